@@ -13,10 +13,11 @@ from urllib.parse import parse_qs, urlsplit
 
 from cxr_tasks import controls
 from cxr_tasks.errors import SetupError, suggestion
-from cxr_tasks.metrics.judges.secrets import KEY_VARIABLE, names_a_secret
+from cxr_tasks.secrets import JUDGE_KEY_VARIABLE, secrets_in
+
+ACCEPTED_FAILURES = ("refused", "all")
 
 _PREFIX = "cxr_"
-_LOGIN = re.compile(r"://[^/]*@")
 _NEVER_SHOWN = ("judge", "judge_args")  # a wrong value may hold a key
 
 
@@ -37,6 +38,7 @@ class Options:
     score_later: bool = False
     allow_public: tuple[str, ...] = ()  # the hosts and services that may get restricted data
     skip_bad_images: bool = False
+    accept_failures: str | None = None  # one of ACCEPTED_FAILURES
     image_max_side: int = 1024
     device: str | None = None
     judge: str | None = None  # a server's base URL, or the name of an lm-eval back end
@@ -95,6 +97,12 @@ def _switch(value: object) -> bool:
     return word in ("true", "yes", "1")
 
 
+def _accepted(value: object) -> str:
+    if value not in ACCEPTED_FAILURES:
+        raise ValueError(" or ".join(ACCEPTED_FAILURES))
+    return str(value)
+
+
 def _whole(least: int, most: int) -> Callable[[object], int]:
     def read(value: object) -> int:
         if (
@@ -133,7 +141,7 @@ def _judge(value: object) -> str:
             return text
     raise ValueError(
         "an lm-eval back end, such as hf, or an address such as http://localhost:8000/v1, with "
-        f"no password and no query but api-version (the key goes in {KEY_VARIABLE})"
+        f"no password and no query but api-version (the key goes in {JUDGE_KEY_VARIABLE})"
     )
 
 
@@ -146,8 +154,8 @@ def _arguments(value: object) -> dict[str, Any]:
             value = {name.strip(): _literal(text.strip()) for name, _, text in items}
     if not isinstance(value, Mapping):
         raise ValueError("NAME=VALUE pairs separated by commas, or a JSON object")
-    if any(names_a_secret(str(name)) or _LOGIN.search(str(value[name])) for name in value):
-        raise ValueError(f"free of keys: put them in the environment, such as {KEY_VARIABLE}")
+    if any(secrets_in(value)):
+        raise ValueError(f"free of keys: put them in the environment, such as {JUDGE_KEY_VARIABLE}")
     return dict(value)
 
 
@@ -172,6 +180,7 @@ _READERS: dict[str, Callable[[object], Any]] = {
     "score_later": _switch,
     "allow_public": _names,
     "skip_bad_images": _switch,
+    "accept_failures": _accepted,
     "image_max_side": _whole(32, 100_000),
     "device": _text,
     "judge": _judge,

@@ -12,11 +12,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from cxr_tasks import secrets
 from cxr_tasks.errors import SetupError
 from cxr_tasks.harness import adapter, privacy
 from cxr_tasks.harness.backends import Backend
 from cxr_tasks.harness.models.identity import files_in
-from cxr_tasks.metrics.judges import secrets
 from cxr_tasks.metrics.judges.base import MAX_TOKENS, Query, Replies
 from cxr_tasks.metrics.judges.replies import check_trial
 from cxr_tasks.model_identity import PLACEMENT

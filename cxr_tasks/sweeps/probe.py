@@ -9,7 +9,7 @@ from importlib import metadata
 from typing import Any
 
 from cxr_tasks.errors import SetupError, suggestion
-from cxr_tasks.metrics.judges.secrets import safe_excerpt
+from cxr_tasks.secrets import safe_excerpt
 from cxr_tasks.sweeps import model_files
 
 _PACKAGES = ("cxr-tasks", "lm_eval", "transformers", "torch", "pillow")

@@ -18,7 +18,7 @@ from types import FrameType
 from typing import IO, Any
 
 from cxr_tasks.errors import SetupError
-from cxr_tasks.metrics.judges.secrets import safe_excerpt
+from cxr_tasks.secrets import safe_excerpt
 from cxr_tasks.sweeps.settings import REFERENCE
 
 _GRACE_S = 10

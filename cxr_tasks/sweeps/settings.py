@@ -8,8 +8,8 @@ from typing import Any
 from cxr_tasks import boxes, prompts
 from cxr_tasks.judging import judge_from
 from cxr_tasks.metrics import catalogue
-from cxr_tasks.metrics.judges.secrets import names_a_secret
 from cxr_tasks.options import Options
+from cxr_tasks.secrets import secrets_in
 from cxr_tasks.sweeps.nodes import Value
 
 Keys = Mapping[str, Value]
@@ -28,7 +28,6 @@ _SET_ELSEWHERE = {
     "cxr_degrade": "degradations",
 }
 _TOKEN_LIMITS = ("max_gen_toks", "max_new_tokens", "max_tokens", "max_completion_tokens")
-_KEY_IN_ADDRESS = re.compile(r"://[^/\s]*@|[?&][\w-]*(?:key|token|secret|sig|code)=", re.I)
 _RELATIVE = ("./", "../", "~/")
 
 
@@ -128,14 +127,8 @@ def _check_place(name: str, value: Value) -> None:
 
 def _check_no_secret(name: str, given: Any, value: Value) -> None:
     """The host writes its arguments into logs and results, and a sweep file gets shared."""
-    is_named = names_a_secret(name) or name.lower() == "authorization"
-    holds_one = isinstance(given, str | dict) and given and is_named
-    if holds_one or (isinstance(given, str) and "://" in given and _KEY_IN_ADDRESS.search(given)):
+    if any(secrets_in({name: given})):
         raise value.fault(
             f"{name} holds a secret, which logs and results would repeat. Keep it in a variable, "
             "such as HF_TOKEN or OPENAI_API_KEY. For one model: env: {OPENAI_API_KEY: $MY_KEY}."
         )
-    for inner_name, inner in given.items() if isinstance(given, dict) else ():
-        _check_no_secret(inner_name, inner, value)
-    for item in given if isinstance(given, list) else ():
-        _check_no_secret(name, item, value)

@@ -24,7 +24,8 @@ from cxr_tasks.tasks import Task
 
 # These move no reply, or the key has what was made of them. An option that is added later counts.
 _NOT_IN_KEY = re.compile(
-    r"cxr_(metrics|device|judge\w*|allow_public|manifest|references|tiers|prompts|box\w+)"
+    r"cxr_(metrics|device|judge\w*|allow_public|accept_failures|manifest|references|tiers|prompts"
+    r"|box\w+)"
 )
 _SCORING = re.compile(r"cxr_(judge\w*|boxes)")
 _THREADS = 8

@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from cxr_tasks import secrets
 from cxr_tasks.errors import SetupError
 from cxr_tasks.metrics import cache
-from cxr_tasks.metrics.judges import secrets
 from cxr_tasks.metrics.judges.base import MAX_TOKENS, Prompt, Query, Replies, object_schema
 from cxr_tasks.metrics.judges.replies import check_trial, objects_in
 from cxr_tasks.metrics.judges.transport import Connection, NoAnswerError, RefusedError, is_azure
@@ -158,7 +158,7 @@ class ServerJudge:
         return self._probed
 
     def _name_in(self, completion: Mapping[str, Any]) -> str:
-        return _short(secrets.without_key(str(completion.get("model") or self.model)))
+        return _short(secrets.without_judge_key(str(completion.get("model") or self.model)))
 
     def _listed(self, connection: Connection) -> str:
         """What tells apart weights that are served under one name, where the server shows it."""
@@ -196,7 +196,7 @@ def _text(completion: Mapping[str, Any]) -> str | None:
     choice = completion["choices"][0]
     content = choice["message"].get("content")
     whole = choice.get("finish_reason") not in _UNFINISHED
-    return secrets.without_key(content) if whole and isinstance(content, str) else None
+    return secrets.without_judge_key(content) if whole and isinstance(content, str) else None
 
 
 def _unbounded(schema: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import logging
 import random
+import re
 import threading
 import time
 from collections.abc import Mapping
@@ -13,8 +14,8 @@ from urllib.parse import urlsplit
 
 import requests
 
+from cxr_tasks import secrets
 from cxr_tasks.errors import SetupError
-from cxr_tasks.metrics.judges import secrets
 
 logger = logging.getLogger(__name__)
 
@@ -24,6 +25,7 @@ _FIRST_WAIT_S = 1.0
 _LONGEST_WAIT_S = 30.0
 _PATIENCE_S = 600  # all the waiting for one question
 _TIME_OUTS = 2
+_AZURE_SERVICE = re.compile(r"\.(?:openai|cognitiveservices|services\.ai)\.azure\.\w+$")
 _REFUSALS = (400, 413, 415, 422, 501)
 
 
@@ -88,7 +90,7 @@ class Connection:
                 backoff_s = min(2 * backoff_s, _LONGEST_WAIT_S)
 
     def _authorised(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
-        if key := secrets.key():
+        if key := secrets.judge_key():
             azure = {"api-key": key}
             request.headers.update(azure if self._is_azure else {"Authorization": f"Bearer {key}"})
         return request
@@ -117,8 +119,8 @@ class Connection:
                     return dict(found)
             raise NoAnswerError(f"{said}, but not with a chat completion.")
         if status in (401, 403):  # never their words, which may hold a part of the key
-            state = "correct" if secrets.key() else "set"
-            raise SetupError(f"{said}. Please {state} the key in {secrets.KEY_VARIABLE}.")
+            state = "correct" if secrets.judge_key() else "set"
+            raise SetupError(f"{said}. Please {state} the key in {secrets.JUDGE_KEY_VARIABLE}.")
         if status == 429 and "insufficient_quota" in response.text:  # no wait would cure it
             raise SetupError(f"{said}: the account has no credit left. Its replies are kept.")
         if status in (408, 409, 429) or (status >= 500 and status not in _REFUSALS):
@@ -130,8 +132,9 @@ class Connection:
 
 
 def is_azure(address: str) -> bool:
+    """Whether it is Azure's own service, and not a machine that someone rents there."""
     url = urlsplit(address)
-    return "api-version=" in url.query or ".azure." in url.netloc
+    return "api-version=" in url.query or bool(_AZURE_SERVICE.search(url.hostname or ""))
 
 
 def retry_after_s(headers: Mapping[str, str]) -> float:
