@@ -45,6 +45,11 @@ def no_downloads(monkeypatch):
     monkeypatch.setattr("cxr_tasks.datasets.openi.nlm.ADDRESS", "nowhere:")
 
 
+@pytest.fixture(autouse=True)
+def no_pause_between_tries(monkeypatch):
+    monkeypatch.setattr("cxr_tasks.harness.models.generation._LONGEST_PAUSE_S", 0)
+
+
 @pytest.fixture
 def hub(no_weights_from_the_hub, monkeypatch):
     """Lets a test's scorers use the real hub and its cache."""

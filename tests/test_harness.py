@@ -1,6 +1,7 @@
 """Our tasks under the real host, with test models."""
 
 import base64
+import contextlib
 import io
 import json
 import math
@@ -162,7 +163,7 @@ def test_two_ranks_give_the_scores_of_one(options, home):
             pool.submit(evaluator.evaluate, Rank(rank), manager.load([TASK]), 5) for rank in (0, 1)
         ]
         shared, _ = (run.result() for run in runs)
-    assert len(list(home.rglob("*.jsonl"))) == 1
+    assert len(list(home.glob("runs/*/*.jsonl"))) == 1
     alone = evaluate(Model(REPLIES.__getitem__), [TASK], options, limit=5)
     assert values(shared, TASK) == values(alone, TASK)
 
@@ -205,7 +206,7 @@ def test_sampling_means_the_same_to_all_back_ends(options, given):
 def test_a_text_prompt_that_the_host_would_cut_stops_the_run(demo):
     model = Model(lambda _: "Clear.")
     model.tok_encode, model.max_length = str.split, 2050
-    assert_refused(model, "no room for a reply of 2,048 .*max_length", ["cxr_demo_summary"], {})
+    assert_refused(model, "a reply of 2,048 .*max_length", ["cxr_demo_summary"], {})
     evaluate(model, ["cxr_demo_summary"], gen_kwargs={"max_gen_toks": 8}, limit=1)
     model.backend = "seq2seq"  # its reply takes no room from the prompt
     evaluate(model, ["cxr_demo_summary"], limit=1)
@@ -269,7 +270,7 @@ def test_every_tasks_replies_are_saved_before_any_scorer_runs(options, demo, hom
     monkeypatch.setattr(LABELLERS["rules"], "label", killed)
     with pytest.raises(KeyboardInterrupt):
         evaluate(Model(lambda _: "Clear."), [TASK, "cxr_demo"], options, limit=2)
-    assert [len(record.read(path).samples) for path in home.rglob("*.jsonl")] == [2, 2]
+    assert [len(record.read(path).samples) for path in home.glob("runs/*/*.jsonl")] == [2, 2]
 
 
 def test_replies_are_saved_before_another_task_can_crash(options, home):
@@ -278,7 +279,7 @@ def test_replies_are_saved_before_another_task_can_crash(options, home):
     )
     with pytest.raises(ZeroDivisionError):
         evaluate(Model(), [theirs, TASK], options)
-    assert [len(record.read(path).samples) for path in home.rglob("*.jsonl")] == [6]
+    assert [len(record.read(path).samples) for path in home.glob("runs/*/*.jsonl")] == [6]
 
 
 def test_reasoning_that_the_template_opened_is_not_scored_as_a_report(options):
@@ -299,15 +300,22 @@ def test_a_reply_in_chunks_is_joined(options):
     assert stored.samples[0].reply == "Edema."
 
 
-def test_a_folder_that_is_lost_meanwhile_loses_no_reply(options, home, tmp_path, monkeypatch):
+def test_a_record_that_cannot_be_saved_stops_the_run_and_loses_no_reply(
+    options, home, tmp_path, monkeypatch
+):
+    folder = home / "runs" / TASK
+
     def reply(_):
-        (home / "runs" / TASK).rmdir()
-        (home / "runs" / TASK).touch()
+        folder.rmdir()
+        folder.touch()
         return "Clear."
 
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    results = evaluate(Model(reply), [TASK], options, limit=1)
-    assert record_path(results).parent == tmp_path
+    with pytest.raises(SetupError, match=r"is not saved.*There is a copy in"):
+        evaluate(Model(reply), [TASK], options, limit=1)
+    assert record.read(next(tmp_path.glob("Model_*.jsonl"))).samples[0].reply == "Clear."
+    folder.unlink()
+    results = evaluate(Model(lambda _: "Never asked."), [TASK], options, limit=1)
     assert record.read(record_path(results)).samples[0].reply == "Clear."
 
 
@@ -328,9 +336,10 @@ def test_bad_images_stop_the_run_unless_they_are_skipped(options, tmp_path):
 
 
 @pytest.mark.parametrize("order", [1, -1])
-def test_a_text_task_cannot_share_the_run(options, order):
-    task_list = [TASK, text_task([{"metric": "exact_match"}])][::order]
-    assert_refused(Model(), "cannot share a run with the text-only theirs", task_list, options)
+def test_a_text_task_shares_the_run(options, order):
+    model = Model(lambda asked: REPORTS[int(asked)])
+    results = evaluate(model, [TASK, text_task([{"metric": "exact_match"}])][::order], options)
+    assert values(results, TASK)["rougeL"] == values(results, "theirs")["exact_match"] == 1
 
 
 def test_an_image_limit_that_would_drop_images_stops_the_run(options):
@@ -356,13 +365,10 @@ def test_the_request_cache_cannot_replay_old_images(options, tmp_path, monkeypat
     assert not (tmp_path / "cache").exists()
 
 
-def test_the_reply_cache_works(options, tmp_path):
-    first, second = Model(), Model()
-    runs = [
-        evaluate(model, [TASK], options, use_cache=str(tmp_path / "c")) for model in (first, second)
-    ]
-    assert (len(first.seen), len(second.seen)) == (6, 0)
-    assert values(runs[0], TASK) == values(runs[1], TASK)
+def test_another_models_replies_in_a_shared_cache_are_never_scored(options, tmp_path):
+    for model, score in ((Model(), 1), (Model(lambda _: "Nothing."), 0)):
+        results = evaluate(model, [TASK], options, use_cache=str(tmp_path / "c"))
+        assert (len(model.seen), values(results, TASK)["rougeL"]) == (6, score)
 
 
 def test_few_shot_is_off(options):
@@ -438,13 +444,19 @@ def test_a_strict_chat_server_accepts_the_requests(options, concurrency, monkeyp
         png = base64.b64decode(picture["image_url"]["url"].partition(",")[2])
         levels.add(Image.open(io.BytesIO(png)).getpixel((0, 0))[0])
         assert words["text"].startswith("Indication")
-        assert (request["max_tokens"], request["temperature"], request["stop"]) == (512, 0, None)
+        assert (request["max_tokens"], request["temperature"]) == (512, 0)
+        assert request.keys() == {"messages", "model", "max_tokens", "temperature"}
     assert levels == set(range(6))
     assert "unread_images" not in values(results, TASK)
 
 
-def test_vllm_needs_a_chat_template_to_translate_the_marker(options):
-    model = type(
-        "VLLM_VLM", (Model,), {"processor": SimpleNamespace(image_token="<|image_pad|>")}
-    )()
-    assert_refused(model, "--apply_chat_template", [TASK], options)
+def test_a_loaded_model_resumes_unless_it_has_been_trained_since(options):
+    def run(weight, dies_at=None):
+        model = Model(lambda level: 1 / 0 if level == dies_at else f"Weight {weight}.")
+        model.network = torch.nn.Linear(1, 1, bias=False)
+        torch.nn.init.constant_(model.network.weight, weight)
+        with contextlib.suppress(ZeroDivisionError):
+            evaluate(model, [TASK], options, model_args={"chunk": 2})
+        return len(model.seen)
+
+    assert [run(1, dies_at=4), run(2), run(1), run(1)] == [6, 6, 2, 6]

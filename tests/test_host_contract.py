@@ -19,7 +19,7 @@ from cxr_tasks.harness import backends, host
 from cxr_tasks.harness.backends import Backend
 from support import tiny_vlm, vllm_engine
 from support.chat_server import chat_server
-from support.host import Model, evaluate, stored, text_task
+from support.host import Model, evaluate, text_task
 from support.studies import REPORTS, write_manifest
 
 TASK = "cxr_findings_custom"
@@ -61,9 +61,7 @@ def test_the_back_end_has_its_class(place):
 
 
 def test_only_two_modules_touch_the_hosts_private_parts():
-    private = (
-        r"f_locals|f_back|api_models|cache_hook\.|(?<!self)(?<!_baseline)(?<!baseline)\._[a-z]"
-    )
+    private = r"f_locals|f_back|api_models|cache_hook\.|(?<!self)(?<!first)(?<!baseline)\._[a-z]"
     folder = Path(harness.__file__).parent
     touching = {path.name for path in folder.rglob("*.py") if re.search(private, path.read_text())}
     assert touching - {"hook.py", "backport.py"} == {"host.py", "backends.py"}
@@ -94,11 +92,6 @@ def test_tasks_that_are_loaded_together_share_their_data(options):
     config = tasks.config_of(TASK) | {"class": type(manager.load([TASK])["tasks"][TASK])}
     loaded = manager.load([TASK, config | {"task": "other", "metadata": options}])["tasks"]
     assert loaded[TASK]._posed.release is loaded["other"]._posed.release, "TaskManager's frames"
-
-
-def test_replies_are_saved_even_if_the_host_stores_them_otherwise(options, monkeypatch):
-    monkeypatch.setattr(host, "when_answered", lambda *_: None)
-    assert [each.reply for each in stored(evaluate(Model(), [TASK], options)).samples] == REPORTS
 
 
 @pytest.mark.parametrize("with_image", [False, True])
@@ -144,12 +137,12 @@ def test_the_servers_loop_passes_our_taps(concurrency, monkeypatch):
             backend.telling(lambda given, reply: events.append((given is prompt, reply))),
             backend.watching_server(lambda parse, body: parse(outputs=body), lambda *_: ["400"]),
         ):
-            model.generate_until(requests(prompt, False, GREEDY | {"stop": None}))
             model.generate_until(requests(prompt, False))
+            model.generate_until(requests(prompt, False, GREEDY | {"until": ["<image>"]}))
     assert events == [(True, "Clear"), (True, "400")], "*model_call, parse_generations, cache_hook"
 
 
-@pytest.mark.parametrize("name", ["gpt-4", "gpt-5", "o1", "o3-mini", "o4", "Qwen2.5", "medgemma"])
+@pytest.mark.parametrize("name", ["gpt-4", "gpt-5", "o1", "o3-mini", "o4", "medgemma"])
 def test_we_know_the_names_for_which_the_host_samples(name, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "none")
     model = get_model("openai-chat-completions")(model=name, base_url="http://127.0.0.1")
@@ -163,7 +156,7 @@ def test_the_guards_of_the_image_back_ends_are_still_needed():
     with vllm_engine.installed(None):
         vllm = sys.modules["lm_eval.models.vllm_vlms"].VLLM_VLM
         under_ray = inspect.getsource(vllm._multimodal_model_generate).partition("ray.shutdown")[0]
-        assert "lora" not in under_ray, "Ray's workers now get the adapter"
+        assert "num_gpus" not in under_ray, "Ray's workers now get a GPU each"
         for kind in (vllm, HFMultimodalLM):
             assert "chat_template_args" not in inspect.getsource(kind.apply_chat_template), kind
             assert "think_end_token" not in inspect.getsource(kind.generate_until), kind

@@ -12,10 +12,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cxr_tasks.errors import SetupError
-from cxr_tasks.harness.models.journal import Journal, _entries_in, check_writable
+from cxr_tasks.harness.models.journal import Journal, check_writable
 from cxr_tasks.harness.replies import Reply
 
-SAMPLE = Path(__file__).parent / "formats" / "journal-1.jsonl"
+FORMATS = Path(__file__).parent / "formats"
+SAMPLE = FORMATS / "journal-1.jsonl"
 REPLIES = {f"k{number}": Reply(f"Reply {number}.", bool(number % 2)) for number in range(6)}
 
 
@@ -82,26 +83,54 @@ def test_format_1_opens(folder):
     ]
 
 
-def test_the_sample_of_format_1_is_what_a_run_writes(home, tmp_path):
+def test_format_2_opens_without_its_finished_replies(folder):
+    shutil.copytree(FORMATS / "journal-2", folder)
+    assert list(read(folder).values()) == [Reply("", False)]
+
+
+def test_the_sample_of_format_2_is_what_a_run_writes(home):
     from cxr_tasks.harness.models.wrapper import CxrLM
     from support.host import Model, evaluate, text_task
 
-    def shape(line):
-        entry = json.loads(line)
-        if "key" in entry:
-            assert re.fullmatch(r"[0-9a-f]{32}\.\d+", entry["key"])
-            return list(entry)
-        return entry | {"model": list(entry["model"])}
+    def shapes(folder):
+        files = sorted(folder.iterdir())
+        entries = [json.loads(line) for file in files for line in file.read_text().splitlines()]
+        assert entries[-1]["file"] == files[0].name
+        assert re.fullmatch(r"[0-9a-f]{32}\.\d+", entries[1]["key"])
+        return [(list(each), each.get("format")) for each in entries]
 
-    evaluate(CxrLM(Model(str), weights_id="m"), [text_task([], ["a"])])
-    (file,) = home.rglob("*.jsonl")
-    lines = SAMPLE.read_text().splitlines()
-    assert list(map(shape, file.read_text().splitlines())) == list(map(shape, lines[:2]))
-    journal = Journal(tmp_path / "again", json.loads(lines[0])["model"])
-    for key, reply in _entries_in(map(str.encode, lines), SAMPLE):
-        journal.add(key, reply)
-    journal.close()
-    assert next((tmp_path / "again").iterdir()).read_text() == SAMPLE.read_text()
+    evaluate(CxrLM(Model(str), weights_id="m"), [text_task([], ["a", "b"])])
+    assert shapes(next(home.glob("journal/*"))) == shapes(FORMATS / "journal-2")
+
+
+def in_format_1(folder, replies):
+    write(folder, replies)
+    (file,) = folder.iterdir()
+    file.write_text(file.read_text().replace('"format": 2', '"format": 1'))
+
+
+def test_what_may_be_a_null_in_format_1_is_not_trusted(folder):
+    in_format_1(folder, REPLIES | {"k0": Reply(""), "k1": Reply(None)})
+    assert Journal(folder, {}).read(REPLIES, unfinished_only=True).keys() == {*REPLIES} - {
+        "k0",
+        "k1",
+    }
+
+
+def test_a_whole_run_in_format_1_has_finished(folder):
+    in_format_1(folder, REPLIES)
+    assert Journal(folder, {}).read(REPLIES) == REPLIES
+    assert Journal(folder, {}).read(REPLIES, unfinished_only=True) == {}
+    assert read(folder) == {}
+
+
+def test_finishing_touches_neither_other_replies_nor_later_ones(folder):
+    write(folder, REPLIES)
+    Journal(folder, {}).finish({"k0", "k1"})
+    write(folder, {"k0": Reply("Asked afresh.")})
+    assert read(folder) == {key: REPLIES[key] for key in list(REPLIES)[2:]} | {
+        "k0": Reply("Asked afresh.")
+    }
 
 
 @given(st.text(st.sampled_from('a\n\r\0"\\\u2028\x85\ud83d肺')))
@@ -140,7 +169,7 @@ def test_damage_in_the_middle_costs_only_its_line(folder):
 def test_a_later_format_is_not_guessed_at(folder, caplog):
     write(folder, REPLIES)
     (file,) = folder.iterdir()
-    file.write_text(file.read_text().replace('"format": 1', '"format": 2'))
+    file.write_text(file.read_text().replace('"format": 2', '"format": 3'))
     assert read(folder) == {}
     assert "this release" in caplog.text
 

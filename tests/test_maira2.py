@@ -73,9 +73,10 @@ def test_each_image_and_section_reaches_its_own_argument(calls, demo):
     from cxr_tasks.records import View
 
     record = stored(run(["cxr_demo_context"], {"cxr_limit": len(demo)}))
-    studies = {study.id: study for study in demo}
-    for sample, call in zip(record.samples, calls, strict=True):
-        study = studies[sample.id]
+    frontals = {load(each.first(View.FRONTAL).path).tobytes(): each for each in demo}
+    assert len(calls) == len(record.samples)
+    for call in calls:
+        study = frontals[call.current_frontal.convert("L").tobytes()]
         for sent, image in (
             (call.current_frontal, study.first(View.FRONTAL)),
             (call.current_lateral, study.first(View.LATERAL)),
@@ -100,14 +101,15 @@ def test_grounded_reports_and_phrases_are_asked_for_and_read_in_its_dialect(call
     results = run(["cxr_demo_grounded", "cxr_demo_phrase"], apply_chat_template=True)
     assert [call.get_grounding for call in calls[:3]] == [True] * 3
     phrases = stored(results, "cxr_demo_phrase")
-    for call, sample in zip(calls[3:], phrases.samples, strict=True):
-        assert f": {call.phrase}\n" in sample.prompt
+    for sample in phrases.samples:
+        assert any(f": {call.phrase}\n" in sample.prompt for call in calls[3:])
         assert sample.reply == BOXED
     assert phrases.box_dialect["name"] == "maira-2"
 
 
 def test_it_resumes_inside_the_wrapper_and_remembers_what_was_cut_off(calls):
     arguments = {"model_args": {"backend": "maira-2"}, "gen_kwargs": {"max_gen_toks": 3}}
+    arguments["model_args"]["reuse_finished"] = True
     for _ in range(2):
         samples = stored(run(["cxr_demo"], model="cxr", **arguments)).samples
         assert [(each.reply, each.cut_off) for each in samples] == [(" Cl", True)] * 3

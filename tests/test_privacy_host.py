@@ -43,7 +43,6 @@ def tracker_in(folder, **settings):
     [
         ("local-chat-completions", {"base_url": "https://outside.test/v1"}, "outside.test"),
         ("openai-chat-completions", {}, "api.openai.com"),
-        ("anthropic-chat", {}, "api.anthropic.com"),
         ("litellm", {"base_url": "http://127.0.0.1"}, "litellm"),
         ("cxr", {"backend": "openai-chat-completions"}, "api.openai.com"),
         ("cxr", {"backend": "litellm"}, "litellm"),

@@ -40,9 +40,9 @@ def test_a_run_killed_three_times_ends_with_the_uninterrupted_scores(tmp_path):
 
 def test_two_jobs_on_one_journal_leave_it_whole(tmp_path):
     options = {"cxr_manifest": str(write_manifest(tmp_path)), "cxr_metrics": "rougeL"}
-    jobs = [start(tmp_path / "log", TASK, options, chunk=1) for _ in range(2)]
+    jobs = [start(tmp_path / "log", TASK, options, chunk=1, reuse_finished=True) for _ in range(2)]
     assert finish(*jobs) == [0, 0]
-    assert finish(start(tmp_path / "third", TASK, options)) == [0]
+    assert finish(start(tmp_path / "third", TASK, options, reuse_finished=True)) == [0]
     assert asked(tmp_path / "third") == []
 
 
@@ -75,5 +75,5 @@ def test_two_ranks_give_the_scores_intervals_and_drops_of_one_process(tmp_path, 
     assert "rougeL_drop_stderr" in table
     assert (tmp_path / "ranks.results").read_text() == table
 
-    assert finish(start(tmp_path / "resumed", task, options("again"))) == [0]
-    assert asked(tmp_path / "resumed") == []
+    assert finish(start(tmp_path / "next", task, options("again"))) == [0]
+    assert len(asked(tmp_path / "next")) == 3 * 5, "each rank's replies are of a finished run"

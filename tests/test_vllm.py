@@ -1,4 +1,4 @@
-"""The host's real vllm-vlm back end over a stand-in engine: vLLM's does not start on a CPU."""
+"""The host's real vllm-vlm back end over a stand-in engine. scripts/vllm-check runs vLLM's."""
 
 import importlib.util
 from types import SimpleNamespace
@@ -11,7 +11,7 @@ from cxr_tasks.boxes.frames import on_grid
 from cxr_tasks.errors import SetupError
 from cxr_tasks.harness.backends import Backend
 from cxr_tasks.harness.models.wrapper import CxrLM
-from support import tiny_vlm, vllm_engine
+from support import families, tiny_vlm, vllm_engine
 from support.host import evaluate, stored, text_task, values
 from support.studies import REPORTS, write_manifest
 
@@ -49,7 +49,7 @@ def run(folder, tmp_path):
 
 
 def test_the_wrapped_run_is_the_plain_one_in_chunks(run, engines):
-    plain, wrapped = stored(run("vllm-vlm")), stored(run("cxr", chunk=4))
+    plain, wrapped = stored(run("vllm-vlm")), stored(run("cxr", chunk=4, journal=False))
     assert (wrapped.scores, wrapped.signature) == (plain.scores, plain.signature)
     assert wrapped.scores["rougeL"].value == 1
     assert [[len(batch) for batch in engine.batches] for engine in engines] == [[6], [4, 2]]
@@ -57,7 +57,7 @@ def test_the_wrapped_run_is_the_plain_one_in_chunks(run, engines):
     assert (prompt["prompt"], sampling) == (plain_prompt["prompt"], plain_sampling)
     assert (sampling["max_tokens"], sampling["skip_special_tokens"]) == (512, False)
     assert [each.cut_off for each in wrapped.samples] == [False] * 4 + [True, False]
-    assert [each.cut_off for each in plain.samples] == [None] * 6
+    assert plain.samples == wrapped.samples
 
 
 @pytest.mark.parametrize("model", ["vllm-vlm", "cxr"])
@@ -91,30 +91,54 @@ def test_text_and_image_tasks_share_a_run(run, engines):
     assert values(results, TASK)["rougeL"] == values(results, "theirs")["exact_match"] == 1
 
 
-def test_the_engine_is_told_the_image_limit(run, engines, demo):
+@pytest.mark.parametrize("model", ["vllm-vlm", "cxr"])
+def test_the_engine_is_told_of_images_and_of_no_video(run, engines, demo, model):
     context = (["cxr_demo_context"], {"cxr_score_later": True, "cxr_limit": 6})
-    run("cxr", *context)
-    assert engines[0].arguments["limit_mm_per_prompt"] == {"image": 8}
+    run(model, *context)
+    assert engines[0].arguments["limit_mm_per_prompt"] == {"image": 8, "video": 0}
     assert max(len(each["multi_modal_data"]["image"]) for each, _ in engines[0].batches[0]) > 1
     with pytest.raises(SetupError, match="drop all after the first 1"):
-        run("cxr", *context, limit_mm_per_prompt={"image": 1, "video": 0})
+        run(model, *context, max_images=1)
     assert engines[1].arguments["limit_mm_per_prompt"] == {"image": 1, "video": 0}
 
 
-def test_an_adapter_that_ray_would_leave_out_stops_the_run(run, engines, tmp_path):
-    with pytest.raises(SetupError, match="without lora_local_path"):
-        run("vllm-vlm", data_parallel_size=2, lora_local_path=str(tmp_path))
+@pytest.mark.parametrize("model", ["vllm-vlm", "cxr"])
+def test_replicas_that_would_get_no_gpu_stop_the_run_before_loading(run, engines, model):
+    with pytest.raises(SetupError, match=r"no replica a GPU.*cxr_shard"):
+        run(model, data_parallel_size=2)
+    assert engines == []
 
 
-def test_template_arguments_that_the_host_drops_are_warned_of(run, engines, caplog):
-    run("vllm-vlm", enable_thinking=False)
-    assert "passes neither enable_thinking" in caplog.text
+def test_a_revision_is_that_of_the_tokenizer_too(run, engines):
+    run("vllm-vlm", revision="abc")
+    assert engines[0].arguments["tokenizer_revision"] == "abc"
+    with pytest.raises(SetupError, match="tokenizer_revision"):  # unseen until it has loaded
+        run("vllm-vlm", [{"group": "mine", "task": [{"task": TASK}]}], revision="abc")
+
+
+def test_other_peoples_runs_are_loaded_as_lm_eval_does(run, engines):
+    run("vllm-vlm", [text_task([])], revision="abc")
+    assert engines[0].arguments["tokenizer_revision"] is None
+    assert "limit_mm_per_prompt" not in engines[0].arguments
+
+
+def test_paligemma_gets_no_marker_and_qwen_needs_its_template(engines, tmp_path):
+    options = {"cxr_manifest": str(write_manifest(tmp_path)), "cxr_metrics": "rougeL"}
+
+    def run(family):
+        given = {"pretrained": families.write(family, tmp_path / family)}
+        return evaluate("vllm-vlm", [TASK], options, model_args=given)
+
+    assert stored(run("paligemma")).signature.adapter["markers"] == "none"
+    assert engines[0].batches[0][0][0]["prompt"].startswith("Indication")
+    with pytest.raises(SetupError, match="Add --apply_chat_template"):
+        run("qwen2.5-vl")
 
 
 def test_another_task_with_more_images_than_our_limit_stops_the_run(run, engines):
     many = text_task([], doc_to_image=lambda doc: [Image.new("RGB", (9, 9))] * 9)
     with pytest.raises(SetupError, match=r"theirs shows up to 9 images.*max_images=9"):
-        run("cxr", [TASK, many])
+        run("cxr", [many, TASK])
     assert engines[0].batches == []
 
 

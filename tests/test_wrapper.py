@@ -46,7 +46,7 @@ def options(tmp_path):
 
 
 def run(options, task=TASK, model_args=None, **arguments):
-    given = {"backend": "test"} | (model_args or {})
+    given = {"backend": "test", "reuse_finished": True} | (model_args or {})
     return evaluate("cxr", [task], options, model_args=given, **arguments)
 
 
@@ -116,13 +116,16 @@ def test_other_peoples_images_are_known_by_their_pixels(seen):
 
     red, blue = painted((255, 0, 0)), painted((0, 0, 255))
     shown = [[red], [blue], [red, blue], [blue, red], [painted((255, 0, 0))]]
-    replies = [CxrLM("test").generate_until([request(*images)])[0] for images in shown]
+    replies = [
+        CxrLM("test", reuse_finished=True).generate_until([request(*images)])[0] for images in shown
+    ]
     assert replies == ["Reply 0.", "Reply 1.", "Reply 2.", "Reply 3.", "Reply 0."]
 
 
 def test_what_cannot_be_hashed_is_asked_each_time(seen, caplog):
     asked = [request(Image.new("RGB", (4, 4)), settings={"callback": object()})]
-    assert CxrLM("test").generate_until(asked) != CxrLM("test").generate_until(asked)
+    model = CxrLM("test", reuse_finished=True)
+    assert model.generate_until(asked) != model.generate_until(asked)
     assert "not journalled" in caplog.text
 
 
@@ -133,7 +136,7 @@ def test_a_new_revision_on_the_hub_is_another_model(seen, tmp_path):
         (repository / "refs" / "main").write_text(commit * 40)
         (repository / "snapshots" / (commit * 40)).mkdir(parents=True, exist_ok=True)
         (repository / "snapshots" / (commit * 40) / "config.json").touch()
-        model = CxrLM("test", pretrained="some/model", cache_dir=str(tmp_path))
+        model = CxrLM("test", pretrained="some/model", cache_dir=str(tmp_path), reuse_finished=True)
         model.generate_until([request(Image.new("RGB", (4, 4)))])
     assert len(seen) == 2
 
@@ -142,17 +145,9 @@ def test_unread_images_show_although_they_were_prepared_and_after_a_resume(optio
     model = Model()
     for reply in ("Clear.", "Never asked."):
         model.generate_until = lambda requests, reply=reply: [reply] * len(requests)
-        results = evaluate(CxrLM(model, weights_id="blind"), [TASK], options)
+        results = evaluate(CxrLM(model, reuse_finished=True), [TASK], options)
         assert values(results, TASK)["unread_images"] == 1
         assert stored(results).samples[0].reply == "Clear."
-
-
-def test_the_hosts_reply_cache_works_around_it(options, tmp_path):
-    model = Model()
-    for _ in range(2):
-        wrapper = CxrLM(model, journal=False)
-        results = evaluate(wrapper, [TASK], options, use_cache=str(tmp_path / "cache"))
-    assert (len(model.seen), values(results, TASK)["rougeL"]) == (6, 1)
 
 
 def lazy_requests(folder, read):
@@ -220,8 +215,3 @@ def test_too_few_replies_are_not_matched_by_guess():
 def test_a_mistake_in_the_arguments_is_named(arguments, message):
     with pytest.raises(SetupError, match=message):
         CxrLM.create_from_arg_string(arguments)
-
-
-def test_a_model_that_is_already_loaded_must_be_named():
-    with pytest.raises(SetupError, match="weights_id"):
-        CxrLM(Model())

@@ -1,12 +1,13 @@
-"""`--model cxr` over the host's real API back end, against loopback servers."""
+"""lm-eval's real API back end against loopback servers, bare and under `--model cxr`."""
 
 import base64
 import io
 import json
 import logging
+import sys
 import threading
 from collections import Counter
-from unittest.mock import ANY
+from unittest import mock
 
 import pytest
 import tenacity
@@ -29,14 +30,15 @@ def no_waits(monkeypatch):
     monkeypatch.setattr(api_models, "wait_exponential", lambda **_: tenacity.wait_none())
 
 
-@pytest.fixture
-def run(tmp_path):
+@pytest.fixture(params=["bare", "wrapped"])
+def run(tmp_path, request):
     options = {"cxr_manifest": str(write_manifest(tmp_path)), "cxr_metrics": "rougeL"}
 
     def run(address, task_list=(TASK,), options=options, **arguments):
         given = {"backend": "local-chat-completions", "base_url": address, "model": "m"} | arguments
+        model = given.pop("backend") if request.param == "bare" else "cxr"
         settings = {"model_args": given, "apply_chat_template": True}
-        return evaluate("cxr", list(task_list), options, [tmp_path], **settings)
+        return evaluate(model, list(task_list), options, [tmp_path], **settings)
 
     return run
 
@@ -62,7 +64,7 @@ def test_the_server_gets_what_the_plain_back_end_sends(run, demo):
     assert sorted(map(str, requests[:4])) == sorted(map(str, requests[4:]))
     assert max(len(pictures(request)) for request in requests) > 1
     assert stored(wrapped).scores == stored(plain).scores
-    assert stored(wrapped).model == stored(plain).model | {"identity": ANY}
+    assert stored(wrapped).model == stored(plain).model
 
 
 @pytest.mark.parametrize("concurrency", [1, 3])
@@ -74,7 +76,7 @@ def test_errors_and_dropped_connections_lose_nothing(run, concurrency):
         with lock:
             tries[number] += 1
         good = (REPORTS[number], ["stop", "length", None][number % 3])
-        return [429, 500, "drop", "cut", good][tries[number] - 1]
+        return [429, 500, "drop", "cut", {"error": "busy"}, (None, "stop"), good][tries[number] - 1]
 
     with scripted_server(answer) as address:
         samples = stored(run(address, num_concurrent=concurrency, chunk=4)).samples
@@ -93,7 +95,7 @@ def test_a_server_that_fails_in_mid_chunk_keeps_the_finished_replies(run, concur
         return REPORTS[level(request)], "length"
 
     with scripted_server(answer) as address:
-        with pytest.raises(SetupError, match="8 times over, at last with HTTP 503"):
+        with pytest.raises(SetupError, match=r"failed on 1 of 6 .*s5 .*HTTP 503"):
             run(address, num_concurrent=concurrency)
         broken.clear()
         results = run(address)
@@ -103,27 +105,38 @@ def test_a_server_that_fails_in_mid_chunk_keeps_the_finished_replies(run, concur
     assert all(sample.cut_off for sample in stored(results).samples)
 
 
-def test_an_error_sent_as_a_success_is_asked_again_but_an_empty_reply_is_not(run):
-    given = {0: {"error": "overloaded"}, 1: (None, "length")}
-    asked = []
+def test_a_finished_run_is_not_replayed_for_new_weights(run):
+    replies = iter(["Old."] * 6 + ["New."] * 6)
+    with scripted_server(lambda _: (next(replies), "stop")) as address:
+        assert [stored(run(address)).samples[0].reply for _ in range(2)] == ["Old.", "New."]
 
-    def answer(request):
-        asked.append(level(request))
-        return given.get(level(request), ("Clear.", "stop"))
 
-    with scripted_server(answer) as address:
-        first = stored(run(address)).samples
-        given.clear()
-        second = stored(run(address)).samples
-    assert [(each.reply, each.cut_off) for each in first[:2]] == [("", None), ("", True)]
-    assert [each.reply for each in second[:2]] == ["Clear.", ""]
-    assert asked[6:] == [0]
+def test_a_run_that_dies_in_scoring_has_not_finished(run, monkeypatch):
+    with chat_server("Edema.") as (address, requests):
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(
+                "cxr_tasks.metrics.rouge._stems", mock.Mock(side_effect=KeyboardInterrupt)
+            )
+            run(address)
+        with monkeypatch.context() as patch:
+            patch.setattr("cxr_tasks.metrics.rouge._stems", mock.Mock(side_effect=MemoryError))
+            run(address)
+        assert values(run(address), TASK)["rougeL"] > 0
+    assert len(requests) == 6
+
+
+def test_reasoning_that_never_ends_is_the_models_doing(run):
+    message = {"content": None, "reasoning_content": "Let me see"}
+    body = {"choices": [{"index": 0, "message": message, "finish_reason": "length"}]}
+    with scripted_server(lambda _: body) as address:
+        samples = stored(run(address)).samples
+    assert {(each.reply, each.cut_off, each.failure) for each in samples} == {("", True, None)}
 
 
 def test_another_port_is_another_model_unless_the_weights_are_named(run):
     with chat_server("One.") as (one, _), chat_server("Two.") as (two, _):
         replies = [
-            stored(run(address, **arguments)).samples[0].reply
+            stored(run(address, reuse_finished=True, **arguments)).samples[0].reply
             for arguments in ({}, {"weights_id": "step-900"})
             for address in (one, two)
         ]
@@ -134,7 +147,8 @@ def test_keys_reach_neither_the_journal_nor_our_log_and_may_be_rotated(run, home
     caplog.set_level(logging.DEBUG, "cxr_tasks")
     with chat_server("Edema.") as (address, requests):
         for key in ("hunter2-old", "hunter2-new"):
-            run(f"{address}?api-key={key}", auth_token=key, header={"Authorization": key})
+            keys = {"auth_token": key, "header": {"Authorization": key}}
+            run(f"{address}?api-key={key}", reuse_finished=True, **keys)
     assert len(requests) == 6
     with (
         pytest.raises(SetupError, match="ConnectionError") as failure,
@@ -174,23 +188,28 @@ def test_special_tokens_are_asked_for_only_on_request_and_for_boxes(run, demo, b
 
 
 @pytest.mark.parametrize("concurrency", [1, 2])
-def test_failures_are_told_from_empty_replies_and_asked_again(run, concurrency):
+def test_failures_give_no_score_and_are_all_that_is_asked_next_time(run, concurrency, home):
     given = {
         0: {"error": {"message": "overloaded"}},
         1: ("The", "abort"),
-        2: {"choices": []},
+        2: (None, "length"),
         3: {"choices": [{"index": 0, "error": {"code": 502}}]},
         4: ("", "stop"),
     }
-    with scripted_server(lambda request: given.get(level(request), ("Clear.", "stop"))) as address:
-        first = stored(run(address, num_concurrent=concurrency))
-        given.clear()
+    asked = []
+
+    def answer(request):
+        asked.append(level(request))
+        return given.get(level(request), ("Clear.", "stop"))
+
+    with scripted_server(answer) as address:
+        with pytest.raises(SetupError, match=r"failed on 4 of 6.*overloaded.*accept_failures=all"):
+            run(address, num_concurrent=concurrency)
+        assert Counter(asked) == {0: 8, 1: 8, 2: 8, 3: 8, 4: 1, 5: 1}
+        assert list(home.glob("runs/*/*")) == []
+        given.clear(), asked.clear()
         second = stored(run(address, num_concurrent=concurrency))
-    assert [(each.reply, each.failure) for each in first.samples[:5]] == [
-        *[("", "error")] * 4,
-        ("", None),
-    ]
-    assert "failed_as_empty:4" in first.scores["rougeL"].signature
+    assert sorted(asked) == [0, 1, 2, 3]
     assert [each.reply for each in second.samples] == [*["Clear."] * 4, "", "Clear."]
     assert "failed_as_empty" not in second.signature.adapter
 
@@ -205,7 +224,7 @@ def test_refused_studies_are_named_after_the_others_are_done(run, concurrency):
         return given.get(level(request), ("Clear.", "stop"))
 
     with scripted_server(answer) as address:
-        with pytest.raises(SetupError, match=r"refused 3 of 6.*accept_failures=refused.*s1 .*s3 "):
+        with pytest.raises(SetupError, match=r"refused 3 of 6.*s1 .*s3 .*accept_failures=refused"):
             run(address, num_concurrent=concurrency, chunk=2)
         accepted = stored(run(address, num_concurrent=concurrency, accept_failures="refused"))
     assert sorted(asked) == [0, 1, 1, 2, 3, 3, 4, 5, 5]
@@ -215,41 +234,61 @@ def test_refused_studies_are_named_after_the_others_are_done(run, concurrency):
 
 @pytest.mark.parametrize("response", [400, {"error": "no such endpoint"}])
 def test_a_server_that_fails_everything_is_not_asked_everything(run, monkeypatch, response):
-    monkeypatch.setattr("cxr_tasks.harness.models.generation._HOPELESS", 2)
-    with scripted_server(lambda _: response) as address, pytest.raises(SetupError, match="2 of 2"):
+    monkeypatch.setattr("cxr_tasks.harness.models.generation._FAILURES_IN_A_ROW", 2)
+    with scripted_server(lambda _: response) as address, pytest.raises(SetupError, match="4 of 4"):
+        run(address, chunk=2, max_retries=2)
+
+
+def test_requests_that_always_fail_keep_no_other_from_its_turn(run, monkeypatch):
+    monkeypatch.setattr("cxr_tasks.harness.models.generation._FAILURES_IN_A_ROW", 2)
+    with (
+        scripted_server(lambda it: ("Clear.", "stop") if level(it) == 5 else 500) as address,
+        pytest.raises(SetupError, match="5 of 6"),
+    ):
         run(address, chunk=2)
 
 
-@pytest.mark.parametrize(
-    ("model", "concurrency"),
-    [("local-chat-completions", 1), ("local-chat-completions", 2), ("cxr", 1)],
-)
-def test_failures_are_counted_without_the_wrapper_in_the_cache_and_in_the_log(
-    model, concurrency, tmp_path, cli
-):
+@pytest.mark.parametrize("as_option", [False, True])
+def test_accepted_failures_are_counted_in_the_record_and_the_log(run, tmp_path, cli, as_option):
     given = {0: {"error": "busy"}, 1: ("The", "abort"), 2: {"choices": []}, 3: ("", "stop")}
-    options = {"cxr_manifest": str(write_manifest(tmp_path)), "cxr_metrics": "rougeL"}
+    options = {"cxr_manifest": str(tmp_path / "studies.csv"), "cxr_metrics": "rougeL"}
+    options |= {"cxr_accept_failures": "all"} if as_option else {}
     with scripted_server(lambda request: given.get(level(request), ("Clear.", "stop"))) as address:
-        arguments = {"base_url": address, "model": "m", "num_concurrent": concurrency}
-        arguments |= {"backend": "local-chat-completions"} if model == "cxr" else {}
-        more = {"apply_chat_template": True, "use_cache": str(tmp_path / "cache")}
-        for _ in range(2):
-            results = evaluate(model, [TASK], options, model_args=arguments, **more)
-            samples = stored(results).samples
-            assert [each.failure for each in samples] == ["error"] * 3 + [None] * 3
-            assert [each.reply for each in samples] == [""] * 4 + ["Clear."] * 2
+        results = run(address, options=options, accept_failures=None if as_option else "all")
+    samples = stored(results).samples
+    assert [each.failure for each in samples] == ["error"] * 3 + [None] * 3
+    assert [each.reply for each in samples] == [""] * 4 + ["Clear."] * 2
     log = tmp_path / "samples.jsonl"
     log.write_text("\n".join(map(json.dumps, results["samples"][TASK])))
     scored = json.loads(cli("score", log, "--json")[1])
     assert "failed_as_empty:3" in scored["scores"]["rougeL"]["signature"]
 
 
-def test_sampling_that_the_host_forces_is_in_the_signature(run, monkeypatch):
+@pytest.mark.parametrize(("name", "temperature"), [("Qwen2.5-VL", 0), ("gpt-5-mini", 1)])
+def test_only_openais_reasoning_models_sample(run, monkeypatch, name, temperature):
     monkeypatch.setenv("OPENAI_API_KEY", "none")
     with chat_server("Edema.") as (address, requests):
-        results = run(address, backend="openai-chat-completions", model="Qwen2.5-VL")
-    assert requests[0]["temperature"] == 1
-    assert json.loads(stored(results).signature.adapter["decoding"])["temperature"] == 1
+        results = run(address, backend="openai-chat-completions", model=name)
+    assert (requests[0]["temperature"], "seed" in requests[0]) == (temperature, bool(temperature))
+    assert ("decoding" in stored(results).signature.adapter) == bool(temperature)
+
+
+@pytest.mark.parametrize("backend", ["local-completions", "anthropic-chat", "dummy", "hf"])
+def test_a_back_end_that_cannot_take_images_stops_before_it_loads(run, backend):
+    with pytest.raises(SetupError, match=r"shows images.*local-chat-completions"):
+        run("http://127.0.0.1:9", backend=backend)
+
+
+def test_azures_back_end_sends_every_image_with_its_header(run, demo, monkeypatch):
+    monkeypatch.setenv("AZURE_OPENAI_API_KEY", "invented-azure-key")
+    monkeypatch.setitem(sys.modules, "openai", mock.Mock())
+    post = mock.Mock(wraps=api_models.requests.post)
+    monkeypatch.setattr(api_models.requests, "post", post)
+    with chat_server("Edema.") as (address, requests):
+        options = {"cxr_metrics": "rougeL", "cxr_limit": 4}
+        run(address, ["cxr_demo_context"], options, backend="azure-openai-chat-completions")
+    assert max(len(pictures(request)) for request in requests) > 1
+    assert post.call_args.kwargs["headers"] == {"api-key": "invented-azure-key"}
 
 
 @pytest.mark.parametrize("model", ["cxr", "local-chat-completions"])

@@ -1,9 +1,9 @@
 """`--model cxr` over the host's real hf-multimodal back end, with a tiny model."""
 
 import json
+import logging
 import random
 import shutil
-from unittest.mock import ANY
 
 import pytest
 from PIL import Image
@@ -61,7 +61,8 @@ def replies(results, task=None):
 def test_the_model_gets_one_start_token(
     run, tmp_path, monkeypatch, caplog, model, start, adds_start
 ):
-    backends._warn_of_second_start.cache_clear()
+    backends._tell_of_second_start.cache_clear()
+    caplog.set_level(logging.INFO, "cxr_tasks")
     written = tiny_vlm.write(tmp_path / "model", start + tiny_vlm.TEMPLATE, adds_start)
     rows = tiny_vlm.script(monkeypatch, lambda _: ["Clear", "</s>"])
     run(model, pretrained=str(written))
@@ -81,7 +82,7 @@ def test_only_the_first_batch_is_encoded_twice_for_its_start_token(run, tmp_path
     monkeypatch.setattr(HFMultimodalLM, "tok_batch_multimodal_encode", counted)
     written = tiny_vlm.write(tmp_path / "model", f"<s>{tiny_vlm.TEMPLATE}", adds_start=True)
     run("hf-multimodal", pretrained=str(written))
-    assert batches == [2] * 4  # of six studies
+    assert batches == [1, 1, 2, 2, 2]  # the trial of the largest prompt, and then six studies
 
 
 def test_the_wrapped_run_has_the_plain_runs_replies_and_scores(run, tmp_path, monkeypatch):
@@ -89,20 +90,20 @@ def test_the_wrapped_run_has_the_plain_runs_replies_and_scores(run, tmp_path, mo
     for number in range(6):
         noise = Image.frombytes("L", (4, 4), random.Random(number).randbytes(16))
         noise.save(tmp_path / f"{number}.png")
-    plain, wrapped = run("hf-multimodal"), run("cxr", chunk=3)
+    plain, wrapped = run("hf-multimodal"), run("cxr", chunk=3, journal=False)
     assert replies(wrapped) == replies(plain)
     assert len(set(replies(plain))) > 1
     assert values(wrapped, TASK) == values(plain, TASK)
     assert (
         wrapped["configs"][TASK]["cxr"]["signatures"] == plain["configs"][TASK]["cxr"]["signatures"]
     )
-    assert stored(wrapped).model == stored(plain).model | {"identity": ANY}
+    assert stored(wrapped).model == stored(plain).model
 
 
 @pytest.mark.parametrize(("limit", "cut_off"), [(2, True), (3, False), (9, False)])
 def test_a_reply_is_cut_off_unless_it_ended(run, monkeypatch, limit, cut_off):
     tiny_vlm.script(monkeypatch, lambda _: ["Edema", ".", "</s>", "<pad>"])
-    samples = stored(run("cxr", limit=limit)).samples
+    samples = stored(run("hf-multimodal", limit=limit)).samples
     assert {(each.reply, each.cut_off) for each in samples} == {("Edema .", cut_off)}
 
 
@@ -122,15 +123,16 @@ def test_ranks_cannot_agree_on_a_batch_size_for_each_chunk(folder):
         CxrLM(model, journal=False)
 
 
-def test_box_tokens_are_kept_for_box_tasks_alone(run, monkeypatch, demo):
+@pytest.mark.parametrize("model", ["hf-multimodal", "cxr"])
+def test_box_tokens_are_kept_for_box_tasks_alone(run, monkeypatch, demo, model):
     tiny_vlm.script(monkeypatch, lambda _: ["Edema", *BOX, "</s>", "<pad>"])
     task_list = ["cxr_demo_phrase", "cxr_demo", text_task([{"metric": "exact_match"}], ["Edema"])]
     options = {"cxr_limit": 2, "cxr_boxes": "florence-2", "cxr_score_later": True}
-    results = run("cxr", task_list, options, limit=9)
+    results = run(model, task_list, options, limit=9)
     assert replies(results, "cxr_demo_phrase") == [" ".join(["Edema", *BOX])] * 2
     assert replies(results, "cxr_demo") == ["Edema"] * 2
     assert values(results, "theirs")["exact_match"] == 1
-    stripped = run("cxr", task_list[:1], options, limit=9, box_tokens=False)
+    stripped = run(model, task_list[:1], options, limit=9, box_tokens=False)
     assert replies(stripped) == ["Edema"] * 2
 
 
@@ -162,7 +164,7 @@ def test_a_suite_of_every_kind_of_task_runs_in_one_command(run, monkeypatch):
 def test_a_crash_in_mid_chunk_keeps_the_finished_batches(run, monkeypatch):
     rows = tiny_vlm.script(monkeypatch, lambda _: ["Edema"] if len(rows) < 4 else 1 / 0)
     with pytest.raises(ZeroDivisionError):
-        run("cxr")
+        run("hf-multimodal")
     rows = tiny_vlm.script(monkeypatch, lambda _: ["Clear"])
     assert sorted(replies(run("cxr", batch_size=1))) == ["Clear"] * 2 + ["Edema"] * 4
 

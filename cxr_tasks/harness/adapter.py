@@ -29,7 +29,7 @@ def generation_settings(backend: Backend, given: Mapping[str, Any]) -> dict[str,
         settings["do_sample"] = True  # else servers would sample and local models would not
     settings.setdefault("do_sample", False)  # else vLLM would sample, at temperature 1
     if backend.sends_empty_stop and not settings["until"]:
-        settings.setdefault("stop", None)  # some servers refuse []
+        settings.setdefault("stop", None)  # in the keys of stored journals; it is never sent
     return settings
 
 
@@ -46,6 +46,8 @@ def signed(
     }
     if decoding:
         parts["decoding"] = json.dumps(decoding, sort_keys=True, default=str)
+    if template := is_chat and backend.template_arguments:
+        parts["template"] = json.dumps(template, sort_keys=True, default=str)
     if any(own_words):
         parts["own_prompt"] = digest(own_words)
     if writer := getattr(backend.model, "own_prompt", None):
@@ -53,7 +55,9 @@ def signed(
     return parts
 
 
-def described(backend: Backend, arguments: Mapping[str, Any]) -> dict[str, str]:
+def described(
+    backend: Backend, arguments: Mapping[str, Any], identity: str | None = None
+) -> dict[str, str]:
     """The model, from the back end and its `arguments`."""
     kind = type(backend.model).__name__
     names = (arguments.get("model"), arguments.get("pretrained"), backend.name)
@@ -61,5 +65,5 @@ def described(backend: Backend, arguments: Mapping[str, Any]) -> dict[str, str]:
         "name": next((each for each in names if each and isinstance(each, str)), kind),
         "backend": kind,
         **{key: str(arguments[key]) for key in _DESCRIBED_ARGUMENTS if key in arguments},
-        **({"identity": backend.identity} if backend.identity else {}),
+        **({"identity": identity} if identity else {}),
     }

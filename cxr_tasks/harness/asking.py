@@ -9,6 +9,7 @@ from importlib import metadata
 from typing import Any
 
 from cxr_tasks import presentation, questions
+from cxr_tasks.errors import SetupError
 from cxr_tasks.harness.backends import Backend
 from cxr_tasks.harness.models import notes
 from cxr_tasks.harness.replies import Reply, text_of
@@ -102,7 +103,10 @@ class Asking:
             return None
         samples = [replied[each] for each in self._questions if each in replied]
         if lost := len(self._questions) - len(samples):
-            logger.error("%s: other ranks' replies to %d questions are lost.", self._run.task, lost)
+            raise SetupError(
+                f"{self._run.task}: other ranks' replies to {lost:,} questions did not arrive, so "
+                "there is no score. Run the command again."
+            )
         signature = self._run.signature
         if unread := sum(went_unread for _, went_unread in gathered):
             logger.error(
@@ -119,13 +123,10 @@ class Asking:
 
     def _sample(self, request: Any) -> tuple[Sample, bool]:
         """Also whether its images went unread."""
-        if not (reply := notes.reply_of(request)):  # only our own back ends leave one
-            watched = self.backend.model is not None and not self.backend.uses_ray
-            unread = watched and not all(image.was_read for image in notes.images_of(request))
-            reply = replace(Reply.from_host(request.resps[0]), unread_images=unread)
+        reply = notes.reply_of(request) or Reply(request.resps[0])  # or from someone's own loop
         sample = replace(
             self._samples[request.doc["id"]],
-            reply=text_of(request.resps[0]),
+            reply=text_of(reply.content),
             opening=opening_in(request.args[0]),
             cut_off=reply.cut_off,
             failure=reply.failure,

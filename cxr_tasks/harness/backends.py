@@ -8,6 +8,7 @@ import functools
 import inspect
 import json
 import logging
+import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -19,6 +20,8 @@ import PIL.Image
 
 from cxr_tasks.errors import SetupError
 from cxr_tasks.harness import host, redaction
+from cxr_tasks.model_identity import DEFAULT_WEIGHTS
+from cxr_tasks.secrets import safe_excerpt
 
 logger = logging.getLogger(__name__)
 
@@ -27,7 +30,14 @@ Around = Callable[..., Any]  # takes the host's own method, and then that method
 
 IMAGE_MARKER = "<image>"
 NO_END_TOKEN = "NO_END_TOKEN"  # for a think_end_token that the host demands and must never find
+NO_ROOM = (
+    "That leaves no room for the reply. Raise max_length or max_model_len in --model_args, or "
+    "lower cxr_image_max_side in --metadata or max_gen_toks in --gen_kwargs."
+)
 
+_VLLM_REFUSAL = "VLLMClientError"
+_TRIES = 8  # of a request that fails
+_OPENAI_REASONER = re.compile(r"(?<![a-z\d])(?:o[134]|gpt-?5)(?!\d)", re.IGNORECASE)
 _RESIZING = ("image_width", "image_height", "image_max_side")
 _LOCAL = ("_model_generate", "tok_encode", "max_length", "think_end_token", "chat_template_args")
 _IMAGES = ("processor", "tokenizer", "max_images", "tok_batch_multimodal_encode", *_RESIZING)
@@ -43,6 +53,7 @@ PARTS = {
     "api_models.TemplateAPI": (
         *("_batch_size", "_concurrent", "model_call", "amodel_call", "parse_generations", "model"),
         *("base_url", "header", "eos_string", "max_images", "max_retries", "tokenized_requests"),
+        "_create_payload",
     ),
     "openai_completions.LocalChatCompletion": (),
     "openai_completions.OpenAIChatCompletion": (),
@@ -53,7 +64,7 @@ PARTS = {
 # The same for the module of the API back ends.
 API_PARTS = (
     *("requests", "ClientSession", "tqdm", "tqdm_asyncio", "eval_logger"),
-    *("JsonChatStr", "create_image_prompt", "LMEVAL_MODEL_NONE_ANSWER_PLACEHOLDER"),
+    *("JsonChatStr", "create_image_prompt"),
 )
 # By where `generate_until` is written: a subclass with one of its own may work otherwise.
 _LOOPS = {
@@ -80,30 +91,13 @@ def derives_from(kind: type, class_name: str) -> bool:
     return any(base.__name__ == class_name for base in kind.__mro__)
 
 
-def load(kind: Any, arguments: Mapping[str, Any], max_retries: int, vllm_images: int) -> Any:
-    """With room for all images, where the host would drop some."""
-    limits = arguments.get("limit_mm_per_prompt")
-    if derives_from(kind, "TemplateAPI"):
-        arguments = {"max_images": 999, "max_retries": max_retries, **arguments}
-    elif derives_from(kind, "VLLM_VLM") and not limits:  # the host would overwrite them
-        arguments = {"max_images": vllm_images, **arguments}
-    model = kind.create_from_arg_obj(dict(arguments))
-    limit = limits.get("image") if isinstance(limits, dict) else None
-    if isinstance(limit, int) and "max_images" not in arguments:
-        model.max_images = limit
-    return model
-
-
 @dataclass(frozen=True)
 class Backend:
     model: Any = None  # None: the host is not running an evaluation
-    identity: str | None = None  # of the weights and arguments, under --model cxr
 
     @classmethod
     def of(cls, model: Any) -> "Backend":
-        """The back end itself, inside any wrapper. It is checked, and its keys are hidden."""
-        if derives_from(type(model), "CxrLM"):
-            return cls(model.wrapped, model.identity)
+        """Check a back end's parts, and hide its keys."""
         backend = cls(model)
         backend._check_parts()
         if backend.is_api:
@@ -153,6 +147,15 @@ class Backend:
         return _LOOPS.get(getattr(self.model.generate_until, "__module__", ""))
 
     @property
+    def loads_files(self) -> bool:
+        """Whether its weights are surely those of the files that its arguments name."""
+        return self.loop in ("transformers", "vllm") or self._is("Maira2LM")
+
+    @property
+    def default_weights(self) -> str | None:
+        return DEFAULT_WEIGHTS["maira-2"] if self._is("Maira2LM") else None
+
+    @property
     def name(self) -> str | None:
         given = (self._get("model"), self._get("pretrained"))
         names = (*given, getattr(self._get("config"), "name_or_path", None))
@@ -173,7 +176,7 @@ class Backend:
 
     @property
     def tries(self) -> int:
-        return int(self.model.max_retries)
+        return max(1, int(self.model.max_retries)) if self.is_api else _TRIES
 
     # Its ranks
 
@@ -186,9 +189,9 @@ class Backend:
         return int(self._get("world_size", 1))
 
     @property
-    def uses_ray(self) -> bool:
-        """If so, other processes read the images, and start their engines anew for each call."""
-        return bool(self._get("data_parallel_size", 1) > 1)
+    def replicas(self) -> int:
+        """With several, other processes start their engines anew for each call."""
+        return int(self._get("data_parallel_size", 1))
 
     @property
     def unshared_processes(self) -> int:
@@ -214,19 +217,48 @@ class Backend:
 
     @property
     def marker(self) -> str:
-        """Servers are sent the images apart from the text, and some refuse a marker in it."""
-        return "" if self.is_api else IMAGE_MARKER
+        """Servers get the images apart from the text, and vLLM puts in PaliGemma's by itself."""
+        family = getattr(self._get("_config"), "model_type", None)
+        return (
+            "" if self.is_api or (self._is("VLLM_VLM") and family == "paligemma") else IMAGE_MARKER
+        )
 
     @property
     def max_images(self) -> int | None:
-        limit: int | None = self._get("max_images")
-        return limit
+        of_engine = (self._engine_arguments.get("limit_mm_per_prompt") or {}).get("image")
+        limits = (self._get("max_images"), of_engine)
+        return min((each for each in limits if isinstance(each, int)), default=None)
+
+    @property
+    def _engine_arguments(self) -> Mapping[str, Any]:
+        return self._get("model_args") or {}
 
     @property
     def needs_template_for_images(self) -> bool:
-        if self._is("VLLM_VLM"):  # it leaves the marker untranslated without one
+        if self._is("VLLM_VLM") and self.marker:  # it leaves the marker untranslated without one
             return bool(getattr(self.model.processor, "image_token", None) != IMAGE_MARKER)
         return self.is_api
+
+    @property
+    def lacks_chat_template(self) -> bool:
+        return self._has_processor and not getattr(self.model.processor, "chat_template", True)
+
+    @property
+    def is_misread_with_images(self) -> bool:
+        """lm-eval takes a reply to follow its prompt, and the prompt to mark each image."""
+        config = self._get("config") if self._is("HFMultimodalLM") else None
+        is_kosmos = getattr(config, "model_type", "").startswith("kosmos")
+        return is_kosmos or bool(getattr(config, "is_encoder_decoder", False))
+
+    @property
+    def _has_processor(self) -> bool:
+        return self._is("HFMultimodalLM") or self._is("VLLM_VLM")
+
+    @property
+    def misses_tokenizer_revision(self) -> bool:
+        given = self._engine_arguments if self._is("VLLM") else {}
+        names_its_own = given.get("tokenizer") or given.get("tokenizer_revision")
+        return bool(given.get("revision") and not names_its_own)
 
     @property
     def sends_empty_stop(self) -> bool:
@@ -234,30 +266,48 @@ class Backend:
 
     @property
     def forces_sampling(self) -> bool:
-        """The host takes any name with one of these in it for a reasoning model of OpenAI's."""
-        parts = ("5", "o1", "o3", "o4")
-        return self._is("OpenAIChatCompletion") and any(each in str(self.name) for each in parts)
+        """OpenAI's reasoning models take no temperature but 1."""
+        return self._is("OpenAIChatCompletion") and bool(_OPENAI_REASONER.search(str(self.name)))
 
     @property
-    def drops_adapter_for_images(self) -> bool:
-        return self._is("VLLM_VLM") and self.uses_ray and self.model.lora_request is not None
-
-    @property
-    def drops_template_arguments(self) -> bool:
-        given = self._get("chat_template_args") or self._get("enable_thinking") is not None
-        return bool(given) and (self._is("HFMultimodalLM") or self._is("VLLM_VLM"))
+    def template_arguments(self) -> dict[str, Any]:
+        thinking = self._get("enable_thinking")
+        given = dict(self._get("chat_template_args") or {})
+        return given if thinking is None else given | {"enable_thinking": thinking}
 
     @property
     def strips_reasoning_from_text(self) -> bool:
         return self._get("think_end_token") not in (None, "", NO_END_TOKEN)
 
-    def fits(self, prompt: object, reply_tokens: int) -> bool:
-        """The host would cut the start off a longer text, and answer all the same."""
+    def fits(self, prompt: object, reply_tokens: int, images: Sequence[Any] = ()) -> bool:
+        """lm-eval would cut the start off a longer prompt, and answer or crash."""
         counts = self._get("tok_encode") and self._get("tokenized_requests", True)
         if not (isinstance(prompt, str) and counts and (most := self._get("max_length"))):
             return True
         room = most if self._get("backend") == "seq2seq" else most - reply_tokens
-        return bool(len(self.model.tok_encode(prompt)) <= room)
+        return bool(self._tokens_in(prompt, images) <= room)
+
+    def _tokens_in(self, prompt: str, images: Sequence[Any]) -> int:
+        if images and self._is("HFMultimodalLM"):
+            try:
+                inputs = self.model.tok_batch_multimodal_encode([prompt], [self._resize(images)])
+            except (ValueError, TypeError, LookupError, AssertionError) as error:
+                raise SetupError(
+                    f"This model's processor cannot take {len(images)} images with our prompt "
+                    f"({safe_excerpt(str(error))}). Choose a chat model, or a task with one image."
+                ) from None
+            return len(inputs["input_ids"][0])
+        if images and self._is("VLLM_VLM"):
+            added = self._engine_arguments.get("mm_processor_kwargs") or {}
+            with suppress(Exception):  # vLLM has processors of its own, for more models
+                inputs = self.model.processor(text=prompt, images=self._resize(images), **added)
+                return len(inputs["input_ids"][0])
+        return len(self.model.tok_encode(prompt))
+
+    def _resize(self, images: Sequence[Any]) -> list[Any]:
+        from lm_eval.models.utils import resize_image
+
+        return [resize_image(image, *map(self._get, _RESIZING)) for image in images]
 
     @property
     def resizing(self) -> dict[str, int]:
@@ -272,7 +322,7 @@ class Backend:
         # In other processors `size` holds lengths, not areas.
         own = vars(processor) if hasattr(processor, "merge_size") else {}
         # vLLM has a processor of its own, to which it adds these. The host's is without them.
-        added = (self._get("model_args") or {}).get("mm_processor_kwargs") or {}
+        added = self._engine_arguments.get("mm_processor_kwargs") or {}
         places = (added.get("images_kwargs") or {}, added, own)
         least, most = (
             next(filter(None, (_pixel_limit(place, key, edge) for place in places)), None)
@@ -287,30 +337,31 @@ class Backend:
         chat = _api().create_image_prompt(images[: self.max_images], json.loads(prompt.prompt))
         return _api().JsonChatStr(json.dumps(chat))
 
-    @property
-    def null_reply(self) -> str:
-        return str(_api().LMEVAL_MODEL_NONE_ANSWER_PLACEHOLDER)
-
     # Changes that last
+
+    def correct_defaults(self, arguments: Mapping[str, Any] | None) -> None:
+        """Put right what would lose images or replies. `arguments` are the user's, if known."""
+        self.obey_token_limit()
+        if self._has_processor:
+            around = _one_start_for_vllm if self._is("VLLM") else _OneStartForTransformers()
+            self._wrap("tok_batch_multimodal_encode", around, self.model.tokenizer)
+        if self.is_api:
+            self.model.max_images = int((arguments or {}).get("max_images", 999))
+            if arguments is not None:
+                self.model.max_retries = int(arguments.get("max_retries", _TRIES))
+        if self._is("AzureOpenaiChatCompletionsLM"):  # it passes none of these to its base class
+            self.model.header = {"api-key": self.model.api_key}
+            self.model._concurrent = int((arguments or {}).get("num_concurrent", 1))
 
     def obey_token_limit(self) -> None:
         """transformers prefers a checkpoint's own limit to the one that the host passes it."""
         if self._is("HFLM") and getattr(config := self._generation_config, "max_new_tokens", None):
-            logger.warning(
+            logger.info(
                 "Setting aside the model's own max_new_tokens of %s, which would override "
                 "max_gen_toks.",
                 config.max_new_tokens,
             )
             config.max_new_tokens = None
-
-    def send_one_start_token(self) -> None:
-        """With images, the host lets the tokeniser add one to that of the chat template."""
-        if self._is("HFMultimodalLM") or self._is("VLLM_VLM"):
-            around = _one_start_for_vllm if self._is("VLLM") else _OneStartForTransformers()
-            self._wrap("tok_batch_multimodal_encode", around, self.model.tokenizer)
-
-    def parse_through(self, around: Around) -> None:
-        self._wrap("parse_generations", around)
 
     def _wrap(self, method: str, around: Around, *arguments: Any) -> None:
         if method not in vars(self.model):
@@ -330,6 +381,17 @@ class Backend:
             _api().ClientSession = functools.partial(_api().ClientSession, trace_configs=[trace])
 
     # Taps, which last for one call of `generate_until`
+
+    @contextmanager
+    def passing_template_arguments(self) -> Iterator[None]:
+        """lm-eval's image back ends take them, but never give them to the chat template."""
+        if not (self._has_processor and (given := self.template_arguments)):
+            yield
+            return
+        processor = self.model.processor
+        apply = functools.partial(processor.apply_chat_template, **given)
+        with _swapped(processor, apply_chat_template=apply):
+            yield
 
     @contextmanager
     def telling(self, finished: Callable[[Any, Any], None]) -> Iterator[None]:
@@ -352,8 +414,18 @@ class Backend:
                 ended(stopped or not ends.isdisjoint(tokens))
             return rows
 
+        def uncut(encode: Callable[..., Any], /, *inputs: Any, **options: Any) -> Any:
+            room = options.pop("left_truncate_len", None)
+            encoded = encode(*inputs, **options)
+            if room is not None and (length := len(encoded["input_ids"][0])) > room:
+                raise SetupError(f"A prompt with images has {length:,} tokens. {NO_ROOM}")
+            return encoded
+
         names = ("_model_generate", "_model_multimodal_generate")
-        with self._through(dict.fromkeys(names if self.model.backend == "causal" else (), watched)):
+        arounds: dict[str, Around] = {"tok_batch_multimodal_encode": uncut}
+        if self.model.backend == "causal":
+            arounds |= dict.fromkeys(names, watched)
+        with self._through(arounds):
             yield
 
     @contextmanager
@@ -375,7 +447,12 @@ class Backend:
         """`finished_by` learns each reply's finish reason, before the cache does."""
 
         def watched(generate: Callable[..., Any], /, *inputs: Any, **settings: Any) -> Any:
-            outputs = generate(*inputs, **settings)
+            try:
+                outputs = generate(*inputs, **settings)
+            except Exception as error:
+                if not (isinstance(error, ValueError) or derives_from(type(error), _VLLM_REFUSAL)):
+                    raise
+                raise SetupError(f"vLLM refused a request: {safe_excerpt(str(error))}") from None
             for output in outputs:
                 finished_by(output.outputs[0].finish_reason)
             return outputs
@@ -419,8 +496,21 @@ class Backend:
             return replies
 
         arounds: dict[str, Around] = {"model_call": called, "parse_generations": parsed}
-        with self._through(arounds | {"amodel_call": called_concurrently}), _quiet_api():
+        arounds |= {"amodel_call": called_concurrently, "_create_payload": self._plain_payload}
+        with self._through(arounds), _quiet_api():
             yield
+
+    def _plain_payload(self, create: Callable[..., Any], /, *messages: Any, **options: Any) -> Any:
+        """Leave out the fields that say nothing, which some servers refuse."""
+        asked = dict(options.get("gen_kwargs") or {})
+        payload = create(*messages, **options)
+        if self._is("OpenAIChatCompletion") and not self.forces_sampling:
+            # lm-eval takes any name with a 5 in it, such as Qwen2.5-VL, for a reasoning model.
+            payload["temperature"] = asked.get("temperature", 0)
+            payload.setdefault("stop", asked.get("until"))
+        if not (payload.get("temperature") or "seed" in asked):
+            payload.pop("seed", None)
+        return {name: value for name, value in payload.items() if value not in (None, [])}
 
     @contextmanager
     def _through(self, arounds: Mapping[str, Around]) -> Iterator[None]:
@@ -500,13 +590,13 @@ def _one_start_for_vllm(
 
 def _starts_twice(tokens: list[int], tokenizer: Any) -> bool:
     if is_twice := tokens[:2] == [tokenizer.bos_token_id] * 2:
-        _warn_of_second_start(tokenizer.bos_token)
+        _tell_of_second_start(tokenizer.bos_token)
     return is_twice
 
 
 @functools.cache  # once, not for each request
-def _warn_of_second_start(token: str) -> None:
-    logger.warning(
+def _tell_of_second_start(token: str) -> None:
+    logger.info(
         "lm-eval would begin each prompt with %s twice. Sending it once, in all image tasks.",
         token,
     )

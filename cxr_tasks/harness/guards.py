@@ -5,8 +5,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from cxr_tasks.errors import SetupError, some_of
-from cxr_tasks.harness.backends import IMAGE_MARKER, NO_END_TOKEN, Backend
+from cxr_tasks.harness import host
+from cxr_tasks.harness.backends import IMAGE_MARKER, NO_END_TOKEN, NO_ROOM, Backend, derives_from
 from cxr_tasks.harness.host import Evaluation
+from cxr_tasks.harness.models.notes import images_of
 from cxr_tasks.reasoning import opening_in
 from cxr_tasks.records import Question
 
@@ -19,6 +21,10 @@ _NOT_OVERRIDDEN = (
     *("custom_dataset", "dataset_path"),
 )
 _HOSTS_TOKEN_LIMIT = 256
+RUN_ELSEWHERE = (
+    "Run it by its own code on the output of `cxr-tasks export inputs`, and bring its replies back "
+    "with `cxr-tasks import`."
+)
 
 
 def check_keys(config: Mapping[str, Any]) -> None:
@@ -62,20 +68,58 @@ def check_task(
     if arguments.get("cache_requests"):
         logger.warning("%s ignores --cache_requests, which would replay old images.", name)
     if evaluation is None:
+        host.check_called_by_hand()
         if arguments.get("world_size", 1) > 1:
             raise SetupError(f"{name} can run on several ranks only through lm_eval's evaluate.")
         logger.warning("%s is run outside lm_eval's evaluate, so the back end is unchecked.", name)
+
+
+def check_takes_images(name: str, kind: type, replicas: int) -> None:
+    """Refuse a kind of back end that cannot run the image task `name`. It need not be loaded."""
+    # Someone else's class may declare it only once it is loaded.
+    is_lm_evals = kind.__module__.startswith("lm_eval.")
+    is_multimodal = getattr(kind, "MULTIMODAL", not is_lm_evals)
+    if (
+        is_lm_evals
+        and derives_from(kind, "TemplateAPI")
+        and not derives_from(kind, "LocalChatCompletion")
+    ):
+        raise SetupError(
+            f"{name} shows images, which lm-eval's {kind.__name__} cannot send. Use --model "
+            "local-chat-completions, with the base_url of an OpenAI-style /chat/completions."
+        )
+    if not is_multimodal:
+        raise SetupError(
+            f"{name} shows images, which lm-eval's {kind.__name__} cannot take. Use --model "
+            "hf-multimodal, vllm-vlm or local-chat-completions."
+        )
+    if derives_from(kind, "VLLM") and replicas > 1:
+        raise SetupError(
+            f"With data_parallel_size, lm-eval gives no replica a GPU of its own for {name}. Use "
+            "tensor_parallel_size, or start one process for each GPU, with cxr_shard."
+        )
 
 
 def check_backend(
     name: str, backend: Backend, evaluation: Evaluation, asked: Sequence[Question], is_chat: bool
 ) -> None:
     most_images = max((len(question.images) for question in asked), default=0)
-    _check_neighbours(name, backend, evaluation)
+    if backend.is_chat_api and (unable := _not_generating(evaluation)):
+        raise SetupError(
+            f"A chat server cannot run {some_of(unable)}, and lm-eval would crash after "
+            f"generating for {name}. Leave it out."
+        )
     if most_images:
         _check_images(name, backend, most_images)
     if not is_chat and (backend.needs_template_for_images if most_images else backend.is_chat_api):
         raise SetupError(f"This back end cannot run {name} as it is. Add --apply_chat_template.")
+    if is_chat and backend.lacks_chat_template:
+        raise SetupError("This model has no chat template. Remove --apply_chat_template.")
+    if backend.misses_tokenizer_revision:
+        raise SetupError(
+            "lm-eval has loaded the latest tokenizer, and not that of your revision. Give "
+            "tokenizer_revision the same value in --model_args."
+        )
     if backend.world_size > 1:
         _check_ranks(name, backend, len(asked))
     if count := backend.unshared_processes:
@@ -84,27 +128,16 @@ def check_backend(
             "each writes a record. Let each see all GPUs, or give each its own cxr_shard.",
             *(count, name),
         )
-    if backend.drops_template_arguments:
-        logger.warning(
-            "This back end passes neither enable_thinking nor chat_template_args to the chat "
-            "template, so the model runs in its default mode. A chat server can set them."
-        )
     if backend.forces_sampling:
-        logger.warning(
-            "For this model's name, openai-chat-completions samples at temperature 1 whatever the "
-            "task asks. For a server of your own, use local-chat-completions."
-        )
-    if evaluation.cache:
-        logger.warning(
-            "--use_cache does not tell models apart: give each model its own file. --model cxr "
-            "resumes a run without it."
-        )
+        logger.warning("OpenAI's reasoning models sample at temperature 1, as the signature says.")
 
 
-def check_text_prompts(name: str, backend: Backend, requests: Sequence[Any]) -> None:
-    """Only without images does the host take reasoning off, and can we count the tokens."""
-    prompt, settings = requests[0].args
-    if backend.strips_reasoning_from_text and opening_in(prompt):
+def check_prompts(name: str, backend: Backend, requests: Sequence[Any]) -> None:
+    """Refuse prompts that leave no room for the reply, or whose reasoning would be misread."""
+    prompt, settings = requests[0].args[:2]
+    has_images = any(map(images_of, requests))
+    # Only without images does a local back end take reasoning off.
+    if backend.strips_reasoning_from_text and opening_in(prompt) and not has_images:
         raise SetupError(
             f"The chat template opens a reasoning block, and think_end_token would take its end "
             f"off each reply, so that {name} could not tell an answer from reasoning. Remove "
@@ -112,42 +145,41 @@ def check_text_prompts(name: str, backend: Backend, requests: Sequence[Any]) -> 
             f"one, set think_end_token={NO_END_TOKEN}."
         )
     limit = int(settings.get("max_gen_toks", _HOSTS_TOKEN_LIMIT))
-    if long := [each.doc["id"] for each in requests if not backend.fits(each.args[0], limit)]:
+    if long := [
+        request.doc["id"]
+        for request in (_largest(requests) if has_images else requests)
+        if not backend.fits(request.args[0], limit, images_of(request))
+    ]:
         raise SetupError(
-            f"{len(long):,} prompts of {name} leave no room for a reply of {limit:,} tokens, and "
-            f"lm-eval would cut their start off: {some_of(long, shown=3)}. Raise max_length or "
-            "max_model_len in --model_args, or lower max_gen_toks in --gen_kwargs."
+            f"{name} has prompts that are too long for this model, with a reply of {limit:,} "
+            f"tokens: {some_of(long, shown=3)}. {NO_ROOM}"
         )
 
 
-def _check_neighbours(name: str, backend: Backend, evaluation: Evaluation) -> None:
-    """The first request of a run decides whether any is sent with its images."""
-    with_images = evaluation.with_images
-    text_only = sorted(evaluation.generating - with_images)
-    if text_only and with_images and not (backend.identity or backend.is_baseline):
-        raise SetupError(
-            f"{name if name in with_images else min(with_images)} cannot share a run with the "
-            f"text-only {some_of(text_only)}: lm-eval would drop the images or crash. Use "
-            "--model cxr, with backend=NAME in --model_args, or run them in separate commands."
-        )
-    if backend.is_chat_api and (unable := sorted(evaluation.tasks.keys() - evaluation.generating)):
-        raise SetupError(
-            f"A chat server cannot run {some_of(unable)}, and lm-eval would crash after "
-            f"generating for {name}. Leave it out."
-        )
+def _largest(requests: Sequence[Any]) -> list[Any]:
+    """Those likely to have most tokens. To count them in all would take the processor minutes."""
+
+    def pixels(request: Any) -> int:
+        return sum(image.width * image.height for image in images_of(request))
+
+    def words(request: Any) -> tuple[int, int]:
+        return len(images_of(request)), len(request.args[0])
+
+    return list({id(it): it for it in (max(requests, key=key) for key in (pixels, words))}.values())
+
+
+def _not_generating(evaluation: Evaluation) -> list[str]:
+    return sorted(evaluation.tasks.keys() - evaluation.generating)
 
 
 def _check_images(name: str, backend: Backend, most_images: int) -> None:
+    check_takes_images(name, type(backend.model), backend.replicas)
+    if backend.is_misread_with_images:
+        raise SetupError(f"hf-multimodal cannot run this kind of model on {name}. {RUN_ELSEWHERE}")
     if (limit := backend.max_images) is not None and limit < most_images:
         raise SetupError(
             f"{name} shows up to {most_images} images at once, but the back end would drop all "
-            f"after the first {limit}. Add max_images={most_images} to --model_args"
-            f"{'' if backend.identity else ', or use --model cxr, which sets it'}."
-        )
-    if backend.drops_adapter_for_images:
-        raise SetupError(
-            f"With data_parallel_size, lm-eval would run {name} on the base model, without "
-            "lora_local_path. Use tensor_parallel_size, or a shard for each GPU."
+            f"after the first {limit}. Add max_images={most_images} to --model_args."
         )
 
 

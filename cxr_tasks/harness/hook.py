@@ -1,4 +1,4 @@
-"""Run the backport of the host's entry points when, and only if, the host is imported.
+"""Run backport.py when, and only if, lm-eval is imported.
 
 A `.pth` file calls `install` at every Python start, so this module imports only `sys`.
 """
@@ -17,6 +17,8 @@ _FOLLOWERS = {
     "lm_eval.tasks": "add_tasks",
     "lm_eval.api.metrics": "add_metrics",
     "lm_eval.models": "add_models",
+    "lm_eval.api.model": "add_loading",
+    "lm_eval._cli.run": "add_exit_status",
 }
 
 

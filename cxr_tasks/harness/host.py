@@ -19,7 +19,7 @@ from types import CodeType, FrameType, TracebackType
 from typing import Any
 
 from cxr_tasks.errors import SetupError
-from cxr_tasks.harness.redaction import redacted
+from cxr_tasks.secrets import redacted, redacted_settings
 
 _EVALUATE = "lm_eval.evaluator:evaluate"
 _SIMPLE_EVALUATE = "lm_eval.evaluator:simple_evaluate"
@@ -33,9 +33,9 @@ _SAVING = ("save_results_aggregated", "save_results_samples")
 
 # A function of the host, and the variables, attributes and keys in it on which we rely.
 PARTS = {
-    _EVALUATE: ("lm", "eval_tasks", "build_all_requests", "apply_filters", "process_results"),
-    _SIMPLE_EVALUATE: ("evaluation_tracker", "override_metric", "bypass"),
-    _COMMAND: ("cfg", "wandb_args", "trackio_args", "push_results_to_hub", *_SAVING),
+    _EVALUATE: ("lm", "eval_tasks", "build_all_requests", "request_type", "process_results"),
+    _SIMPLE_EVALUATE: ("model", "model_args", "evaluation_tracker", "override_metric", "bypass"),
+    _COMMAND: ("args", "cfg", "wandb_args", "trackio_args", "push_results_to_hub", *_SAVING),
     _SAVE: ("output_path", "general_config_tracker", "model_name_sanitized", "date_id"),
     _CACHE: ("lm", "cache_db"),
     f"{_TASK}.__init__": ("download", "features", "OUTPUT_TYPE", "MULTIMODAL", "multiple_target"),
@@ -45,7 +45,10 @@ PARTS = {
     f"{_TASK}.aggregation": ("_aggregation_list",),
     _SCORE: ("self",),
     _AGGREGATE: ("task", "aggregation"),
+    "lm_eval.evaluator_utils:_collect_results": ("_compute_task_aggregations", "dump_config"),
 }
+# lm-eval hands each request to the model's method that its type names.
+OUR_REQUEST_TYPE = "cxr_tasks"
 _LOADING: dict[FrameType, dict[Any, Any]] = {}
 
 
@@ -65,31 +68,81 @@ def check() -> None:
 
 @dataclass(frozen=True)
 class Evaluation:
-    model: Any  # inside any cache of replies
+    """One call of lm-eval's `evaluate`."""
+
+    outermost: Any  # the model, or the cache of replies around it
+    model: Any
     tasks: Mapping[str, Any]
     cache: Path | None  # the file of --use_cache
+    arguments: Mapping[str, Any]  # --model_args
+    is_callers_model: bool  # it was loaded already, so `arguments` do not describe it
 
     @property
     def generating(self) -> set[str]:
         return {name for name, task in self.tasks.items() if task.OUTPUT_TYPE == "generate_until"}
 
-    @property
-    def with_images(self) -> set[str]:
-        return {name for name, task in self.tasks.items() if getattr(task, "MULTIMODAL", False)}
+    def answer_with(self, answer: Callable[[Sequence[Any]], list[str]]) -> None:
+        """Have lm-eval give `answer` the requests of `OUR_REQUEST_TYPE`, once."""
+
+        def answered(requests: Sequence[Any]) -> list[str]:
+            delattr(self.outermost, OUR_REQUEST_TYPE)
+            for request in requests:
+                request.request_type = "generate_until"
+            return answer(requests)
+
+        setattr(self.outermost, OUR_REQUEST_TYPE, answered)
+
+    def when_scored(self, action: Callable[[], None]) -> None:
+        """Call `action` on rank 0, once the last task has its scores."""
+        *_, last = self.tasks.values()
+
+        def dump_config() -> Any:
+            del last.dump_config
+            config = last.dump_config()
+            action()
+            return config
+
+        last.dump_config = dump_config
 
 
 def current_evaluation() -> Evaluation | None:
     """The model and all tasks of the `evaluate` call that is running, if one is."""
     from lm_eval.api.model import CachingLM
+    from lm_eval.utils import simple_parse_args_string
 
     if not (variables := _locals_of(_EVALUATE)):
-        if _is_called_from("lm_eval."):
-            raise changed("the function that builds the requests")
         return None
-    model, tasks = variables["lm"], variables["eval_tasks"]
-    if isinstance(model, CachingLM):
-        return Evaluation(model.lm, tasks, Path(model.cache_db))
-    return Evaluation(model, tasks, None)
+    outermost, simple = variables["lm"], _locals_of(_SIMPLE_EVALUATE)
+    is_cached = isinstance(outermost, CachingLM)
+    arguments = simple.get("model_args") or {}
+    return Evaluation(
+        outermost,
+        outermost.lm if is_cached else outermost,
+        variables["eval_tasks"],
+        Path(outermost.cache_db) if is_cached else None,
+        simple_parse_args_string(arguments) if isinstance(arguments, str) else arguments,
+        is_callers_model=not isinstance(simple.get("model"), str),
+    )
+
+
+def check_called_by_hand() -> None:
+    """Outside `evaluate`, only someone's own loop may build a task's requests."""
+    if _is_called_from("lm_eval."):
+        raise changed("the function that builds the requests")
+
+
+def fail_at_exit() -> None:
+    """Give the `lm_eval` command the status 1, once it has saved and printed what it has."""
+    if variables := _locals_of(_COMMAND):
+        variables["args"].cxr_status = 1
+
+
+def hide_secret_arguments(evaluation: Evaluation) -> None:
+    """Take keys out of the command's --model_args, which it would save with its results."""
+    if config := _locals_of(_COMMAND).get("cfg"):
+        of_tasks = (task.config.metadata or {} for task in evaluation.tasks.values())
+        for settings in (config.model_args, *of_tasks):
+            settings.update(redacted_settings(settings))
 
 
 class Tracker:
@@ -161,20 +214,6 @@ class Documents(Sequence[dict[str, Any]]):
 
 def predicts_only(task: Any) -> bool:
     return bool(task.config.metric_list == [{"metric": "bypass"}])
-
-
-def when_answered(request: Any, action: Callable[[], None]) -> None:
-    """Call `action` as the host stores the request's reply.
-
-    The host's own next call to a task comes only after other tasks have run code that may raise.
-    """
-
-    class Watched(list[Any]):
-        def append(self, reply: Any) -> None:
-            request.resps = [reply]
-            action()
-
-    request.resps = Watched()
 
 
 def calling_task() -> Any:

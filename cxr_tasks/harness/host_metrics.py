@@ -210,6 +210,7 @@ def _scores(family: tuple[Metric, ...], items: Items, options: str) -> dict[str,
         scores, failed = {}, {"": str(error)}
     for reason in set(failed.values()):
         logger.error("Scores are NaN, because their scorer failed: %s", reason)
+        host.fail_at_exit()
     return scores
 
 

@@ -6,6 +6,7 @@ import logging
 import math
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
@@ -46,9 +47,9 @@ class Results:
         self.unread_share = int(run.signature.condition.get(UNREAD, 0)) / len(run.samples)
         self._measured: Measured | None = None
         self._drops: drop.Drops | None = None
-        self.path = self._save(run, folder / record.new_name(run))
-        if self.path:
-            logger.info("%s: %d replies are saved in %s", run.task, len(run.samples), self.path)
+        self.is_unfinished = False
+        self.path = _saved(run, folder / record.new_name(run))
+        logger.info("%s: %d replies are saved in %s", run.task, len(run.samples), self.path)
         self._submission = self._submit(submit) if submit else None
 
     def row(self, name: str, baseline: Results | None) -> tuple[float, float | str]:
@@ -78,7 +79,7 @@ class Results:
         """What the host's results file has no other place for."""
         scores = self._scored.scores.items()
         return {
-            "record": self.path and str(self.path),
+            "record": str(self.path),
             **({"submission": str(self._submission)} if self._submission else {}),
             **({"drop": asdict(self._drops)} if self._drops else {}),
             "outcomes": scoring.outcomes(self._scored),
@@ -93,19 +94,18 @@ class Results:
         if self._plan is None:
             return self._run
         scored, self._measured = scoring.score_and_measure(self._run, self._plan)
-        if self.path:
-            self.path = self._save(scored, self.path) or self.path
+        self.is_unfinished = bool(self._measured.errors)
+        try:
+            record.write(scored, self.path)
+        except SetupError as error:  # to raise would lose the other tasks' results
+            logger.error("The run record lacks its scores. %s", error)
+            self.is_unfinished = True
         scoring.warn_unscored(scored.unscored, self.path)
         return scored
 
-    def _submit(self, submit: Submit) -> Path | None:
+    def _submit(self, submit: Submit) -> Path:
         answers = {pair.id: answer for answer, pair in pairs.answered(self._run)}
-        folder = (self.path or Path(tempfile.mkdtemp(), "submission")).with_suffix("")
-        try:
-            file = submit(answers, folder)
-        except SetupError as error:  # to raise would lose the other tasks' results
-            logger.error("Cannot write the submission of %s: %s", self._run.task, error)
-            return None
+        file = submit(answers, self.path.with_suffix(""))
         logger.warning(
             "%s has no score, because its publisher withholds the answers. Upload %s, or name "
             "your own key in cxr_references.",
@@ -114,15 +114,18 @@ class Results:
         )
         return file
 
-    @staticmethod
-    def _save(run: Run, path: Path) -> Path | None:
-        for place in (path, Path(tempfile.gettempdir(), path.name)):
-            try:
-                record.write(run, place)
-            except (OSError, SetupError) as error:
-                logger.error("Cannot save the run record: %s", error)
-            else:
-                if place != path:
-                    logger.warning("The run record is in %s instead. Move it soon.", place)
-                return place
-        return None
+
+def _saved(run: Run, path: Path) -> Path:
+    """Write the record or raise. A node's temporary folder is only a rescue: it may be wiped."""
+    try:
+        record.write(run, path)
+    except SetupError as error:
+        rescue = Path(tempfile.gettempdir(), path.name)
+        with suppress(SetupError):
+            record.write(run, rescue)
+        raise SetupError(
+            f"The run record of {run.task} is not saved. {error} Make room, or set cxr_records, "
+            "and run the command again: it resumes."
+            + (f" There is a copy in {rescue}." if rescue.exists() else "")
+        ) from None
+    return path

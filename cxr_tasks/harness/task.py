@@ -10,15 +10,17 @@ from typing import Any
 from lm_eval.api.task import ConfigurableTask
 
 from cxr_tasks import questions, tasks
-from cxr_tasks.harness import adapter, guards, host, privacy, replies, results
+from cxr_tasks.harness import adapter, guards, host, privacy, results, routing
 from cxr_tasks.harness.asking import Asking
 from cxr_tasks.harness.backends import Backend
 from cxr_tasks.harness.models import notes
+from cxr_tasks.harness.models.runner import Runner
 from cxr_tasks.images import LazyImage
 from cxr_tasks.metrics.compute import Plan
 from cxr_tasks.options import Options
 from cxr_tasks.records import Question
 from cxr_tasks.runs import record, scoring
+from cxr_tasks.secrets import redacted_settings
 
 logger = logging.getLogger(__name__)
 
@@ -46,6 +48,7 @@ class CxrTask(ConfigurableTask):  # type: ignore[misc]
         self._posed = questions.pose(task, self._options, releases=host.shared_in_loading())
         logger.info("%s: %s.", task.name, self._posed.summary())
         self._choose_metrics()
+        self._runner: Runner | None = None
         self._asking: Asking | None = None
         self._plan: Plan | None = None
         self._results: results.Results | None = None
@@ -88,7 +91,8 @@ class CxrTask(ConfigurableTask):  # type: ignore[misc]
         ids = {doc["id"] for _, doc in chosen}
         asked = [question for question in self._posed.questions if question.id in ids]
         evaluation = host.current_evaluation()
-        backend = Backend.of(evaluation.model) if evaluation else Backend()
+        self._runner = self._shared_runner(evaluation) if evaluation else None
+        backend = self._runner.backend if self._runner else Backend()
         self._settings = adapter.generation_settings(backend, self.config.generation_kwargs)
         words = [arguments.get("system_instruction"), self.config.description]
         words.append(self.config.gen_prefix)
@@ -98,13 +102,14 @@ class CxrTask(ConfigurableTask):  # type: ignore[misc]
         if evaluation:
             guards.check_backend(task.name, backend, evaluation, asked, is_chat)
             self._baseline = evaluation.tasks.get(task.baseline or "")
-        backend.obey_token_limit()
-        backend.send_one_start_token()
-        if backend.is_chat_api and not backend.identity:
-            backend.parse_through(replies.marking_failures)
+        identity = self._runner.identity.of_model if self._runner else None
         self._asking = Asking(
-            *(task, options, self._posed, asked, backend),
-            model=adapter.described(backend, self.config.metadata or {}),
+            task,
+            options,
+            self._posed,
+            asked,
+            backend,
+            model=adapter.described(backend, self.config.metadata or {}, identity),
             adapter=adapter.signed(backend, self._settings, is_chat, words),
             metrics=self._recorded_names,
         )
@@ -112,16 +117,23 @@ class CxrTask(ConfigurableTask):  # type: ignore[misc]
         if backend.rank == 0 and not host.predicts_only(self):
             self._plan = scoring.plan(*self._scored_now, task.parser, dataset=task.dataset)
             scoring.warn_unscored(self._plan.left_out)
-        super().build_all_requests(**arguments | {"cache_requests": False})
-        if not task.protocol.has_images:
-            guards.check_text_prompts(task.name, backend, self.instances)
+        with backend.passing_template_arguments():
+            super().build_all_requests(**arguments | {"cache_requests": False})
+        guards.check_prompts(task.name, backend, self.instances)
         # A back end that writes its own prompts has them for only some tasks.
         if evaluation and (check := getattr(backend.model, "check_task", None)):
             others = [name for name, it in evaluation.tasks.items() if not isinstance(it, CxrTask)]
             noted = list(map(notes.note_of, self.instances))
             check(task.name, noted, others, bool(options.prompts or any(words)))
-        self._is_saved = False
-        host.when_answered(self.instances[-1], self._save_replies)
+
+    def _shared_runner(self, evaluation: host.Evaluation) -> Runner:
+        """The first of our tasks in a run makes it, for all."""
+        first, *_ = ours = [it for it in evaluation.tasks.values() if isinstance(it, CxrTask)]
+        if self is not first and first._runner:
+            return first._runner
+        runner = routing.route(evaluation, ours, self._options.accept_failures)
+        host.hide_secret_arguments(evaluation)
+        return runner
 
     def doc_to_text(self, doc: Doc, doc_to_text: object = None) -> str:
         marker = self._asking.backend.marker if self._asking else ""
@@ -131,6 +143,8 @@ class CxrTask(ConfigurableTask):  # type: ignore[misc]
         assert self._asking
         request = super().construct_requests(doc, ctx, **kwargs)
         request.arguments = (ctx, copy.deepcopy(self._settings), *request.args[2:])
+        if self._runner:
+            request.request_type = host.OUR_REQUEST_TYPE
         notes.attach(request, self._asking.note(doc["id"]))
         return request
 
@@ -138,17 +152,21 @@ class CxrTask(ConfigurableTask):  # type: ignore[misc]
         assert self._asking
         return self._asking.images(doc["id"])
 
-    def _save_replies(self) -> None:
+    def save_replies(self) -> None:
         assert self._asking
-        self._is_saved = True
         if run := self._asking.answered(self.instances):
             submit = self._posed.release.submit
             self._results = results.Results(run, self._folder, self._plan, submit)
 
     def apply_filters(self) -> Any:
-        if not self._is_saved:  # the host stored the replies in some other way
-            self._save_replies()
+        if not self._runner:  # someone's own loop has asked the model
+            self.save_replies()
         return super().apply_filters()
+
+    @property
+    def is_unfinished(self) -> bool:
+        """Whether a scorer failed, or the scores could not be saved."""
+        return bool(self._results and self._results.is_unfinished)
 
     def process_results(self, doc: Doc, results: Sequence[str]) -> dict[str, None]:
         """Only names: most of our scores are not means of a value for each study."""
@@ -180,4 +198,5 @@ class CxrTask(ConfigurableTask):  # type: ignore[misc]
 
     def dump_config(self) -> dict[str, Any]:
         config: dict[str, Any] = super().dump_config()
+        config["metadata"] = redacted_settings(config.get("metadata") or {})
         return config | {"cxr": self._results.summary()} if self._results else config

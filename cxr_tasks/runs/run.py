@@ -15,6 +15,11 @@ FAILED = "failed_as_empty"  # in the adapter's part of a signature: how many req
 ERROR, REFUSED = "error", "refused"  # how a request can fail. A refusal would come again
 
 
+def is_accepted(failure: str, accepted: str | None) -> bool:
+    """Whether `accept_failures=accepted` covers a request that failed in this way."""
+    return accepted in (failure, "all")
+
+
 @dataclass(frozen=True, slots=True)
 class SentImage:
     """Sizes are (width, height). A padding is (left, top, right, bottom)."""

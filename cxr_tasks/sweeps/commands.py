@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -56,6 +56,8 @@ def host_batch(model: Model, folder: ModelFolder, key: str) -> Batch:
     if limit := model.options.limit:
         flags += ["--limit", str(limit)]
     metadata = {**model.metadata, "cxr_records": str(folder.suites)}
+    # A suite that holds tasks of ours runs each time, and must not ask a server again.
+    model = replace(model, args={**model.args, "reuse_finished": True})
     command = _command(model, folder, list(model.host_tasks), model.generation, metadata, flags)
     return Batch((), inbox, command)
 

@@ -46,8 +46,8 @@ class Model(RankedLM):
 
 def _run(environment, task, options, model_args):
     os.environ.update(environment)
-    given = {"backend": "test-ranks", **model_args}
-    results = evaluate("cxr", [task], options, model_args=given, device="cpu", log_samples=False)
+    settings = {"model_args": model_args, "device": "cpu", "log_samples": False}
+    results = evaluate("test-ranks", [task], options, **settings)
     if results:
         Path(environment["TEST_LOG"]).with_suffix(".results").write_text(repr(results["results"]))
 

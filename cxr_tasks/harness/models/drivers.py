@@ -5,7 +5,6 @@ import inspect
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import replace
 from typing import Any
 
 from cxr_tasks.errors import SetupError
@@ -33,7 +32,7 @@ class Driver:
 
     def ask(self, requests: Sequence[Any], deliver: Deliver) -> None:
         for place, content in enumerate(self._generate(requests)):
-            deliver(place, replace(reply_of(requests[place]) or Reply(), content=content))
+            deliver(place, (reply_of(requests[place]) or Reply()).with_content(content))
 
     def _generate(self, requests: Sequence[Any]) -> list[Any]:
         generate = self.backend.model.generate_until
@@ -72,13 +71,13 @@ class TappedDriver(Driver):
             ending = self._endings.popleft() if self._endings else Reply()
             if (place := places.get(id(prompt))) in waiting:
                 waiting.remove(place)
-                deliver(place, replace(ending, content=content))
+                deliver(place, ending.with_content(content))
 
         self._endings.clear()
         with self.backend.telling(finished), self._watching(requests[0]):
             contents = self._generate(requests)
         for place in sorted(waiting):
-            deliver(place, Reply.from_host(contents[place]))
+            deliver(place, Reply().with_content(contents[place]))
 
     def _watching(self, first: Any) -> AbstractContextManager[None]:
         raise NotImplementedError

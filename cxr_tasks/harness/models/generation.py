@@ -1,8 +1,9 @@
-"""One call for replies: those in the journal first, and the rest chunk by chunk."""
+"""One call for replies: those in the journal first, the rest chunk by chunk, the failed again."""
 
 import functools
 import logging
-from collections import defaultdict
+import time
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -16,51 +17,60 @@ from cxr_tasks.harness.models.drivers import Driver
 from cxr_tasks.harness.models.journal import Journal
 from cxr_tasks.harness.models.notes import media_of, note_of
 from cxr_tasks.harness.replies import Reply
-from cxr_tasks.runs.run import REFUSED
+from cxr_tasks.runs.run import ERROR, REFUSED, is_accepted
 
 logger = logging.getLogger(__name__)
 
-_HOPELESS = 32  # so many failures before any reply tell of a fault in every request
+_FAILURES_IN_A_ROW = 32  # end a round, as the fault is likely to be in every request
+_LONGEST_PAUSE_S = 10
 
 
 class Generation:
     def __init__(
         self, requests: Sequence[Any], driver: Driver, journal: Journal | None, accepted: str | None
     ) -> None:
-        self._accepted = accepted  # which failures may be scored as empty replies
+        self._accepted = accepted  # which failures may be scored as non-answers
         self._requests = requests
         self._driver = driver
         self._journal = journal
-        self._keys: Sequence[str | None] = [None] * len(requests)
-        self._replies: dict[int, Reply] = {}
-        if journal:
-            self._keys = keys.of_requests(requests, driver.backend.max_images, driver.keeps_tokens)
-            found = journal.read(set(self._keys))
-            self._replies = {at: found[key] for at, key in enumerate(self._keys) if key in found}
+        self._replies: dict[int, Reply] = {}  # by place among the requests
+        self._tries: Counter[int] = Counter()
+        self._failures_in_a_row = 0
+        self.keys: Sequence[str | None] = [None] * len(requests)
 
-    @property
-    def done(self) -> int:
-        return sum(reply.failure is None for reply in self._replies.values())
+    def resume(self, *, is_same_model: bool) -> None:
+        """Take what the journal has. Unless `is_same_model`, that is an unfinished run's alone."""
+        if not self._journal:
+            return
+        driver = self._driver
+        self.keys = keys.of_requests(self._requests, driver.backend.max_images, driver.keeps_tokens)
+        found = self._journal.read(set(self.keys), unfinished_only=not is_same_model)
+        self._replies = {at: found[key] for at, key in enumerate(self.keys) if key in found}
+        if self._replies:
+            caveat = " If the weights have changed since, stop and add weights_id=TEXT."
+            logger.warning(
+                "%d of %d replies come from %s in %s.%s",
+                len(self._replies),
+                len(self._requests),
+                "the journal" if is_same_model else "an unfinished run's journal",
+                self._journal.folder,
+                "" if is_same_model else caveat,
+            )
 
-    def finish(self, chunk_size: int, quiet: bool) -> list[Reply]:
+    def complete(self, chunk_size: int, quiet: bool) -> list[Reply]:
         total = len(self._requests)
-        chunks = self._chunks(chunk_size)
-        asked = [[self._requests[place] for place in chunk] for chunk in chunks]
-        bar = tqdm(desc="Generating", total=total, initial=self.done, disable=quiet, mininterval=1)
+        bar = tqdm(desc="Generating", total=total, initial=self._done, disable=quiet, mininterval=1)
         try:
-            with bar, closing(ahead.prepared_chunks(asked, self._driver.prepared)) as prepared:
-                for chunk, requests in zip(chunks, prepared, strict=True):
-                    self._driver.ask(requests, functools.partial(self._take, chunk, bar))
-                    if self._journal:
-                        self._journal.sync()
-                    if len(self._replies) >= _HOPELESS and not self.done:
-                        self._check_failures()
+            with bar:
+                self._ask_in_rounds(chunk_size, bar)
             self._check_failures()
         except BaseException:
-            if self._journal and self.done:
+            if self._journal and self._done:
                 logger.error(
                     "Stopped after %d of %d replies. The same command resumes from %s.",
-                    *(self.done, total, self._journal.folder),
+                    self._done,
+                    total,
+                    self._journal.folder,
                 )
             raise
         finally:
@@ -68,57 +78,92 @@ class Generation:
                 self._journal.close()
         return [self._replies[place] for place in range(total)]
 
-    def _check_failures(self) -> None:
-        """Our tasks count an error in their record, if anything else was answered.
+    @property
+    def _done(self) -> int:
+        return sum(reply.failure is None for reply in self._replies.values())
 
-        Other people's have no place for it.
-        """
-        failed = {at: reply.failure for at, reply in sorted(self._replies.items()) if reply.failure}
-        refused = [at for at in failed if failed[at] == REFUSED]
-        uncounted = [at for at in failed if failed[at] != REFUSED]
-        if self.done:
-            uncounted = [at for at in uncounted if not note_of(self._requests[at])]
-        if uncounted and self._accepted != "all":
-            places, fault, kind = uncounted, "gave an error for", "all"
-            cure = "Check the server, and run the command again"
-        elif refused and not self._accepted:
-            places, fault, kind = refused, "refused", REFUSED
-            cure = "The log says why. Cure that"
-        else:
+    def _ask_in_rounds(self, chunk_size: int, bar: "tqdm[Any]") -> None:
+        """Errors wait for the next round, so that one pause serves them all."""
+        fruitless = 0
+        while (pending := self._pending()) and fruitless < self._driver.backend.tries:
+            if errors := sum(place in self._replies for place in pending):
+                logger.warning("Asking again for the requests that failed: %d.", errors)
+                time.sleep(min(_LONGEST_PAUSE_S, 2**fruitless / 2))
+            before = self._done
+            self._ask(self._chunks(pending, chunk_size), bar)
+            fruitless = 0 if self._done > before else fruitless + 1
+
+    def _pending(self) -> list[int]:
+        def is_pending(place: int) -> bool:
+            if place not in self._replies:
+                return True
+            may_retry = self._tries[place] < self._driver.backend.tries
+            return may_retry and self._replies[place].failure == ERROR
+
+        return list(filter(is_pending, range(len(self._requests))))
+
+    def _ask(self, chunks: Sequence[Sequence[int]], bar: "tqdm[Any]") -> None:
+        self._failures_in_a_row = 0
+        asked = [[self._requests[place] for place in chunk] for chunk in chunks]
+        with closing(ahead.prepared_chunks(asked, self._driver.prepared)) as prepared:
+            for chunk, requests in zip(chunks, prepared, strict=True):
+                self._driver.ask(requests, functools.partial(self._take, chunk, bar))
+                if self._journal:
+                    self._journal.sync()
+                if self._failures_in_a_row >= _FAILURES_IN_A_ROW:
+                    return
+
+    def _take(self, chunk: Sequence[int], bar: "tqdm[Any]", number: int, reply: Reply) -> None:
+        place = chunk[number]
+        self._tries[place] += 1
+        if reply.failure:
+            self._replies[place] = reply
+            self._failures_in_a_row += not is_accepted(reply.failure, self._accepted)
             return
-        names = some_of([_name(self._requests[at]) for at in places], shown=3)
+        self._failures_in_a_row = 0
+        is_blind = self._driver.backend.is_baseline  # on purpose
+        watched = [] if is_blind else ahead.lazy_images(self._requests[place])
+        reply = replace(reply, unread_images=not all(image.was_read for image in watched))
+        self._replies[place] = reply
+        if self._journal and (key := self.keys[place]):
+            self._journal.add(key, reply)
+        bar.update()
+
+    def _check_failures(self) -> None:
+        failed = {
+            place: reply
+            for place, reply in sorted(self._replies.items())
+            if reply.failure and not is_accepted(reply.failure, self._accepted)
+        }
+        if not failed:
+            return
+        only_refused = all(reply.failure == REFUSED for reply in failed.values())
+        names = some_of([_name(self._requests[place]) for place in failed], shown=3)
+        why = next((f" The first: {each.why}." for each in failed.values() if each.why), "")
         raise SetupError(
-            f"The back end {fault} {len(places):,} of {len(self._replies):,} requests. {cure}, or "
-            f"score them as empty replies with accept_failures={kind} in --model_args: {names}."
+            f"The back end {'refused' if only_refused else 'failed on'} {len(failed):,} of "
+            f"{len(self._replies):,} requests ({names}), so there is no score.{why} Cure that and "
+            f"run the command again, or score them as non-answers with "
+            f"accept_failures={REFUSED if only_refused else 'all'} in --model_args."
         )
 
-    def _chunks(self, size: int) -> list[list[int]]:
+    def _chunks(self, pending: Sequence[int], size: int) -> list[list[int]]:
         """The first request decides how a back end treats all, so each chunk is of one kind."""
         kinds: dict[object, list[int]] = defaultdict(list)
         tasks: dict[object, int] = {}
-        for place, request in enumerate(self._requests):
+        for place in sorted(pending, key=self._tries.__getitem__):
+            request = self._requests[place]
             tasks.setdefault(request.task_name, len(tasks))
-            if place not in self._replies:
-                kind = (len(request.args), *media_of(request), self._driver.keeps_tokens(request))
-                kinds[kind].append(place)
+            kind = (len(request.args), *media_of(request), self._driver.keeps_tokens(request))
+            kinds[self._tries[place], kind].append(place)
 
         def longest_first(place: int) -> tuple[int, int, int]:
-            """As in the host: batches need little padding, and memory runs out early or never."""
+            """As in lm-eval: batches need little padding, and memory runs out early or never."""
             request = self._requests[place]
             return tasks[request.task_name], -len(ahead.lazy_images(request)), -len(request.args[0])
 
         ordered = [sorted(places, key=longest_first) for places in kinds.values()]
         return [places[at : at + size] for places in ordered for at in range(0, len(places), size)]
-
-    def _take(self, chunk: Sequence[int], bar: "tqdm[Any]", number: int, reply: Reply) -> None:
-        place = chunk[number]
-        watched = [] if self._driver.backend.uses_ray else ahead.lazy_images(self._requests[place])
-        reply = replace(reply, unread_images=not all(image.was_read for image in watched))
-        self._replies[place] = reply
-        is_reply = reply.content is not None and not reply.failure
-        if self._journal and is_reply and (key := self._keys[place]):
-            self._journal.add(key, reply)
-        bar.update()
 
 
 def _name(request: Any) -> str:

@@ -11,9 +11,9 @@ from urllib.parse import parse_qsl, urlsplit
 
 from cxr_tasks.errors import SetupError
 from cxr_tasks.harness.backends import Backend
-from cxr_tasks.metrics.judges.secrets import names_a_secret
 from cxr_tasks.metrics.weights import fingerprint
 from cxr_tasks.model_identity import PLACEMENT, is_model_file
+from cxr_tasks.secrets import names_a_secret
 from cxr_tasks.signature import digest
 
 logger = logging.getLogger(__name__)
@@ -28,42 +28,42 @@ _SLOW_TO_HASH_BYTES = 2**32
 class Identity(NamedTuple):
     """Hashes, so no argument reaches the disk."""
 
-    of_model: str  # for run records: one model may be served at several addresses
+    of_model: str | None  # for run records, if it has a name: it may be served at several addresses
     of_replies: str  # for the journal: also a server's address, or the software's versions
+    is_verified: bool  # by the files of its weights, so that a reply never goes stale
 
 
-def check_describable(arguments: Mapping[str, Any], weights_id: str | None) -> None:
-    for name, value in arguments.items():
-        if not weights_id and name not in _PLACEMENT and _plain(value) is _OBJECT:
-            raise SetupError(
-                f"The journal cannot tell one {name} from another, because it is a Python object. "
-                "Name it with weights_id=TEXT, or set journal=false."
-            )
-
-
-def identify(backend: Backend, arguments: Mapping[str, Any], weights_id: str | None) -> Identity:
-    """`backend` is loaded, so its files are in the cache."""
-    settings = {
-        name: _plain(value)
-        for name, value in arguments.items()
-        if name not in _PLACEMENT and not names_a_secret(name)
-    }
+def identify(
+    backend: Backend, arguments: Mapping[str, Any] | None, weights_id: str | None
+) -> Identity:
+    """`backend` is loaded, so its files are in the cache. `arguments` are None if it came so."""
+    given = dict(arguments or {})
+    if arguments is not None and backend.default_weights:
+        given.setdefault("pretrained", backend.default_weights)
+    given = {name: given[name] for name in given if name not in _PLACEMENT}
+    settings = {name: _plain(given[name]) for name in given if not names_a_secret(name)}
     url = settings.pop("base_url", None)
+    has_objects = arguments is None or _OBJECT in settings.values()
+    is_verified = backend.loads_files and not has_objects and "pretrained" in settings
     for name, value in settings.items():
         if not isinstance(value, str) or not value:
             continue
         if backend.is_api:
             settings[name] = [value, files_in(value) if name in _WEIGHTS else None]
         elif name in _WEIGHTS:
-            content = files_in(value, str(arguments.get("subfolder") or ""))
-            settings[name] = content or [value, _commit(value, arguments)]
+            content = files_in(value, str(given.get("subfolder") or ""))
+            commit = None if content else _commit(value, arguments or {})
+            settings[name] = content or [value, commit]
+            is_verified &= bool(content or commit)
         elif "/" in value:
             settings[name] = [value, files_in(value)]
     kind = type(backend.model)
     software = [] if backend.is_api else list(map(_version, _SOFTWARE))
     address = _address(str(url)) if url and not weights_id else None
     of_model = digest([f"{kind.__module__}.{kind.__name__}", settings, weights_id])
-    return Identity(of_model, digest([of_model, address, software], 20))
+    if has_objects and not weights_id:
+        return Identity(None, digest([of_model, _traits(vars(backend.model)), software], 20), False)
+    return Identity(of_model, digest([of_model, address, software], 20), is_verified)
 
 
 _OBJECT = "a Python object"
@@ -81,9 +81,25 @@ def _plain(value: object) -> Any:
     return value if isinstance(value, str | int | float | None) else _OBJECT
 
 
+def _traits(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    """Describe a model that has no name: by its settings, and a sum of each tensor of weights."""
+    import torch
+
+    traits = {}
+    for name, value in attributes.items():
+        if isinstance(value, torch.nn.Module):
+            tensors = (each.detach() for each in value.parameters() if not each.is_meta)
+            traits[name] = [each.sum(dtype=torch.float32).item() for each in tensors]
+        elif name.lstrip("_") not in _PLACEMENT and not names_a_secret(name):
+            plain = _plain(value)
+            if plain not in (None, _OBJECT) and not isinstance(plain, bool | list):  # mostly state
+                traits[name] = plain
+    return traits
+
+
 def _address(url: str) -> list[object]:
     parts = urlsplit(url)
-    query = [pair for pair in parse_qsl(parts.query) if not names_a_secret(pair[0])]
+    query = [pair for pair in parse_qsl(parts.query) if not names_a_secret(pair[0], in_query=True)]
     return [parts.netloc.rpartition("@")[2], parts.path, query]
 
 

@@ -8,9 +8,11 @@ import json
 import logging
 import os
 import tempfile
-from collections.abc import Container, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Container, Iterator, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import NamedTuple
 
 from cxr_tasks.errors import SetupError
 from cxr_tasks.files.private import make_folder, make_writable_folder
@@ -18,8 +20,17 @@ from cxr_tasks.harness.replies import Reply
 
 logger = logging.getLogger(__name__)
 
-FORMAT = 1
+FORMAT = 2
 KIND = "cxr-tasks journal"
+
+_NULL_IN_FORMAT_1 = ("", os.environ.get("LMEVAL_MODEL_NONE_ANSWER_PLACEHOLDER"))
+
+
+class _Entry(NamedTuple):
+    file: str
+    format: int
+    key: str
+    reply: Reply | None  # None: that file's reply belongs to a run that has finished
 
 
 def check_writable(root: Path) -> None:
@@ -27,8 +38,8 @@ def check_writable(root: Path) -> None:
         make_writable_folder(root)
     except OSError as error:
         raise SetupError(
-            f"The journal cannot be written to {root}: {error.strerror}. Add journal=FOLDER to "
-            "--model_args, or set CXR_HOME, naming a folder that you can write to."
+            f"The journal cannot be written to {root}: {error.strerror}. Set CXR_HOME, or add "
+            "journal=FOLDER to --model_args, naming a folder that you can write to."
         ) from None
 
 
@@ -44,24 +55,34 @@ class Journal:
         self._unsynced: list[bytes] = []
         self._warned: set[str] = set()
 
-    def read(self, wanted: Container[str | None]) -> dict[str, Reply]:
-        found = {key: reply for key, reply in _entries(self.folder) if key in wanted}
-        if _is_ours(self._spare.folder):
-            for key, reply in _entries(self._spare.folder):
-                if key in wanted and key not in found:
-                    found[key] = reply
-                    self.add(key, reply)
-        return found
+    def read(
+        self, wanted: Collection[str | None], *, unfinished_only: bool = False
+    ) -> dict[str, Reply]:
+        """Find the replies with these keys. The oldest prevails: what one run got, all do."""
+        entries = self._live(wanted)
+        # Format 1 has no mark for a finished run, but one with every reply had nothing to resume.
+        if unfinished_only and {it.key for it in entries if it.format == 1} >= set(wanted):
+            self.finish(wanted)
+            return {}
+        found = {each.key: each for each in entries}
+        for entry in found.values():
+            if entry.reply and not (self.folder / entry.file).exists():  # from the spare folder
+                self.add(entry.key, entry.reply)
+        return {key: entry.reply for key, entry in found.items() if entry.reply}
 
     def add(self, key: str, reply: Reply) -> None:
         """From now on it outlives the process; after `sync`, also the machine."""
         entry = {"key": key, "reply": reply.content, "cut_off": reply.cut_off}
-        line = _line(entry | ({"unread_images": True} if reply.unread_images else {}))
-        self._unsynced.append(line)
-        try:
-            self._main.append(line)
-        except OSError:
-            self.sync()
+        self._append(entry | ({"unread_images": True} if reply.unread_images else {}))
+
+    def finish(self, keys: Container[str | None]) -> None:
+        """Mark these replies as never to be reused. It goes by file, as nodes' clocks differ."""
+        by_file: dict[str, list[str]] = defaultdict(list)
+        for entry in self._live(keys):
+            by_file[entry.file].append(entry.key)
+        for file, its_keys in by_file.items():
+            self._append({"finished": its_keys, "file": file})
+        self.close()
 
     def sync(self) -> None:
         lines, self._unsynced = self._unsynced, []
@@ -81,6 +102,20 @@ class Journal:
         self.sync()
         self._main.close()
         self._spare.close()
+
+    def _live(self, wanted: Container[str | None]) -> list[_Entry]:
+        spare = [self._spare.folder] if _is_ours(self._spare.folder) else []
+        folders = (*spare, self.folder)
+        entries = [each for folder in folders for each in _entries(folder) if each.key in wanted]
+        finished = {(each.file, each.key) for each in entries if each.reply is None}
+        return [each for each in entries if (each.file, each.key) not in finished]
+
+    def _append(self, entry: object) -> None:
+        self._unsynced.append(line := _line(entry))
+        try:
+            self._main.append(line)
+        except OSError:
+            self.sync()
 
     def _warn(self, message: str) -> None:
         if message not in self._warned:
@@ -122,6 +157,8 @@ class _File:
                 os.close(descriptor)
             except OSError as error:
                 logger.error("Cannot close the journal in %s: %s.", self.folder, error.strerror)
+        self._pending.clear()  # what comes later starts a new file
+        self._synced_bytes = self._written_bytes = 0
 
     def _write(self) -> int:
         if self._descriptor is None:
@@ -139,8 +176,8 @@ class _File:
         return tempfile.mkstemp(".jsonl", moment, self.folder)[0]
 
 
-def _entries(folder: Path) -> Iterator[tuple[str, Reply]]:
-    """The oldest come last and so prevail: what one resumed run was given, all are."""
+def _entries(folder: Path) -> Iterator[_Entry]:
+    """Those of the newest file come first."""
     for path in sorted(folder.glob("*.jsonl"), reverse=True):
         try:
             with path.open("rb") as file:
@@ -151,21 +188,25 @@ def _entries(folder: Path) -> Iterator[tuple[str, Reply]]:
             )
 
 
-def _entries_in(lines: Iterator[bytes], path: Path) -> Iterator[tuple[str, Reply]]:
-    damaged = 0
+def _entries_in(lines: Iterator[bytes], path: Path) -> Iterator[_Entry]:
+    damaged, version = 0, 1
     for line in filter(bytes.strip, lines):
         try:
             entry = json.loads(line.lstrip(b"\0"))  # a crash can leave a hole before a whole line
         except (ValueError, RecursionError):
             entry = None
         match entry:
-            case {"kind": kind, "format": number} if (kind, number) != (KIND, FORMAT):
-                logger.warning("%s is not a journal that this release can read.", path)
-                return
-            case {"kind": _, "format": _}:
-                pass
+            case {"kind": kind, "format": version}:
+                if kind != KIND or version not in range(1, FORMAT + 1):
+                    logger.warning("%s is not a journal that this release can read.", path)
+                    return
             case {"key": str(key), "reply": content, "cut_off": bool() | None as cut_off}:
-                yield key, Reply(content, cut_off, bool(entry.get("unread_images")))
+                # Format 1 holds a server's null as an empty reply.
+                if content is not None and (version > 1 or content not in _NULL_IN_FORMAT_1):
+                    reply = Reply(content, cut_off, bool(entry.get("unread_images")))
+                    yield _Entry(path.name, version, key, reply)
+            case {"finished": list(keys), "file": str(file)}:
+                yield from (_Entry(file, version, str(key), None) for key in keys)
             case _:
                 damaged += 1
     if damaged:

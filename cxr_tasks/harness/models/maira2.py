@@ -160,8 +160,8 @@ def _check_transformers() -> None:
     if not least <= tuple(int(part) for part in version.split(".")[:2]) < beyond:
         raise SetupError(
             f"MAIRA-2's code is written for transformers 4.48 to 4.51, and under {version} its "
-            "replies may be wrong without any error. In an environment of its own, run: pip "
-            'install "transformers==4.51.3" protobuf sentencepiece. To go on regardless, add '
+            "replies may be wrong without any error. In a new environment, run: pip install "
+            '"cxr-tasks[maira2]". To go on regardless, add '
             "any_transformers=true to --model_args."
         )
 

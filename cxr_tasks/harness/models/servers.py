@@ -1,7 +1,6 @@
 """The driver of the host's API back ends."""
 
 import json
-import logging
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,8 +11,7 @@ from cxr_tasks.harness.models.drivers import TappedDriver, with_arguments
 from cxr_tasks.harness.models.notes import images_of, wants_boxes
 from cxr_tasks.harness.replies import Reply, in_response
 from cxr_tasks.runs.run import ERROR, REFUSED
-
-logger = logging.getLogger(__name__)
+from cxr_tasks.secrets import safe_excerpt
 
 _REFUSALS = (400, 413, 422)  # the statuses that blame one request, and not the server or the key
 
@@ -54,22 +52,24 @@ class ServerDriver(TappedDriver):
 
     def _read(self, parse: Callable[..., list[Any]], body: Any) -> list[Any]:
         if not (replies := in_response(parse, body)):
-            raise _NoReplyError
-        if any(reply.content is None and not reply.failure for reply in replies):
-            logger.warning("The server gave a reply with no content. Check the token limit.")
+            raise _NoReplyError(safe_excerpt(json.dumps(body, default=str)))
         return self._passed_on(replies)
 
     def _fail(self, error: Exception, count: int) -> list[Any]:
+        """What is raised again is retried by lm-eval, and then ends the run."""
+        status = _status_of(error) or 0
         if isinstance(error, _NoReplyError):
-            return self._passed_on([Reply(failure=ERROR)] * count)
-        if _status_of(error) in _REFUSALS:
-            return self._passed_on([Reply(failure=REFUSED)] * count)
-        raise error
+            reply = Reply(failure=ERROR, why=f"HTTP 200 with no reply in {error}")
+        elif status in _REFUSALS or status >= 500:
+            failure = REFUSED if status in _REFUSALS else ERROR
+            reply = Reply(failure=failure, why=f"HTTP {status}, for the reason in the log")
+        else:
+            raise error
+        return self._passed_on([reply] * count)
 
     def _passed_on(self, replies: Sequence[Reply]) -> list[Any]:
         self._endings = deque(replies)
-        contents = (reply.for_host() for reply in replies)
-        return [self.backend.null_reply if each is None else each for each in contents]
+        return [reply.for_host() for reply in replies]
 
 
 def _status_of(error: Exception) -> int | None:
