@@ -1,105 +1,188 @@
 """How often the 95% intervals hold the true score, and how often equal models are told apart.
 
-python benchmarks/interval_coverage.py [--scale 1]
+python benchmarks/interval_coverage.py [--trials 2000] [--seed 0] [--studies 100 590 3199]
 
-The patients have several studies each. All but the row marked "plain" is the product's own code.
+The intervals and tests are the product's own code. Each cell gives a share of the trials, and in
+brackets the interval's mean width. For two models that differ, it also gives the power.
 """
 
 import argparse
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 
-from cxr_tasks.analysis.drop import Estimate
-from cxr_tasks.analysis.significance import Contest
+from cxr_tasks.analysis.significance import PairedBootstrap
 from cxr_tasks.columns import aligned
 from cxr_tasks.metrics.bootstrap import RESAMPLES
 from cxr_tasks.metrics.catalogue import METRICS
-from cxr_tasks.metrics.core import Mean, Metric
+from cxr_tasks.metrics.core import Array, Mean, Metric
+from cxr_tasks.metrics.intervals import ALPHA, Estimate, relative_fall
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from support.simulated import PREVALENCE, Cohort, Reader
+from support.simulated import CLASSES, PREVALENCE, Cohort, Reader, Writer
 
-TRIALS = {100: (3000, 1000), 590: (3000, 1000), 3199: (2000, 500)}  # of means, and of F1
-COHORTS = 5  # each has its own numbers of studies per patient
-SWAPS = 1000
+COHORTS = 10  # each has its own numbers of studies per patient
 MEAN = Metric("mean", METRICS["rougeL"].scorer, Mean(0))
-F1 = {average: METRICS[f"rules_f1_{average}14"] for average in ("micro", "macro")}
 BY_PREVALENCE = np.minimum(0.75, 1.2 * PREVALENCE**0.5)
+ON_RARE = np.where(PREVALENCE < 0.035, 0.75, 0.45)  # seven findings each, so its mean is 0.6
 READERS = {
     "even": Reader(0.6, 0.6),
-    "twin": Reader(0.6, 0.6),
+    "its twin": Reader(0.6, 0.6),
     "eager": Reader(0.75, 0.5),  # the same F1 as those two
+    "best on rare findings": Reader(ON_RARE, ON_RARE),
     "weak on rare findings": Reader(BY_PREVALENCE, BY_PREVALENCE),
+    "nearly perfect": Reader(0.97, 0.97),
+}
+WRITERS = {
+    "terse": Writer(0.06, 0.45),
+    "wordy": Writer(0.06, 1.2),
+    "as long as the references": Writer(0.06, 1),
+    "better": Writer(0.075, 0.9),
+    "poor": Writer(0.003, 0.5),
+}
+ANSWERERS = {
+    "even": 0.6,
+    "its twin": 0.6,
+    "weak on rare classes": np.minimum(0.9, 1.5 * CLASSES**0.5),
+    "nearly perfect": 0.98,
 }
 
-Event = tuple[str, bool]
+Event = tuple[str, str, float]  # a row of the table, what is measured, and its value in one trial
 
 
-def holds(estimate: Estimate, truth: float) -> bool:
-    return estimate.low <= truth <= estimate.high
+def covered(row: str, estimate: Estimate, truth: float) -> Iterator[Event]:
+    """A missing interval counts as a miss."""
+    yield row, "covers", estimate.low is not None and estimate.low <= truth <= estimate.high
+    if estimate.low is not None:
+        yield row, "width", estimate.high - estimate.low
 
 
-def means(cohort: Cohort, suffix: str) -> Iterator[Event]:
-    accuracy = Contest(cohort.patients, {"one": cohort.accuracy_rows()}, RESAMPLES)
-    yield f"covers: accuracy{suffix}", holds(accuracy.estimates(MEAN)["one"], 0.7)
+def judged(
+    name: str,
+    bootstrap: PairedBootstrap,
+    metric: Metric,
+    truths: Mapping[str, float],
+    pairs: Sequence[tuple[str, str]],
+) -> Iterator[Event]:
+    """Check each run's interval, and each of these pairs' leads and tests."""
+    for label, estimate in bootstrap.estimates(metric).items():
+        yield from covered(f"{name}: {label}", estimate, truths[label])
+    tests = {frozenset([test.better, test.worse]): test for test in bootstrap.tests(metric)}
+    for pair in pairs:
+        test, row = tests[frozenset(pair)], f"{name}: {' against '.join(pair)}"
+        truth = round(truths[test.better] - truths[test.worse], 9)
+        if truth:
+            yield from covered(row, test.lead, truth)
+            yield row, "power", test.p < ALPHA and truth > 0
+        else:
+            yield row, "false alarms", test.p < ALPHA
+
+
+def resample(cohort: Cohort, rows: Mapping[str, Array]) -> PairedBootstrap:
+    return PairedBootstrap(cohort.patients, rows, RESAMPLES)
+
+
+def against_first(labels: Mapping[str, object]) -> list[tuple[str, str]]:
+    first, *others = labels
+    return [(first, other) for other in others]
+
+
+def means(cohort: Cohort) -> Iterator[Event]:
+    models = {"0.3": (0.4, 0.3), "0.3, more spread": (0.5, 0.3), "0.27": (0.4, 0.27)}
     difficulty = cohort.normal()
-    rows = {"one": cohort.mean_rows(difficulty), "other": cohort.mean_rows(difficulty, 0.5)}
-    contest = Contest(cohort.patients, rows, RESAMPLES)
-    yield f"covers: mean{suffix}", holds(contest.estimates(MEAN)["one"], 0.3)
-    (test,) = contest.tests(MEAN, SWAPS)
-    yield f"covers: difference of means{suffix}", holds(test.lead, 0)
-    yield f"false alarm: mean{suffix}", test.significant
+    rows = {label: cohort.mean_rows(difficulty, *its) for label, its in models.items()}
+    truths, bootstrap = {label: mean for label, (_, mean) in models.items()}, resample(cohort, rows)
+    yield from judged("mean", bootstrap, MEAN, truths, against_first(models))
+    scores = bootstrap.scores(MEAN)
+    yield from covered("mean: relative drop", relative_fall(scores["0.3"], scores["0.27"]), 0.1)
+    rows = {str(share): cohort.sparse_rows(difficulty, share) for share in (0.02, 0.1)}
+    truths = {label: 0.4 * float(label) for label in rows}
+    yield from judged("mean, above 0 in", resample(cohort, rows), MEAN, truths, against_first(rows))
+
+
+def shares(cohort: Cohort) -> Iterator[Event]:
+    truths = {str(it): it for it in (0.002, 0.01, 0.03, 0.7, 0.95, 0.99)}
+    truths |= {"0.03 again": 0.03, "0.7 again": 0.7}
+    difficulty = cohort.normal()
+    rows = {label: cohort.share_rows(difficulty, share) for label, share in truths.items()}
+    pairs = [("0.002", "0.01"), ("0.002", "0.03"), ("0.95", "0.99"), ("0.01", "0.99")]
+    pairs += [("0.03", "0.03 again"), ("0.7", "0.7 again")]
+    bootstrap = resample(cohort, rows)
+    yield from judged("share", bootstrap, MEAN, truths, pairs)
+    scores = bootstrap.scores(MEAN)
+    drop = relative_fall(scores["0.99"], scores["0.95"])
+    yield from covered("share: relative drop", drop, 1 - 0.95 / 0.99)
+    truths = {str(it): it for it in (0.5, 0.505, 0.53, 0.58)}
+    rows = {label: cohort.share_rows(difficulty, its, likeness=1) for label, its in truths.items()}
+    yield from judged("nested share", resample(cohort, rows), MEAN, truths, against_first(rows))
+
+
+def bleu(cohort: Cohort) -> Iterator[Event]:
+    references = cohort.references()
+    rows = {label: cohort.bleu_rows(references, writer) for label, writer in WRITERS.items()}
+    truths = {label: writer.bleu for label, writer in WRITERS.items()}
+    yield from judged("BLEU", resample(cohort, rows), METRICS["bleu4"], truths, against_first(rows))
 
 
 def labels(cohort: Cohort) -> Iterator[Event]:
     true = cohort.findings()
-    rows = {name: cohort.label_rows(true, reader) for name, reader in READERS.items()}
-    contest = Contest(cohort.patients, rows, RESAMPLES)
-    even, twin, eager, weak = READERS
-    for average, metric in F1.items():
-        truth = {name: reader.true_f1(average) for name, reader in READERS.items()}
-        estimates = contest.estimates(metric)
-        for name in (even, weak):
-            yield f"covers: {average} F1, {name}", holds(estimates[name], truth[name])
-        tests = {
-            frozenset([each.better, each.worse]): each for each in contest.tests(metric, SWAPS)
-        }
-        gap = tests[frozenset([even, weak])]
-        yield (
-            f"covers: {average} F1, their difference",
-            holds(gap.lead, truth[gap.better] - truth[gap.worse]),
-        )
-        for name in (twin, eager):
-            yield f"false alarm: {average} F1, {name}", tests[frozenset([even, name])].p < 0.05
-    (resampled,) = cohort.patients.resampled([rows[even]])
-    low, high = np.quantile(F1["macro"].formula(resampled), [0.025, 0.975])
-    yield "covers: macro F1, even, plain percentiles", low <= READERS[even].true_f1("macro") <= high
+    bootstrap = resample(cohort, {it: cohort.label_rows(true, READERS[it]) for it in READERS})
+    pairs = [*against_first(READERS), ("nearly perfect", "weak on rare findings")]
+    for average, measure in product(("micro", "macro"), ("f1", "precision", "recall")):
+        truths = {label: reader.truth(measure, average) for label, reader in READERS.items()}
+        metric = METRICS[f"rules_{measure}_{average}14"]
+        yield from judged(f"{average} {measure}", bootstrap, metric, truths, pairs)
 
 
-def trials(size: int, scale: float) -> Iterator[Event]:
-    of_means, of_labels = (round(count * scale / COHORTS) for count in TRIALS[size])
-    for seed in range(COHORTS):
-        cohort, uneven = (Cohort(size, [size, seed, tail], bool(tail)) for tail in (0, 1))
-        for _ in range(of_means):
-            yield from (*means(cohort, ""), *means(uneven, ", uneven"))
-        for _ in range(of_labels):
-            yield from labels(cohort)
+def classes(cohort: Cohort) -> Iterator[Event]:
+    asked, metric = cohort.classes(), METRICS["accuracy_macro"]
+    rows = {label: cohort.class_rows(asked, its) for label, its in ANSWERERS.items()}
+    truths = {label: float(np.mean(its)) for label, its in ANSWERERS.items()}
+    yield from judged(metric.name, resample(cohort, rows), metric, truths, against_first(rows))
+
+
+def board(cohort: Cohort) -> Iterator[Event]:
+    difficulty = cohort.normal()
+    rows = {str(place): cohort.mean_rows(difficulty) for place in range(20)}
+    tests = resample(cohort, rows).tests(MEAN)
+    yield "20 equal means: any of Holm's p", "false alarms", any(it.significant for it in tests)
+
+
+SCENARIOS: list[tuple[Callable[[Cohort], Iterator[Event]], str]] = [
+    *product((means, shares), ("single", "several", "uneven")),
+    *product((bleu, labels, classes, board), ("single", "several")),
+]
+
+
+def cell(measures: Mapping[str, list[float]]) -> str:
+    forms = {"covers": "{:.1%}", "width": "({:.3f})", "power": "power {:.0%}"}
+    return " ".join(
+        forms.get(name, "{:.1%} false alarms").format(np.mean(measures[name]))
+        for name in (*forms, "false alarms")
+        if name in measures
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scale", type=float, default=1, help="multiplies the numbers of trials")
-    scale = parser.parse_args().scale
-    for size in TRIALS:
-        events: dict[str, list[bool]] = defaultdict(list)
-        for name, event in trials(size, scale):
-            events[name].append(event)
-        rows = [(name, f"{np.mean(its):.1%}", str(len(its))) for name, its in events.items()]
-        print(aligned([(f"{size} studies", "share", "trials"), *sorted(rows)]), "\n", flush=True)
+    parser.add_argument("--trials", type=int, default=2000)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--studies", type=int, nargs="+", default=[100, 590, 3199])
+    given = parser.parse_args()
+    for number, (scenario, kind) in enumerate(SCENARIOS):
+        table = defaultdict(lambda: {size: defaultdict(list) for size in given.studies})
+        for size, place in product(given.studies, range(COHORTS)):
+            cohort = Cohort(size, [given.seed, number, size, place], kind)
+            for _ in range(given.trials // COHORTS):
+                for row, measure, value in scenario(cohort):
+                    table[row][size][measure].append(value)
+        header = (f"{kind} studies per patient", *(f"{size} studies" for size in given.studies))
+        rows = [(row, *map(cell, its.values())) for row, its in table.items()]
+        print(aligned([header, *rows]), end="\n\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -69,9 +69,23 @@ def _macro(sums: Array) -> Array:
     return np.where(classes > 0, ratio(ratio(right, asked).sum(axis=-1), classes), np.nan)
 
 
+def _asked(rows: Array) -> Array:
+    """The questions of each class that has any, as only those are in the mean."""
+    asked = rows[:, 1::2]
+    return asked[:, asked.any(axis=0)]
+
+
 def metrics() -> Iterator[Metric]:
     yield Metric("accuracy", _Accuracy(), Mean(0), reads=Kind.CHOICE, by_topic=True)
     yield Metric(
         "accuracy_chance", _Accuracy(), _mean_chance, None, has_interval=False, reads=Kind.CHOICE
     )
-    yield Metric("accuracy_macro", _ByClass(), _macro, reads=Kind.CHOICE, by_topic=True)
+    yield Metric(
+        "accuracy_macro",
+        _ByClass(),
+        _macro,
+        reads=Kind.CHOICE,
+        by_topic=True,
+        cases=_asked,
+        is_macro=True,
+    )

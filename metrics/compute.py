@@ -8,7 +8,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from cxr_tasks.errors import SetupError, some_of
-from cxr_tasks.metrics.bootstrap import FEW_CASES, OwnInterval, Patients
+from cxr_tasks.metrics import intervals
+from cxr_tasks.metrics.bootstrap import Patients
 from cxr_tasks.metrics.core import (
     Array,
     Metric,
@@ -19,6 +20,7 @@ from cxr_tasks.metrics.core import (
     Scorer,
     UnavailableError,
 )
+from cxr_tasks.metrics.intervals import FEW_CASES
 from cxr_tasks.signature import Signature, digest
 
 logger = logging.getLogger(__name__)
@@ -95,7 +97,9 @@ def summarise(measured: Measured, signature: Signature) -> tuple[dict[str, Score
     """The scores, and the error of each metric whose scorer crashed."""
     ordered, rows, errors = measured.pairs, measured.rows, measured.errors
     studies = digest([(pair.id, pair.signed or pair.reference) for pair in ordered])
-    signature = signature.with_benchmark(n=str(len(ordered)), studies=studies)
+    signature = signature.with_benchmark(
+        n=str(len(ordered)), studies=studies, intervals=intervals.VERSION
+    )
     patients = Patients(ordered)
     blocks = [its_rows.values for its_rows in rows.values()]
     resamples = dict(zip(rows, patients.resampled(blocks), strict=True))
@@ -116,8 +120,9 @@ def summarise(measured: Measured, signature: Signature) -> tuple[dict[str, Score
 def _warn_of_scarce_findings(measured: Measured) -> None:
     names: dict[str, list[str]] = {}
     for metric in measured.plan.variants:
-        if isinstance(metric.formula, OwnInterval) and (rows := measured.rows.get(metric.scorer)):
-            scarce = metric.formula.scarce(rows.values.sum(axis=0))
+        if metric.is_macro and metric.per_label and (rows := measured.rows.get(metric.scorer)):
+            labels = metric.per_label(rows.values.sum(axis=0)).items()
+            scarce = {name: n for name, its in labels if (n := its["support"]) < FEW_CASES}
             listed = [f"{name} {scarce[name]}" for name in sorted(scarce, key=scarce.__getitem__)]
             names.setdefault(some_of(listed), []).append(metric.name)
     for findings in filter(None, names):
@@ -156,10 +161,8 @@ def _by_topic(metric: Metric, pairs: Sequence[Pair], rows: Rows) -> PerLabel | N
 
 
 def _score(metric: Metric, signature: str, rows: Rows, patients: Patients, drawn: Array) -> Score:
-    sums = rows.values.sum(axis=0)
-    value = float(metric.formula(sums))
-    if math.isnan(value):
+    found = intervals.estimate(intervals.resampled(metric, patients, rows.values, drawn))
+    if found.value is None:
         return Score(None, signature, notes=rows.notes)
-    low, high, stderr = patients.spread(patients.drawn(metric, sums, drawn))
-    per_label = metric.per_label(sums) if metric.per_label else None
-    return Score(value, signature, low, high, stderr, per_label, rows.notes)
+    per_label = metric.per_label(rows.values.sum(axis=0)) if metric.per_label else None
+    return Score(found.value, signature, found.low, found.high, found.stderr, per_label, rows.notes)

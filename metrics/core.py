@@ -82,6 +82,17 @@ class Metric:
     needs: str = ""  # weights, extras or a judge, in a few words
     reads: Kind | None = Kind.TEXT  # None: answers of any kind
     by_topic: bool = False  # also scored on the questions of each topic
+    # Takes rows to the formula's denominators, a column for each part of a macro mean. Needed only
+    # for those, and by a formula that gives a number for a row on which it has nothing to count.
+    cases: Callable[[Array], Array] | None = None
+    is_macro: bool = False  # a mean over findings or classes, however few cases each has
+
+    def cases_in(self, rows: Array) -> Array:
+        """What each row adds to the evidence. By default one case, if it has a score by itself."""
+        if self.cases:
+            return self.cases(rows)
+        counts = rows.any(axis=1) & np.isfinite(self.formula(rows))
+        return np.asarray(counts, dtype=np.float64)[:, None]
 
 
 @dataclass(frozen=True, slots=True)

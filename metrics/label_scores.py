@@ -10,8 +10,6 @@ from itertools import product
 
 import numpy as np
 
-from cxr_tasks.metrics import macro_interval
-from cxr_tasks.metrics.bootstrap import FEW_CASES
 from cxr_tasks.metrics.core import Array, Metric, Pair, PerLabel, Rows, Runtime, ratio
 from cxr_tasks.metrics.labellers import LABELLERS, label_all
 from cxr_tasks.metrics.labellers.labels import COMPETITION_FINDINGS, FINDINGS, Label
@@ -60,6 +58,9 @@ class _Micro:
             for place, finding in enumerate(self.findings)
         }
 
+    def cases(self, rows: Array) -> Array:
+        return _denominator(self.measure, self._counts(rows).sum(axis=-1, keepdims=True))
+
     def _counts(self, sums: Array) -> Array:
         counts = sums.reshape(*sums.shape[:-1], len(_POLICIES), 3, len(FINDINGS))
         places = [FINDINGS.index(finding) for finding in self.findings]
@@ -71,23 +72,19 @@ class _Macro(_Micro):
         score: Array = _measure(self.measure, self._counts(sums)).mean(axis=-1)
         return score
 
-    def interval(self, sums: Array, resampled: Array, z: float) -> tuple[float, float, float]:
-        both, predicted, true = np.moveaxis(self._counts(np.vstack([sums, resampled])), -2, 0)
-        if self.measure == "f1":  # a function of Jaccard's index, which is a share
-            return macro_interval.ends(both, predicted + true - both, lambda j: 2 * j / (1 + j), z)
-        tries = predicted if self.measure == "precision" else true
-        return macro_interval.ends(both, tries, lambda share: share, z)
-
-    def scarce(self, sums: Array) -> dict[str, int]:
-        cases = zip(self.findings, self._counts(sums)[2], strict=True)
-        return {finding: int(count) for finding, count in cases if count < FEW_CASES}
+    def cases(self, rows: Array) -> Array:
+        return _denominator(self.measure, self._counts(rows))
 
 
 def _measure(name: str, counts: Array) -> Array:
-    both, predicted, true = np.moveaxis(counts, -2, 0)
+    return ratio(counts[..., 0, :], _denominator(name, counts))
+
+
+def _denominator(name: str, counts: Array) -> Array:
+    predicted, true = counts[..., 1, :], counts[..., 2, :]
     if name == "f1":
-        return ratio(2 * both, predicted + true)
-    return ratio(both, predicted if name == "precision" else true)
+        return (predicted + true) / 2
+    return predicted if name == "precision" else true
 
 
 def metrics() -> Iterator[Metric]:
@@ -100,7 +97,12 @@ def metrics() -> Iterator[Metric]:
     ):
         formula = (_Macro if average == "macro" else _Micro)(measure, findings, policy)
         name = f"{labeller}_{measure}_{average}{len(findings)}{suffix}"
-        needs = LABELLERS[labeller].needs
         yield Metric(
-            name, _LabelCounts(labeller), formula, per_label=formula.per_label, needs=needs
+            name,
+            _LabelCounts(labeller),
+            formula,
+            per_label=formula.per_label,
+            needs=LABELLERS[labeller].needs,
+            cases=formula.cases,
+            is_macro=average == "macro",
         )

@@ -36,22 +36,24 @@ def _row(pair: Pair) -> list[int]:
     return [len(ours & theirs), len(ours), len(theirs), *hits, 1]
 
 
-def _f1(sums: Array) -> Array:
-    return ratio(2 * sums[..., _RIGHT], sums[..., _PREDICTED] + sums[..., _WANTED])
+@dataclass(frozen=True)
+class _RightAmong:
+    """The right terms over the mean of some columns."""
 
+    columns: tuple[int, ...]
 
-def _precision(sums: Array) -> Array:
-    return ratio(sums[..., _RIGHT], sums[..., _PREDICTED])
+    def __call__(self, sums: Array) -> Array:
+        return ratio(sums[..., _RIGHT], self.cases(sums)[..., 0])
 
-
-def _recall(sums: Array) -> Array:
-    return ratio(sums[..., _RIGHT], sums[..., _WANTED])
+    def cases(self, rows: Array) -> Array:
+        return np.asarray(rows[..., self.columns].mean(axis=-1, keepdims=True))
 
 
 def metrics() -> Iterator[Metric]:
-    yield Metric("terms_f1", _Terms(), _f1, reads=Kind.TERMS)
-    yield Metric("terms_precision", _Terms(), _precision, reads=Kind.TERMS)
-    yield Metric("terms_recall", _Terms(), _recall, reads=Kind.TERMS)
+    measures = {"f1": (_PREDICTED, _WANTED), "precision": (_PREDICTED,), "recall": (_WANTED,)}
+    for measure, columns in measures.items():
+        formula = _RightAmong(columns)
+        yield Metric(f"terms_{measure}", _Terms(), formula, reads=Kind.TERMS, cases=formula.cases)
     yield Metric("terms_exact", _Terms(), Mean(_EXACT), reads=Kind.TERMS)
     yield Metric("terms_all_found", _Terms(), Mean(_ALL_FOUND), reads=Kind.TERMS)
     yield from rouge_zh.metrics()

@@ -17,7 +17,7 @@ from cxr_tasks.analysis import (
 from cxr_tasks.analysis.grouping import Group
 from cxr_tasks.analysis.results import Board, Effect, PairedTest, Row
 from cxr_tasks.analysis.rows import cut, row_of, with_shared_facts
-from cxr_tasks.analysis.significance import Contest, leaders, swaps_for
+from cxr_tasks.analysis.significance import PairedBootstrap, leaders
 from cxr_tasks.analysis.sources import Source
 from cxr_tasks.analysis.suppression import LEAST_PATIENTS
 from cxr_tasks.analysis.warned import Warned, warnings_as_notes
@@ -127,15 +127,14 @@ def _tested(
 ) -> tuple[list[Row], list[PairedTest]]:
     """The rows with their intervals from so many resamples, and the tests."""
     scores, tests = {row.label: dict(row.scores) for row in rows}, {}
-    swaps = swaps_for(len(rows), resamples)
     for scorer in dict.fromkeys(metric.scorer for metric in shown):
         measured = {row.label: row.measured.rows.get(scorer) for row in rows}
         blocks = {label: its.values for label, its in measured.items() if its}
-        contest = Contest(patients, blocks, resamples)
+        bootstrap = PairedBootstrap(patients, blocks, resamples)
         for metric in (each for each in shown if each.scorer == scorer):
-            for label, estimate in contest.estimates(metric).items():
+            for label, estimate in bootstrap.estimates(metric).items():
                 scores[label][metric.name] = replace(scores[label][metric.name], **asdict(estimate))
-            tests[metric] = contest.tests(metric, swaps) if metric in ranked else []
+            tests[metric] = bootstrap.tests(metric) if metric in ranked else []
     rows = [replace(row, scores=scores[row.label]) for row in rows]
     return rows, [test for metric in ranked for test in tests[metric]]
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from cxr_tasks.analysis.drop import Estimate
 from cxr_tasks.analysis.results import PerFinding, Row, Subgroup
-from cxr_tasks.analysis.significance import Contest
+from cxr_tasks.analysis.significance import PairedBootstrap
 from cxr_tasks.analysis.suppression import suppressed
 from cxr_tasks.metrics.bootstrap import Patients
 from cxr_tasks.metrics.core import Metric, Pair
+from cxr_tasks.metrics.intervals import Estimate
 from cxr_tasks.metrics.labellers.labels import FINDINGS, Label
 from cxr_tasks.metrics.labellers.rules import label_report
 
@@ -114,8 +114,8 @@ def _scores(
             for row in rows
             if scorer in row.measured.rows
         }
-        contest = Contest(patients, blocks, resamples)
+        bootstrap = PairedBootstrap(patients, blocks, resamples)
         for metric in (each for each in sums if each.scorer == scorer):
-            for label, estimate in contest.estimates(metric).items():
+            for label, estimate in bootstrap.estimates(metric).items():
                 scores[label][metric.name] = estimate
     return scores

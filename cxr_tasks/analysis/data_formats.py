@@ -8,9 +8,9 @@ from dataclasses import asdict
 from typing import Any
 
 from cxr_tasks import __version__
-from cxr_tasks.analysis.drop import Estimate
-from cxr_tasks.analysis.results import ALPHA, Board, Comparison, Effect, Row
+from cxr_tasks.analysis.results import Board, Comparison, Effect, Row
 from cxr_tasks.metrics.compute import Score
+from cxr_tasks.metrics.intervals import ALPHA, Estimate
 
 FORMAT = 1
 KIND = "cxr-tasks comparison"

@@ -1,28 +1,19 @@
 """How much a score falls from a baseline run to one under a worse condition."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
 from cxr_tasks.analysis.case_mix import case_mix
+from cxr_tasks.analysis.rounding import interval_end
 from cxr_tasks.columns import aligned
+from cxr_tasks.metrics import intervals
 from cxr_tasks.metrics.bootstrap import RESAMPLES, Patients
 from cxr_tasks.metrics.compute import Measured
-from cxr_tasks.metrics.core import Array, Metric, Scorer
-
-_NEARLY_0 = 5e-5  # BLEU with no matching n-gram is not quite 0, and no share of it means anything
-
-
-@dataclass(frozen=True, slots=True)
-class Estimate:
-    """A value with its 95% interval. Either is None where it is undefined."""
-
-    value: float | None
-    low: float | None = None
-    high: float | None = None
-    stderr: float | None = None
+from cxr_tasks.metrics.core import Array, Scorer
+from cxr_tasks.metrics.intervals import Estimate as Estimate
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +44,7 @@ def between(
     """
     paired = [pair.id for pair in baseline.pairs] == [pair.id for pair in other.pairs]
     patients = Patients([*baseline.pairs, *other.pairs])
-    resamples: dict[Scorer, list[Array]] = {}
+    resamples: dict[Scorer, list[tuple[Array, Array]]] = {}
     drops = {}
     for metric in other.plan.variants:
         scorer = metric.scorer
@@ -61,12 +52,15 @@ def between(
             scorer in baseline.rows and scorer in other.rows
         ):
             continue
-        rows = baseline.rows[scorer].values, other.rows[scorer].values
         if scorer not in resamples:
-            resamples[scorer] = _resampled(patients, *rows, times)
-        sums = [each.sum(axis=0) for each in rows]
-        if drop := _drop(metric, sums, patients, resamples[scorer]):
-            drops[metric.name] = drop
+            rows = _apart(baseline.rows[scorer].values, other.rows[scorer].values)
+            resamples[scorer] = list(zip(rows, patients.resampled(rows, times), strict=True))
+        before, after = (intervals.resampled(metric, patients, *its) for its in resamples[scorer])
+        if math.isnan(before.value - after.value):
+            continue
+        sides = (before, after) if metric.higher_is_better else (after, before)
+        relative = intervals.relative_fall(before, after, 1 if metric.higher_is_better else -1)
+        drops[metric.name] = Drop(before.value, after.value, intervals.difference(*sides), relative)
     mix = {} if paired else case_mix(baseline.pairs, other.pairs, least_patients)
     return Drops(paired, (len(baseline.pairs), len(other.pairs)), drops, mix)
 
@@ -92,40 +86,18 @@ def as_text(drops: Drops, baseline: str, other: str) -> str:
     return "\n\n".join(blocks)
 
 
-def _resampled(patients: Patients, first: Array, second: Array, times: int) -> list[Array]:
-    """The summed rows of each run in each resample, and then how many samples each has there."""
-    counts = np.repeat(np.eye(2), [len(first), len(second)], axis=0)
-    apart = np.pad(first, ((0, len(second)), (0, 0))), np.pad(second, ((len(first), 0), (0, 0)))
-    return patients.resampled([*apart, counts], times)
-
-
-def _drop(
-    metric: Metric, sums: list[Array], patients: Patients, resamples: list[Array]
-) -> Drop | None:
-    *resampled, sizes = resamples
-    before, after = (patients.drawn(metric, *each) for each in zip(sums, resampled, strict=True))
-    if math.isnan(before.value - after.value):
-        return None
-    if len(before.values):
-        before = replace(before, values=np.where(sizes.all(axis=1), before.values, np.nan))
-    sign = 1 if metric.higher_is_better else -1
-
-    def estimate(fall: Callable[[Array, Array], Array]) -> Estimate:
-        with np.errstate(divide="ignore", invalid="ignore"):
-            value = float(fall(np.array(before.value), np.array(after.value))) + 0.0
-            spread = patients.gap(before, after, fall)
-        return Estimate(value, *spread) if math.isfinite(value) else Estimate(None)
-
-    absolute = estimate(lambda first, second: sign * (first - second))
-    relative = estimate(lambda first, second: sign * (first - second) / _size(first))
-    return Drop(before.value, after.value, absolute, relative)
-
-
-def _size(baseline: Array) -> Array:
-    return np.where(np.abs(baseline) < _NEARLY_0, np.nan, np.abs(baseline))
+def _apart(first: Array, second: Array) -> list[Array]:
+    """Each run's rows, with rows of 0 for the other run's samples."""
+    return [np.pad(first, ((0, len(second)), (0, 0))), np.pad(second, ((len(first), 0), (0, 0)))]
 
 
 def _cells(drop: Drop) -> Iterator[str]:
-    for estimate, form in ((drop.absolute, "z.4f"), (drop.relative, "z.1%")):
-        yield "undefined" if estimate.value is None else format(estimate.value, form)
-        yield "" if estimate.low is None else f"{estimate.low:{form}} to {estimate.high:{form}}"
+    for estimate, scale, decimals, unit in (
+        (drop.absolute, 1, 4, ""),
+        (drop.relative, 100, 1, "%"),
+    ):
+        value, ends = estimate.value, (estimate.low, estimate.high)
+        yield "undefined" if value is None else f"{scale * value:z.{decimals}f}{unit}"
+        yield " to ".join(
+            interval_end(scale * end, decimals) + unit for end in ends if end is not None
+        )

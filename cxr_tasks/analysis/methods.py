@@ -1,13 +1,13 @@
 """A paragraph for a paper's methods, made from the signatures."""
 
+import math
 from collections.abc import Iterator, Mapping
 
 from cxr_tasks import __version__
 from cxr_tasks.analysis.baselines import Method
 from cxr_tasks.analysis.grouping import Group, benchmark_of
-from cxr_tasks.analysis.results import ALPHA, Board, Role
-from cxr_tasks.analysis.significance import swaps_for
-from cxr_tasks.metrics.bootstrap import OwnInterval
+from cxr_tasks.analysis.results import Board, Role
+from cxr_tasks.metrics.intervals import ALPHA
 
 _ABSENT = {"missing_left_out": "for lack of a prediction", "skipped": "for a bad image"}
 
@@ -86,15 +86,21 @@ def _statistics(board: Board, resamples: int) -> Iterator[str]:
         return
     unit = "patient" if board.patients else "sample"
     yield (
-        f"The {'other ' * any(copied.values())}95% intervals are expanded percentile intervals "
-        f"from {resamples:,} seeded bootstrap resamples of {unit}s."
+        f"The {'other ' * any(copied.values())}95% intervals are Wilson intervals on the effective "
+        f"sample size, estimated from {resamples:,} seeded bootstrap resamples of {unit}s."
     )
-    if any(isinstance(metric.formula, OwnInterval) for metric in fresh):
-        yield "Those of macro scores were widened for rare findings, from Wilson intervals."
+    if unbounded := [each.name for each in fresh if math.inf in map(abs, each.bounds)]:
+        yield f"Those of {', '.join(unbounded)} are expanded percentile intervals instead."
+    if any(metric.is_macro for metric in fresh):
+        yield "Those of macro scores were widened for rare findings."
+    if board.tests or board.effects:
+        yield (
+            "Intervals of differences join those of the two scores by the MOVER method, with "
+            "their correlation over the resamples."
+        )
     if board.tests:
         yield (
-            f"Runs were compared by two-sided paired permutation tests, with "
-            f"{swaps_for(len(board.rows), resamples):,} random swaps by {unit}, at a level of "
+            f"Two-sided p-values were derived from these intervals, and judged at a level of "
             f"{ALPHA}. Holm's correction was applied within each metric, over all pairs of runs."
         )
 

@@ -9,6 +9,7 @@ from cxr_tasks.analysis.results import Board, Role
 from cxr_tasks.analysis.warned import Warned
 from cxr_tasks.answers import PARSERS
 from cxr_tasks.errors import some_of
+from cxr_tasks.metrics import intervals
 from cxr_tasks.runs.run import UNREAD
 from cxr_tasks.runs.scoring import by_reason
 
@@ -114,6 +115,11 @@ def _on_unscored(board: Board) -> Iterator[str]:
             yield (
                 f"The stored scores of {row.label} on {some_of(sorted(old))} are not comparable, "
                 f"as another parser than {parser} read the replies."
+            )
+        if old := [it for it in row.stored if not intervals.is_current(row.scores[it].signature)]:
+            yield (
+                f"The stored intervals of {row.label} on {some_of(sorted(old))} were made by an "
+                "earlier method, and may be too narrow."
             )
     for metric in board.metrics:
         if len(scorers := board.scorers(metric)) > 1:

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
-from cxr_tasks.analysis.drop import Drops, Estimate
+from cxr_tasks.analysis.drop import Drops
 from cxr_tasks.metrics.compute import Measured, Score
 from cxr_tasks.metrics.core import Metric
+from cxr_tasks.metrics.intervals import ALPHA, Estimate
 from cxr_tasks.runs.run import Run
 
-ALPHA = 0.05
 _SCORER = re.compile(r"\|scorer:(.*?)\|(?:skipped|studies):")
 
 

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from cxr_tasks.analysis.drop import Estimate
-from cxr_tasks.analysis.results import ALPHA, Board, Effect, Role, Row
-from cxr_tasks.metrics.bootstrap import FEW_CASES
+from cxr_tasks.analysis import rounding
+from cxr_tasks.analysis.results import Board, Effect, Role, Row
 from cxr_tasks.metrics.compute import Score
 from cxr_tasks.metrics.core import Metric
+from cxr_tasks.metrics.intervals import ALPHA, FEW_CASES, Estimate
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,15 +67,17 @@ def _tests(board: Board) -> Iterator[Table]:
     rows: list[list[Cell]] = [
         [
             *(test.metric, test.better, test.worse),
-            *(_number(test.lead), _chance(test.p), _chance(test.p_holm)),
+            _number(test.lead),
+            *(Number(rounding.p_value(p)) for p in (test.p, test.p_holm)),
             "yes" if test.significant else "no",
         ]
         for test in board.tests
     ]
     header = ["metric", "better", "worse", "lead", "p", "Holm's p", "significant"]
     legend = (
-        f"Permutation tests by {'patient' if board.patients else 'sample'}, at {ALPHA}. Holm's "
-        "family is all pairs of rows on one metric. The intervals are not corrected."
+        f"Paired by {'patient' if board.patients else 'sample'}. p is under {ALPHA} exactly when "
+        "the lead's interval excludes 0. Significance goes by Holm's p, whose family is all pairs "
+        "of rows on one metric."
     )
     yield Table("Paired tests", header, rows, legend)
 
@@ -183,7 +185,8 @@ def _number(estimate: Estimate | Score | None) -> Number:
         return Number("undefined" if estimate else "not scored")
     if estimate.low is None or estimate.high is None:
         return Number(f"{estimate.value:z.3f}")
-    return Number(f"{estimate.value:z.3f}", f"[{estimate.low:z.3f}, {estimate.high:z.3f}]")
+    low, high = map(rounding.interval_end, (estimate.low, estimate.high))
+    return Number(f"{estimate.value:z.3f}", f"[{low}, {high}]")
 
 
 def _percent(share: float | None) -> Number:
@@ -191,7 +194,3 @@ def _percent(share: float | None) -> Number:
     if share is None:
         return Number("unknown")
     return Number("<0.1%" if 0 < share < 0.001 else f"{share:.1%}")
-
-
-def _chance(p: float) -> Number:
-    return Number("<0.001" if p < 0.001 else f"{p:.4f}")

@@ -6,11 +6,8 @@ from dataclasses import dataclass
 from importlib import resources
 from typing import NamedTuple
 
-import numpy as np
-
-from cxr_tasks.metrics.bootstrap import Z_95
 from cxr_tasks.metrics.core import Runtime
-from cxr_tasks.metrics.macro_interval import wilson
+from cxr_tasks.metrics.intervals import Z_95, wilson
 from cxr_tasks.metrics.radfact.checker import Checker, Claim, Verdict
 from cxr_tasks.signature import digest
 
@@ -69,7 +66,7 @@ def _grade(answers: Sequence[tuple[Item, Verdict | None]]) -> Grade:
     outcomes = [(item.entailed, verdict.entailed) for item, verdict in answers if verdict]
     n = len(answers)
     accuracy = sum(true == given for true, given in outcomes) / n
-    low, high = (float(wilson(np.array(accuracy), np.array(n), z)) for z in (-Z_95, Z_95))
+    low, high = (wilson(accuracy, n, z) for z in (-Z_95, Z_95))
     return Grade(
         n,
         accuracy,

@@ -5,12 +5,15 @@ from statistics import NormalDist
 
 import numpy as np
 
-from cxr_tasks.metrics.bootstrap import Patients
+from cxr_tasks.metrics.bootstrap import RESAMPLES, Patients
 from cxr_tasks.metrics.core import Pair
 
 # Of the 14 findings, about as in Open-i: five are in 2% of the studies or fewer.
 PREVALENCE = np.array([55, 4, 8, 13, 4, 1.2, 0.8, 1.5, 7, 0.5, 3, 1, 2.5, 4]) / 100
+CLASSES = np.array([45, 20, 12, 8, 6, 4, 3, 2]) / 100  # of the right answers to a question
 _deviate = np.vectorize(NormalDist().inv_cdf)
+_ORDERS = np.arange(4)
+_LEAST_WORDS, _MORE_WORDS = 4, 36  # of a reference: at least, and on average beyond that
 
 
 @dataclass(frozen=True)
@@ -20,12 +23,29 @@ class Reader:
     recall: np.ndarray | float
     precision: np.ndarray | float
 
-    def true_f1(self, average):
+    def truth(self, measure, average):
         hits = PREVALENCE * self.recall
-        both = hits / self.precision + PREVALENCE
-        return float(
-            2 * hits.sum() / both.sum() if average == "micro" else (2 * hits / both).mean()
-        )
+        said = hits / self.precision
+        whole = {"precision": said, "recall": PREVALENCE, "f1": (said + PREVALENCE) / 2}[measure]
+        return float(hits.sum() / whole.sum() if average == "micro" else (hits / whole).mean())
+
+
+@dataclass(frozen=True)
+class Writer:
+    """A model, by its true corpus BLEU-4 and its length as a multiple of the references'."""
+
+    bleu: float
+    length: float
+
+    @property
+    def words(self):
+        return self.length * (_LEAST_WORDS + _MORE_WORDS)
+
+    @property
+    def precisions(self):
+        """Each order matches about half as often as the last."""
+        penalty = min(1, np.exp(1 - 1 / self.length))
+        return self.bleu / penalty * 0.55 ** (_ORDERS - _ORDERS.mean())
 
 
 class Remembering(Patients):
@@ -34,27 +54,31 @@ class Remembering(Patients):
     def __init__(self, owners):
         super().__init__([Pair(str(place), "", "", f"p{it}") for place, it in enumerate(owners)])
         self._firsts = np.flatnonzero(np.diff(owners, prepend=-1))
-        self._weights = {}
+        marks = np.zeros((len(owners), self.count))
+        marks[self._firsts, np.arange(self.count)] = 1
+        (self._counts,) = super().resampled([marks], RESAMPLES)
 
-    def _weighted(self, blocks, times, weights):
-        key = times, weights.__name__
-        if key not in self._weights:
-            marks = np.zeros((len(blocks[0]), self.count))
-            marks[self._firsts, np.arange(self.count)] = 1
-            self._weights[key] = super()._weighted([marks], times, weights)[0].astype(np.float32)
-        by_patient = np.add.reduceat(np.hstack(blocks), self._firsts).astype(np.float32)
-        return np.hsplit((self._weights[key] @ by_patient).astype(float), len(blocks))
+    def totals(self, rows):
+        return np.add.reduceat(rows, self._firsts)
+
+    def resampled(self, blocks, times=RESAMPLES):
+        return [self._counts[:times] @ self.totals(block) for block in blocks]
 
 
 class Cohort:
-    """Half of the variation in every trait is between patients."""
+    """Half of the variation in every trait is between patients.
 
-    def __init__(self, studies, seed, heavy_tail=False):
+    They have one study each ("single"), 2.5 on average ("several"), or about 8 with a few over 50
+    ("uneven").
+    """
+
+    def __init__(self, studies, seed, kind="several"):
         self._chance = np.random.RandomState(seed)
-        if heavy_tail:  # about 8 studies each, and a few patients with over 50
-            sizes = np.ceil(self._chance.lognormal(1.5, 1, studies)).astype(int)
-        else:
-            sizes = self._chance.geometric(0.4, studies)
+        sizes = {
+            "single": np.ones(studies, int),
+            "several": self._chance.geometric(0.4, studies),
+            "uneven": np.ceil(self._chance.lognormal(1.5, 1, studies)).astype(int),
+        }[kind]
         self._owners = np.repeat(np.arange(studies), sizes)[:studies]
         self.patients = Remembering(self._owners)
 
@@ -62,6 +86,10 @@ class Cohort:
         own = self._chance.standard_normal((len(self._owners), columns))
         theirs = self._chance.standard_normal((self.patients.count, columns))
         return (own + theirs[self._owners]) / 2**0.5
+
+    def beside(self, shared, likeness=0.5):
+        """Deviates that have the share `likeness` of their variance from `shared`."""
+        return likeness**0.5 * shared + (1 - likeness) ** 0.5 * self.normal(shared.shape[1])
 
     def findings(self):
         """A patient with one finding is likelier to have another."""
@@ -73,13 +101,48 @@ class Cohort:
         said = self.normal(14) < np.where(true, _deviate(recall), _deviate(false_alarms))
         return np.hstack([said & true, said, true] * 2).astype(float)
 
-    def mean_rows(self, difficulty, spread=0.4):
-        """Skewed, as ROUGE is. The true mean is 0.3 whatever the spread."""
-        deviates = (difficulty + self.normal()) / 2**0.5
-        values = 0.3 * np.exp(spread * deviates - spread**2 / 2)
-        return np.hstack([values, np.ones_like(values)])
+    def mean_rows(self, difficulty, spread=0.4, mean=0.3):
+        """Skewed, as ROUGE is."""
+        return _counted(mean * _skewed(self.beside(difficulty), spread))
 
-    def accuracy_rows(self):
-        """The true accuracy is 0.7."""
-        right = self.normal() < NormalDist().inv_cdf(0.7)
-        return np.hstack([right, np.ones_like(right)]).astype(float)
+    def share_rows(self, difficulty, share, likeness=0.5):
+        """Each is 1 or 0. With a `likeness` of 1, a higher share is right wherever a lower is."""
+        return _counted(self.beside(difficulty, likeness) < _deviate(share))
+
+    def sparse_rows(self, difficulty, share):
+        """Only that share scores above 0, and on average 0.4, as boxes that seldom overlap do."""
+        values = self._chance.uniform(0, 0.8, difficulty.shape)
+        return _counted(values * self.share_rows(difficulty, share)[:, :1])
+
+    def classes(self):
+        return np.searchsorted(_deviate(CLASSES.cumsum()[:-1]), self.normal()[:, 0])
+
+    def class_rows(self, classes, accuracies):
+        """Those of accuracy_macro, for a model with an accuracy for each class."""
+        asked = classes[:, None] == np.arange(len(CLASSES))
+        right = asked & (self.normal() < _deviate(np.broadcast_to(accuracies, len(CLASSES))))
+        return np.stack([right, asked], axis=-1).reshape(len(classes), -1).astype(float)
+
+    def references(self):
+        """Their lengths, and how hard each is to match."""
+        lengths = _LEAST_WORDS + self._chance.poisson(_MORE_WORDS * _skewed(self.normal(), 0.4))
+        return lengths, self.normal()
+
+    def bleu_rows(self, references, writer):
+        """A reply's length does not follow its reference's, as with real models."""
+        lengths, difficulty = references
+        more = (writer.words - _LEAST_WORDS) * _skewed(self.normal(), 0.2)
+        words = _LEAST_WORDS + self._chance.poisson(more)
+        ngrams = words - _ORDERS
+        luck = _skewed(self.beside(difficulty), 0.15 * (1 + _ORDERS))
+        matches = self._chance.binomial(ngrams, np.minimum(1, writer.precisions * luck))
+        return np.hstack([words, lengths, matches, ngrams, ngrams]).astype(float)
+
+
+def _skewed(deviates, spread):
+    """Log-normal, with a mean of 1."""
+    return np.exp(spread * deviates - spread**2 / 2)
+
+
+def _counted(values):
+    return np.hstack([values, np.ones_like(values)]).astype(float)

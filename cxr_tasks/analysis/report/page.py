@@ -10,13 +10,14 @@ import jinja2
 from markupsafe import Markup
 
 from cxr_tasks import __version__
+from cxr_tasks.analysis import rounding
 from cxr_tasks.analysis.remarks import on_failures
 from cxr_tasks.analysis.report import cases, figures, plots
 from cxr_tasks.analysis.report.cases import CaseSet
 from cxr_tasks.analysis.report.curves import TIERS, curves_of
 from cxr_tasks.analysis.report.redaction import Redaction, without_rare_findings
-from cxr_tasks.analysis.results import ALPHA, Board, Comparison
-from cxr_tasks.metrics.bootstrap import FEW_CASES
+from cxr_tasks.analysis.results import Board, Comparison
+from cxr_tasks.metrics.intervals import ALPHA, FEW_CASES
 from cxr_tasks.privacy import is_restricted
 
 _PACKAGE = "cxr_tasks.analysis.report"
@@ -36,6 +37,7 @@ def rendered(comparison: Comparison, *, aggregates_only: bool) -> str:
         finalize=lambda it: worded(it) if type(it) is str else it,  # markup is left alone
     )
     environment.filters |= {"number": _number, "count": "{:,}".format, "share": _share}
+    environment.filters |= {"end": _end, "p_value": rounding.p_value}
     numbers = itertools.count(1)
     environment.globals |= {
         "alpha": ALPHA,
@@ -81,6 +83,10 @@ def _case_sets(board: Board) -> Iterator[CaseSet]:
 def _static(*names: str) -> Markup:
     folder = resources.files(_PACKAGE) / "static"
     return Markup("\n".join((folder / name).read_text(encoding="utf-8") for name in names))
+
+
+def _end(end: float) -> str:
+    return rounding.interval_end(end).replace("-", "\u2212")
 
 
 def _number(value: float, decimals: int = 3) -> str:

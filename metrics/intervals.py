@@ -1,0 +1,228 @@
+"""The 95% interval of a score, of a difference and of a ratio, and the p-value that goes with it.
+
+A bounded score is read as a share of as many independent trials as its resamples show it to be
+worth (Korn and Graubard 1998), and gets Wilson's interval. Two scores' intervals are joined by
+MOVER (Newcombe 1998; Zou and Donner 2008). p is read off the interval, so the two cannot disagree.
+What we add to those methods is commented, and is measured by benchmarks/interval_coverage.py.
+"""
+
+import math
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+
+from cxr_tasks.metrics.bootstrap import Patients
+from cxr_tasks.metrics.core import Array, Metric
+
+VERSION = "2"  # in each score's signature; raise it when an interval, a standard error or p moves
+ALPHA = 0.05
+Z_95 = NormalDist().inv_cdf(1 - ALPHA / 2)
+FEW_CASES = 10  # a finding with fewer is warned of
+_DIGITS = 12  # the last bits of a matrix product depend on the BLAS and the shapes
+_NEARLY_0 = 5e-5  # BLEU with no matching n-gram is not quite 0
+# Both were chosen on simulations like the benchmark's, with other seeds.
+_FEW_HITS = 4
+_PRIOR_CASES = 1.5
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    """A value with its 95% interval. Either is None where it is undefined."""
+
+    value: float | None
+    low: float | None = None
+    high: float | None = None
+    stderr: float | None = None  # that of a normal interval of the same width
+
+
+@dataclass(frozen=True, slots=True)
+class Resampled:
+    """A score, and how far below and above it the truth may lie. NaN stands for "unknown"."""
+
+    value: float
+    deviates: Array  # the dot product of two scores' deviates is their correlation
+    below: float = math.nan
+    above: float = math.nan
+    freedom: float = 1  # degrees of freedom
+    absent: float = 0  # the share of a macro score's findings that have no case, and so score 0
+    bounds: tuple[float, float] = (-math.inf, math.inf)
+
+    @property
+    def shortfall(self) -> float:
+        """What it would gain if the absent findings scored as the others do."""
+        return self.value * self.absent / (1 - self.absent) if self.absent < 1 else 0
+
+
+def is_current(signature: str) -> bool:
+    """Whether a stored score's interval was made by today's method."""
+    return f"intervals:{VERSION}|" in signature
+
+
+def resampled(metric: Metric, patients: Patients, rows: Array, sums: Array) -> Resampled:
+    """Measure the uncertainty of a score, from its rows and their `sums` in each resample."""
+    total = rows.sum(axis=0)
+    value = float(metric.formula(total))
+    if not (metric.has_interval and len(sums) and math.isfinite(value)):
+        return Resampled(value, np.zeros(len(sums)))
+    cases = patients.totals(metric.cases_in(rows))
+    lowest, highest = metric.bounds
+    span = highest - lowest
+    # With some slack, as bounds are rounded. A score far outside them has not stated its own.
+    if math.isfinite(span) and lowest - span / 100 <= value <= highest + span / 100:
+        # With a trace of the corpus, a resample that lacks a finding keeps its score on it.
+        return _as_share(metric, value, metric.formula(sums + 1e-9 * total), cases)
+    return _by_percentiles(value, np.where(sums.any(axis=1), metric.formula(sums), np.nan), cases)
+
+
+def estimate(score: Resampled) -> Estimate:
+    """The interval of one score. Its upper end allows for absent findings scoring 1."""
+    high = min(score.value + score.above + score.absent, score.bounds[1])
+    return _estimate(score.value, score.value - score.below, high)
+
+
+def difference(first: Resampled, second: Resampled) -> Estimate:
+    """The interval of the first score minus the second. They must share their resamples."""
+    low, high = _mover(first, second)
+    least, most = first.bounds[0] - second.bounds[1], first.bounds[1] - second.bounds[0]
+    return _estimate(first.value - second.value, max(low, least), min(high, most))
+
+
+def p_value(first: Resampled, second: Resampled) -> float:
+    """The two-sided p of their difference: under `ALPHA` exactly when its interval excludes 0.
+
+    It is read off the end of the interval that faces 0 (Altman and Bland 2011), so the number of
+    resamples sets no limit to how small it can be.
+    """
+    gap = difference(first, second)
+    if not gap.value or gap.low is None or gap.high is None:
+        return 1.0
+    freedom = min(first.freedom, second.freedom)
+    reach = gap.value - (gap.low if gap.value > 0 else gap.high)
+    t = _student(freedom) * gap.value / reach if reach else math.inf
+    z = _wallace(freedom) * math.sqrt(freedom * math.log1p(t**2 / freedom))
+    return float(f"{math.erfc(z / math.sqrt(2)):.{_DIGITS}g}")
+
+
+def relative_fall(baseline: Resampled, other: Resampled, sign: int = 1) -> Estimate:
+    """How far `other` lies under the baseline (over it, for `sign` -1), as a share of its size.
+
+    As in Fieller's method, the interval holds each ratio of the two that the data do not reject.
+    There is none if the baseline may be 0.
+    """
+    size = abs(baseline.value)
+    if size < _NEARLY_0:
+        return Estimate(None)
+    value = sign * (baseline.value - other.value) / size
+    least_size = size - (baseline.below if baseline.value > 0 else baseline.above)
+    if not least_size >= _NEARLY_0:
+        return Estimate(value + 0.0)
+    far = 2 * (abs(other.value) + other.below + other.above + other.absent) / least_size
+    falls = []
+    for rejected in (-far, far):
+        held = other.value / baseline.value
+        for _ in range(60):
+            ratio = (held + rejected) / 2
+            low, high = _mover(baseline, other, ratio)
+            held, rejected = (ratio, rejected) if low <= 0 <= high else (held, ratio)
+        falls.append(sign * (1 - held) * baseline.value / size)
+    return _estimate(value, min(falls), max(falls))
+
+
+def wilson(share: float, trials: float, z: float) -> float:
+    """One end of Wilson's interval: the lower one if `z` is negative."""
+    root = math.sqrt(trials * share * (1 - share) + z**2 / 4)
+    return min(1.0, max(0.0, (trials * share + z**2 / 2 + z * root) / (trials + z**2)))
+
+
+def _as_share(metric: Metric, value: float, values: Array, cases: Array) -> Resampled:
+    """Wilson's interval, on the scale of the metric's bounds."""
+    lowest, highest = metric.bounds
+    span, patients = highest - lowest, _effective(cases.sum(axis=1))
+    share = min(1.0, max(0.0, (value - lowest) / span))
+    freedom = max(1.0, patients - 1)
+    t = _student(freedom)
+    # From the score, not from their mean, so that a bias counts. Few patients resample too evenly.
+    errors = np.nan_to_num(values - value) / span * (1 + 1 / freedom) / math.sqrt(len(values))
+    variance = float(errors @ errors)
+    has_spread = variance > 1e-18 and _NEARLY_0 < share < 1 - _NEARLY_0
+    trials = share * (1 - share) / variance if has_spread else patients
+    hidden, absent = _rare_findings(cases) if metric.is_macro else (0.0, 0.0)
+    below, above = (
+        min(1 - side, math.hypot(_reach(side, trials, patients, t), t * hidden))
+        for side in (1 - share, share)
+    )
+    # One more trial could part two runs that agree so far, so no correlation reaches 1.
+    deviates = errors / math.sqrt(variance + hidden**2 + 1 / (trials + 1) ** 2)
+    bounds = min(lowest, value), max(highest, value)
+    return Resampled(value, deviates, span * below, span * above, freedom, absent, bounds)
+
+
+def _reach(share: float, trials: float, patients: float, t: float) -> float:
+    """How far above a share its interval ends."""
+    # Wilson's end is too near where only one or two trials failed, so half a failure is doubted.
+    end = wilson(min(1.0, share + share / (2 * trials)) if share and trials else share, trials, t)
+    # Until several hits show how large one is, the next may be a whole patient's, as for a 0.
+    hits = share * trials
+    return max(end, wilson(0, patients * (1 + (hits / _FEW_HITS) ** 2), t)) - share
+
+
+def _rare_findings(cases: Array) -> tuple[float, float]:
+    """The standard error that a macro score's resamples hide, and its share of absent findings.
+
+    A finding with few cases may show no spread, so each is doubted by about one case's weight.
+    """
+    weights = [1 / (max(1.0, _effective(its)) + _PRIOR_CASES) for its in cases.T]
+    return math.hypot(*weights) / len(weights), float(np.maximum(0, 1 - cases.sum(axis=0)).mean())
+
+
+def _by_percentiles(value: float, values: Array, cases: Array) -> Resampled:
+    """Hesterberg's expanded percentile interval, for a score with no bound on one side."""
+    is_defined = np.isfinite(values)
+    if is_defined.mean() < 1 - ALPHA / 2:  # then one end is unknown
+        return Resampled(value, np.zeros(len(values)))
+    freedom = max(1.0, _effective(cases.sum(axis=1)) - 1)
+    tail = NormalDist().cdf(-_student(freedom) * (1 + 1 / freedom))
+    low, high = np.quantile(values[is_defined], [tail, 1 - tail]).tolist()
+    errors = np.where(is_defined, values - value, 0)
+    deviates = errors / (np.linalg.norm(errors) or 1)
+    return Resampled(value, deviates, max(0.0, value - low), max(0.0, high - value), freedom)
+
+
+def _mover(first: Resampled, second: Resampled, weight: float = 1) -> tuple[float, float]:
+    """The ends of the interval of `weight` times the first score, minus the second."""
+    correlation = float(first.deviates @ second.deviates)
+
+    def joined(one: float, other: float) -> float:
+        return math.sqrt(abs(one**2 + other**2 - 2 * correlation * one * other))
+
+    down, up = (first.below, first.above) if weight >= 0 else (first.above, first.below)
+    centre = weight * first.value - second.value
+    # Absent findings hide a part of the gap. The interval holds it both with and without that part.
+    shift = weight * first.shortfall - second.shortfall
+    return (
+        centre + min(shift, 0) - joined(weight * down, second.above),
+        centre + max(shift, 0) + joined(weight * up, second.below),
+    )
+
+
+def _estimate(value: float, low: float, high: float) -> Estimate:
+    """An interval of no width would claim certainty, so it is left out as an unknown one is."""
+    if not math.isfinite(value):
+        return Estimate(None)
+    low, high, stderr = (round(it, _DIGITS) + 0.0 for it in (low, high, (high - low) / (2 * Z_95)))
+    return Estimate(value + 0.0, low, high, stderr) if low < high else Estimate(value + 0.0)
+
+
+def _effective(cases: Array) -> float:
+    """Kish's number of equal patients that these are worth, given how many cases each has."""
+    return float(cases.sum() ** 2 / (cases @ cases)) if cases.any() else 0.0
+
+
+def _student(freedom: float) -> float:
+    """The 97.5% point of t, by Wallace's approximation (1959), which `p_value` undoes exactly."""
+    return math.sqrt(freedom * math.expm1((Z_95 / _wallace(freedom)) ** 2 / freedom))
+
+
+def _wallace(freedom: float) -> float:
+    return (8 * freedom + 1) / (8 * freedom + 3)
