@@ -8,7 +8,7 @@ from pathlib import Path
 
 from cxr_tasks import privacy
 from cxr_tasks.cli.arguments import add_metadata, options_from
-from cxr_tasks.cli.csv_output import check_output
+from cxr_tasks.cli.outputs import check_output, keep_replies
 from cxr_tasks.files import private
 
 logger = logging.getLogger(__name__)
@@ -63,6 +63,7 @@ def _inputs(arguments: argparse.Namespace) -> None:
 
     options, task = options_from(arguments), Task.named(arguments.task)
     check_output(arguments.output, options.manifest)
+    keep_replies(arguments.output)
     if arguments.format == "rexrank":
         rexrank.check_task(task.name, task.protocol.parser, has_images=task.protocol.has_images)
     gathered = inputs.gather(task, options, arguments.model, arguments.images)
@@ -79,12 +80,12 @@ def _predictions(arguments: argparse.Namespace) -> None:
     from cxr_tasks.exchange import rexrank
     from cxr_tasks.runs import record
 
-    for source in (arguments.record, arguments.into):
-        check_output(arguments.output, source)
+    check_output(arguments.output, arguments.record, arguments.into)
     stored = record.read(arguments.record)
     entries = rexrank.of_predictions(stored, with_references=arguments.with_references)
     if arguments.into:
         entries = rexrank.filled(arguments.into, entries)
+    keep_replies(arguments.output, (it.get("model_prediction", "") for it in entries.values()))
     _write(arguments.output, [entries], indent=2)
     _tell(len(entries), "predictions", arguments.output, stored.dataset)
 
@@ -93,8 +94,8 @@ def _aggregates(arguments: argparse.Namespace) -> None:
     from cxr_tasks.exchange import aggregates
     from cxr_tasks.runs import record
 
-    for source in arguments.records:
-        check_output(arguments.output, source)
+    check_output(arguments.output, *arguments.records)
+    keep_replies(arguments.output)
     runs = [aggregates.of_run(record.read(path), path) for path in arguments.records]
     heading = {"kind": aggregates.KIND, "format": aggregates.FORMAT}
     _write(arguments.output, [heading | {"runs": runs}], indent=2)

@@ -6,7 +6,7 @@ import shlex
 from pathlib import Path
 
 from cxr_tasks.cli.arguments import add_metadata, options_from
-from cxr_tasks.cli.csv_output import check_output
+from cxr_tasks.cli.outputs import check_output, keep_replies
 from cxr_tasks.errors import SetupError
 
 logger = logging.getLogger(__name__)
@@ -72,6 +72,7 @@ def run(arguments: argparse.Namespace) -> int:
     )
     made, release = importing.run_from(arguments.file, task, options, choices)
     path = arguments.output or record.folder_for(task.name, options.records) / record.new_name(made)
+    keep_replies(path, (sample.reply for sample in made.samples))
     record.write(made, path)
     step = f"To score them: {shlex.join(['cxr-tasks', 'score', str(path), '--save'])}"
     if release.submit:

@@ -5,7 +5,7 @@ import logging
 from pathlib import Path
 
 from cxr_tasks.cli.arguments import add_device
-from cxr_tasks.cli.csv_output import check_output, write_csv
+from cxr_tasks.cli.outputs import check_output, keep_replies, write_csv
 from cxr_tasks.errors import some_of
 
 logger = logging.getLogger(__name__)
@@ -40,6 +40,7 @@ def run(arguments: argparse.Namespace) -> int:
     aliases = {"id": ("study_id",), "text": ("report", "findings")}
     rows = index_by(read_own_table(arguments.file, ("id", "text"), (), aliases), "id")
     check_output(arguments.output, arguments.file)
+    keep_replies(arguments.output)
     labeller, runtime = LABELLERS[arguments.labeller], Runtime(arguments.device)
     identity = labeller.prepare(runtime)
     texts = {key: spellings.prose(row.read("text", spellings.intact)) for key, row in rows.items()}

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from cxr_tasks.cli import score
 from cxr_tasks.cli.arguments import add_device, add_metadata, add_metrics, options_from
+from cxr_tasks.cli.outputs import keep_replies
 from cxr_tasks.errors import SetupError
 
 logger = logging.getLogger(__name__)
@@ -37,6 +38,7 @@ def run(arguments: argparse.Namespace) -> int:
     output = arguments.output or arguments.records[0].with_name(record.new_name(whole))
     if output.exists() and any(map(output.samefile, arguments.records)):
         raise SetupError(f"--output would overwrite the shard {output}. Name another file.")
+    keep_replies(output, (sample.reply for sample in whole.samples))
     record.write(whole, output)
     logger.info("%s: %d replies are merged in %s", whole.task, len(whole.samples), output)
     return score.run(argparse.Namespace(**vars(arguments), file=output))

@@ -9,7 +9,7 @@ from dataclasses import astuple, fields
 from pathlib import Path
 
 from cxr_tasks.cli.arguments import add_metadata, options_from
-from cxr_tasks.cli.csv_output import check_output, write_csv
+from cxr_tasks.cli.outputs import check_output, keep_replies, write_csv
 
 logger = logging.getLogger(__name__)
 
@@ -37,6 +37,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     options = options_from(arguments)
     check_output(arguments.output, options.manifest)
+    keep_replies(arguments.output)
     config = {"task": "tiers", "dataset": arguments.dataset, "protocol": "findings"}
     asked = questions.pose(Task.from_config(config), options).questions
     questions.check_images(asked)

@@ -2,15 +2,17 @@
 
 import logging
 import os
+import re
 from dataclasses import replace
 
 from cxr_tasks.datasets import cells, manifest_labels
 from cxr_tasks.datasets.release import Release, Request
-from cxr_tasks.errors import SetupError, some_of, suggestion
+from cxr_tasks.errors import SetupError, some_of
 from cxr_tasks.files import spellings
-from cxr_tasks.files.tables import Row, Table, index_by, read_own_table
+from cxr_tasks.files.tables import Row, Table, index_by, read_own_table, unread_columns
 from cxr_tasks.records import Image, Study, View
 from cxr_tasks.signature import digest
+from cxr_tasks.vocabulary import NAMES
 
 logger = logging.getLogger(__name__)
 
@@ -25,12 +27,10 @@ _ALIASES = {
     "findings": ("reference",),
     "patient": ("patient_id", "subject_id"),
     "prior": ("prior_image",),
-    "sex": ("gender",),
     **manifest_labels.ALIASES,
 }
-_VIEWS = dict.fromkeys(("", "frontal", "pa", "ap"), View.FRONTAL) | dict.fromkeys(
-    ("lateral", "lat", "ll", "rl"), View.LATERAL
-)
+_FRONTAL = {"frontal", "pa", "ap", "posteroanterior", "anteroposterior"}
+_LATERAL = {"lateral", "lat", "ll", "rl"}
 
 
 def read(request: Request) -> Release:
@@ -61,14 +61,12 @@ def _inputs(study: Study) -> list[str]:
 
 
 def _check_columns(table: Table) -> None:
-    absent = [column for column in _OPTIONAL if column not in table.columns]
-    for column in table.other_columns:
-        if nearest := suggestion(column, absent):
-            logger.warning("%s: the column %r is not read.%s", table.path, column, nearest)
+    if unread := unread_columns(table, [name for name in _OPTIONAL if name not in NAMES]):
+        logger.warning("%s: %s", table.path, unread)
     for column, reader in (("sex", cells.sex), ("age", cells.age_years)):
         given = (row for row in table.rows if _code(row, column))
-        if unread := [row.place for row in given if reader(row.text(column)) in ("", None)]:
-            logger.warning("%s: %r is taken as unknown on %s.", table.path, column, some_of(unread))
+        if odd := [row.place for row in given if reader(row.text(column)) in ("", None)]:
+            logger.warning("%s: %r is taken as unknown on %s.", table.path, column, some_of(odd))
 
 
 def _code(row: Row, column: str) -> str:
@@ -76,16 +74,13 @@ def _code(row: Row, column: str) -> str:
 
 
 def _study(study_id: str, row: Row, table: Table) -> Study:
-    view = _code(row, "view")
-    if view.lower() not in _VIEWS:
-        raise SetupError(f"{row.where}: the view {view[:20]!r} is unknown. Use frontal or lateral.")
     if _code(row, "lateral") and _code(row, "lateral") == _code(row, "image"):
         raise SetupError(f"{row.where}: the lateral is the image itself. Leave it empty.")
     grounded = manifest_labels.grounded_of(row)
     return Study(
         id=study_id,
         images=(
-            *_images(row, "image", table, _VIEWS[view.lower()], cells.projection(view)),
+            *_images(row, "image", table, *_view(row)),
             *_images(row, "lateral", table, View.LATERAL),
         ),
         patient=spellings.code(row.read("patient", spellings.whole_id)) or None,
@@ -99,6 +94,16 @@ def _study(study_id: str, row: Row, table: Table) -> Study:
         sex=cells.sex(row.text("sex")),
         age_years=cells.age_years(row.text("age")),
     )
+
+
+def _view(row: Row) -> tuple[View, str]:
+    """The view and the projection, from a cell such as `LL` or `AP portable`."""
+    cell = _code(row, "view")
+    words = set(re.findall(r"[a-z]+", cell.lower().replace("o-", "o")))
+    if cell and bool(words & _FRONTAL) == bool(words & _LATERAL):
+        raise SetupError(f"{row.where}: the view {cell[:20]!r} is unknown. Use frontal or lateral.")
+    projection = "".join(map(cells.projection, sorted(words)))
+    return View.LATERAL if words & _LATERAL else View.FRONTAL, cells.projection(projection)
 
 
 def _images(

@@ -45,7 +45,12 @@ class Prediction:
 
 
 def read(
-    path: Path, *, is_text: bool, id_column: str | None = None, column: str | None = None
+    path: Path,
+    *,
+    is_text: bool,
+    id_column: str | None = None,
+    column: str | None = None,
+    quiet: bool = False,
 ) -> list[Prediction]:
     """Unless the answers are each a text, a JSON list or object stands for its own spelling."""
     ids = [plain(id_column)] if id_column else _IDS
@@ -57,7 +62,8 @@ def read(
     if key is None:
         raise SetupError(f"{_lacking(table, 'an id', ids[0])} Name it with --id-column.")
     text = _prediction_column(table, texts, is_named=bool(column))
-    logger.info("%s: the predictions are taken from %r, and the ids from %r.", path, text, key)
+    if not quiet:
+        logger.info("%s: the predictions are taken from %r, and the ids from %r.", path, text, key)
     if lacking := [row.place for row in table.rows if not row.text(key).strip()]:
         raise SetupError(f"{path}: {key!r} is missing on {some_of(lacking)}. Give each row one.")
     return [

@@ -7,11 +7,26 @@ from dataclasses import dataclass
 from cxr_tasks.errors import SetupError, some_of, suggestion
 
 _WORD = re.compile(r"[^\s_\-\ufeff\u200b]+")
+# Where a table has no column by our name, the first of these that it has. Any will serve.
+_USUAL_NAMES = {
+    "patient": (
+        *("patient_id", "subject_id", "mrn", "medical_record_number", "patient_mrn"),
+        *("patient_number", "patient_no", "pat_id", "pt_id", "pid", "person_id", "participant_id"),
+    ),
+    "view": ("view_position", "projection", "view_name", "frontal/lateral", "ap/pa"),
+    "sex": ("gender", "patient_sex", "patient_gender"),
+    "age": ("patient_age", "age_years"),
+}
 
 
 def plain(name: str) -> str:
     """The form in which names are compared: `Study-ID ` and `study_id` are the same."""
     return "_".join(_WORD.findall(name.casefold()))
+
+
+def _squeezed(name: str) -> str:
+    """Without any break between words, so that `PatientID` and `Patient.ID` are the same."""
+    return plain(name).replace("_", "").replace(".", "")
 
 
 def is_name(text: str) -> bool:
@@ -30,6 +45,7 @@ class Wanted:
     required: Sequence[str]
     optional: Sequence[str]
     aliases: Mapping[str, Sequence[str]]
+    is_users: bool = False  # the user names the columns, and not a publisher
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -61,6 +77,12 @@ class Wanted:
                 )
             if matches:
                 positions[column] = matches[0]
+        for column in self.columns if self.is_users else ():
+            if column not in positions:
+                free = {_squeezed(names[at]): at for at in _free(names, positions)}
+                usual = (column, *self.aliases.get(column, ()), *_USUAL_NAMES.get(column, ()))
+                if found := [free[name] for name in map(_squeezed, usual) if name in free]:
+                    positions[column] = found[0]
         if missing := [column for column in self.required if column not in positions]:
             raise SetupError(f"{where}: {_missing(missing, names, others(names, positions))}")
         return positions
@@ -68,8 +90,12 @@ class Wanted:
 
 def others(names: Sequence[str], positions: Mapping[str, int]) -> tuple[str, ...]:
     """The named columns that nobody asked for."""
+    return tuple(names[at].strip() for at in _free(names, positions))
+
+
+def _free(names: Sequence[str], positions: Mapping[str, int]) -> list[int]:
     taken = set(positions.values())
-    return tuple(name.strip() for at, name in enumerate(names) if at not in taken and name.strip())
+    return [at for at, name in enumerate(names) if at not in taken and name.strip()]
 
 
 def _missing(missing: Sequence[str], names: Sequence[str], spare: Sequence[str]) -> str:

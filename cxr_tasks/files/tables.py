@@ -30,6 +30,8 @@ def read_table(
     required: Sequence[str],
     optional: Sequence[str] = (),
     aliases: Mapping[str, Sequence[str]] | None = None,
+    *,
+    is_users: bool = False,
 ) -> Table:
     """Read the wanted columns of a CSV, TSV, JSON or JSON Lines file, gzipped, zipped or not.
 
@@ -42,7 +44,7 @@ def read_table(
     if _WEB_PAGE_START.match(text):
         raise SetupError(f"{path} is a web page or XML. Download the table itself, as CSV or JSON.")
     named_json = re.sub(r"\.(gz|zip)$", "", path.name.lower()).endswith(_JSON_SUFFIXES)
-    wanted = Wanted(required, optional, aliases or {})
+    wanted = Wanted(required, optional, aliases or {}, is_users)
     with within_memory(path):
         if named_json or _JSON_START.match(text):
             table = parse_json_table(text, path, wanted)
@@ -62,7 +64,7 @@ def read_own_table(
     aliases: Mapping[str, Sequence[str]],
 ) -> Table:
     """A table whose columns we define. A number in its column `format` is its version."""
-    table = read_table(path, required, (*optional, "format"), aliases)
+    table = read_table(path, required, (*optional, "format"), aliases, is_users=True)
     for row in table.rows:
         try:
             version = spellings.number(str(row.value("format")))
@@ -74,6 +76,17 @@ def read_own_table(
                 f"this release reads only {FORMAT}. Upgrade cxr-tasks, or rename the column."
             )
     return table
+
+
+def unread_columns(table: Table, optional: Sequence[str]) -> str | None:
+    """Word the one warning that lists what is not read, as a column may be meant for us."""
+    if not table.other_columns:
+        return None
+    lacking = [column for column in optional if column not in table.columns]
+    could = f" Those that could also be read are {', '.join(lacking)}." if lacking else ""
+    return (
+        f"these columns are not read: {some_of(list(map(shown, table.other_columns)), 50)}.{could}"
+    )
 
 
 def index_by(table: Table, column: str) -> dict[str, Row]:

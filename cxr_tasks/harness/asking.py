@@ -6,10 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from importlib import metadata
+from pathlib import Path
 from typing import Any
 
 from cxr_tasks import presentation, questions
 from cxr_tasks.errors import SetupError
+from cxr_tasks.files.hashes import hashes_of
 from cxr_tasks.harness.backends import Backend
 from cxr_tasks.harness.models import notes
 from cxr_tasks.harness.replies import Reply, text_of
@@ -19,6 +21,7 @@ from cxr_tasks.reasoning import opening_in
 from cxr_tasks.records import Question
 from cxr_tasks.runs import record
 from cxr_tasks.runs.run import FAILED, UNREAD, Run, Sample, SentImage
+from cxr_tasks.signature import digest
 from cxr_tasks.tasks import Task
 
 logger = logging.getLogger(__name__)
@@ -40,6 +43,7 @@ class Asking:
         model: Mapping[str, str],
         adapter: Mapping[str, str],
         metrics: Sequence[str],
+        accepted: str | None,
     ) -> None:
         self.backend = backend
         self._questions = {question.id: question for question in asked}
@@ -52,8 +56,11 @@ class Asking:
         if shown.dialect:
             shown = replace(shown, dialect=shown.dialect.with_pixel_limits(*backend.pixel_limits()))
         self._shown = shown
+        whole = posed.unsharded or asked
+        self._hashes = hashes_of(image.path for question in whole for image in question.images)
+        of_whole = [self._hashes[image.path] for each in posed.unsharded for image in each.images]
         self._samples = {
-            sample.id: replace(sample, images=list(map(self._resized, sample.images)))
+            sample.id: replace(sample, images=list(map(self._as_sent, sample.images)))
             for sample in shown.samples(asked, self._sizes)
         }
         self._run = Run(
@@ -66,6 +73,8 @@ class Asking:
             dataset=task.dataset,
             shard=options.shard,
             whole=posed.whole,
+            whole_images=digest(of_whole) if of_whole else None,
+            accepted_failures=accepted,
             model=model,
             box_dialect=shown.dialect.as_json() if shown.dialect else None,
             created=_now(),
@@ -133,13 +142,14 @@ class Asking:
         )
         return sample, reply.unread_images
 
-    def _resized(self, image: SentImage) -> SentImage:
-        """The image after the back end's own `image_max_side` and the like."""
+    def _as_sent(self, image: SentImage) -> SentImage:
+        """The image with its hash, and after the back end's own `image_max_side` and the like."""
         width, height = image.sent_px
         size = self.backend.resized((width, height))
         scales = (size[0] / width, size[1] / height) * 2
         padding = [round(px * by) for px, by in zip(image.padding_px or (), scales, strict=False)]
-        return replace(image, sent_px=size, padding_px=padding or None)
+        sha256 = self._hashes[Path(image.path)][:16]
+        return replace(image, sent_px=size, padding_px=padding or None, sha256=sha256)
 
 
 def _now() -> str:

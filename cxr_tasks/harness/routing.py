@@ -23,6 +23,7 @@ def route(evaluation: host.Evaluation, tasks: Sequence["CxrTask"], accepted: str
     else:
         own, arguments = own_arguments.split(evaluation.arguments)
         runner = Runner(evaluation.model, own, None if evaluation.is_callers_model else arguments)
+    runner.accepted = accepted or runner.own.accept_failures
 
     def finish() -> None:
         if any(task.is_unfinished for task in tasks):
@@ -30,15 +31,13 @@ def route(evaluation: host.Evaluation, tasks: Sequence["CxrTask"], accepted: str
         else:
             runner.finish()
 
-    evaluation.answer_with(functools.partial(_answer, runner, tasks, accepted))
+    evaluation.answer_with(functools.partial(_answer, runner, tasks))
     evaluation.when_scored(finish)
     return runner
 
 
-def _answer(
-    runner: Runner, tasks: Sequence["CxrTask"], accepted: str | None, requests: Sequence[Any]
-) -> list[str]:
-    replies = runner.replies(requests, accepted)
+def _answer(runner: Runner, tasks: Sequence["CxrTask"], requests: Sequence[Any]) -> list[str]:
+    replies = runner.replies(requests)
     for request, reply in zip(requests, replies, strict=True):
         if note := note_of(request):
             note.reply = reply

@@ -112,6 +112,7 @@ class CxrTask(ConfigurableTask):  # type: ignore[misc]
             model=adapter.described(backend, self.config.metadata or {}, identity),
             adapter=adapter.signed(backend, self._settings, is_chat, words),
             metrics=self._recorded_names,
+            accepted=self._runner.accepted if self._runner else None,
         )
         self._folder = record.folder_for(task.name, options.records)
         if backend.rank == 0 and not host.predicts_only(self):

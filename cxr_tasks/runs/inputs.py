@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -21,6 +22,9 @@ from cxr_tasks.runs.run import Run, Sample
 
 logger = logging.getLogger(__name__)
 
+_START = 100_000  # characters
+_OF_A_RUN = re.compile(rf'"{record.KIND}"|"(?:filtered_resps|group_subtasks|opening)": ')
+_A_COLUMN_OF_REPLIES = re.compile(r'(?:^|[,;|\t{])[ "]*prediction[ "]*(?:$|[,;|\t:])', re.I | re.M)
 _OPTIONAL = ("patient", "options", "width", "height")
 _ALIASES = {
     "id": ("study_id",),
@@ -55,6 +59,19 @@ def read(path: Path, options: Options) -> Run:
 
 def is_record(path: Path) -> bool:
     return bool(_first_object(path).get("kind") == record.KIND)
+
+
+def looks_like_a_run(path: Path) -> bool:
+    """Whether a file was meant to hold replies, even if it cannot be read."""
+    name = path.name.lower().removesuffix(".gz")
+    try:
+        start = read_text(path)[:_START]
+    except SetupError:  # not a text, or not any more
+        return name.endswith(".jsonl") or name.startswith("results_")
+    if _OF_A_RUN.search(start) or _A_COLUMN_OF_REPLIES.search("\n".join(start.split("\n")[:20])):
+        return True
+    # What a full disk or a crash leaves: no line that is whole.
+    return (name.endswith(".jsonl") or name.startswith("results_")) and not _first_object(path)
 
 
 def records_named(configs: object) -> dict[str, Path]:

@@ -11,6 +11,8 @@ from cxr_tasks.signature import Signature, digest
 
 # The settings of a signature that count a shard's own studies.
 _COUNTS = (UNREAD, FAILED, "missing_as_empty", "first_of_duplicates")
+_IMAGES = "hash of all images"
+_OPTIONAL = (_IMAGES, "model setting identity")  # a shard of release 0.1.0 may lack these
 
 
 def merged(shards: Sequence[tuple[Path, Run]]) -> Run:
@@ -25,6 +27,7 @@ def merged(shards: Sequence[tuple[Path, Run]]) -> Run:
     runs = [run for _, run in _complete(shards)]
     rounds = zip_longest(*(run.samples for run in runs))
     samples = [sample for its_samples in rounds for sample in its_samples if sample]
+    accepted = (run.accepted_failures for run in runs)
     return replace(
         runs[0],
         samples=samples,
@@ -32,6 +35,8 @@ def merged(shards: Sequence[tuple[Path, Run]]) -> Run:
         signature=_summed([run.signature for run in runs]),
         shard=None,
         whole=None,
+        whole_images=None,
+        accepted_failures=min(filter(None, accepted), default=None),  # "all" covers "refused"
         created=max(run.created or "" for run in runs) or None,
         scores={},
         unscored={},
@@ -52,11 +57,22 @@ def _check_alike(shards: Sequence[tuple[Path, Run]]) -> None:
     traits = [_traits(run) for _, run in shards]
     usual = max(traits, key=traits.count)
     for (path, _), its in zip(shards, traits, strict=True):
-        if name := next((name for name in usual | its if its.get(name) != usual.get(name)), None):
+        names = (name for name in usual | its if name not in _OPTIONAL)
+        if name := next((name for name in names if its.get(name) != usual.get(name)), None):
             raise SetupError(
                 f"{path} is a shard of another run: its {name} is {its.get(name, 'not set')}, and "
                 f"that of {shards[traits.index(usual)][0]} is {usual.get(name, 'not set')}. "
                 "Leave it out."
+            )
+    for name in _OPTIONAL:
+        known = {
+            its[name]: path for (path, _), its in zip(shards, traits, strict=True) if name in its
+        }
+        if len(known) > 1:
+            first, second, *_ = known.values()
+            raise SetupError(
+                f"{second} is a shard of another run than {first}: its {name} differs. Run the "
+                "older one again."
             )
 
 
@@ -65,7 +81,6 @@ def _traits(run: Run) -> dict[str, object]:
     parts: Mapping[str, Mapping[str, str]] = {"model": run.model, **vars(run.signature)}
     return {
         "task": run.task,
-        "task version": run.task_version,
         "number of shards": run.shard[1],
         **{
             f"{part} setting {key}": value
@@ -77,7 +92,9 @@ def _traits(run: Run) -> dict[str, object]:
         "box dialect": digest(run.box_dialect),
         **{f"count of {what!r}": count for what, count in run.counts.items()},
         "hash of all questions": run.whole[1],
-        **{f"version of {package}": version for package, version in run.software.items()},
+        **({_IMAGES: run.whole_images} if run.whole_images else {}),
+        # What a release of ours changes is in the signature.
+        **{f"version of {it}": its for it, its in run.software.items() if it != "cxr-tasks"},
     }
 
 

@@ -22,7 +22,7 @@ from cxr_tasks.files import private
 from cxr_tasks.files.columns import shown
 from cxr_tasks.files.json_text import parse_documents
 from cxr_tasks.files.text import read_text
-from cxr_tasks.runs.run import Run, Sample, SentImage
+from cxr_tasks.runs.run import REFUSED, Run, Sample, SentImage
 from cxr_tasks.runs.typed import FieldError, built
 
 FORMAT = 1
@@ -111,6 +111,8 @@ def _run(header: dict[str, Any], path: Path) -> Run:
         )
     _count(header, "n")
     run = built(Run, header | {"samples": []})
+    if "accepted_failures" not in header:
+        run = replace(run, accepted_failures=_accepted_in_0_1(run))
     if run.parser not in PARSERS:
         raise SetupError(
             f"{path} needs the parser {shown(run.parser)}, which this release of cxr-tasks lacks. "
@@ -123,6 +125,11 @@ def _run(header: dict[str, Any], path: Path) -> Run:
             if field.name not in (run.box_dialect or {}):
                 raise FieldError(f".box_dialect.{field.name}", "is missing")
     return run
+
+
+def _accepted_in_0_1(run: Run) -> str | None:
+    """Unless they were accepted, a sweep kept no failure, and --model cxr no refusal."""
+    return "all" if "label" in run.model else REFUSED if "identity" in run.model else None
 
 
 def _count(header: dict[str, Any], name: str) -> int:

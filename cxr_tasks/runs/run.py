@@ -31,6 +31,7 @@ class SentImage:
     sent_px: Sequence[int]
     padding_px: Sequence[int] | None = None
     replaced_by: str | None = None  # under a control: "blank", or the file that was shown
+    sha256: str | None = None  # the start of the file's; None where that is unknown
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +61,8 @@ class Run:
     dataset: str | None = None
     shard: tuple[int, int] | None = None  # its number, from 0, and how many there are
     whole: tuple[int, str] | None = None  # the size and hash of the set that a shard is from
+    whole_images: str | None = None  # a hash of that set's images
+    accepted_failures: str | None = None  # `accept_failures`, as the run was given it
     model: Mapping[str, str] = field(default_factory=dict)
     box_dialect: Mapping[str, Any] | None = None  # its whole definition
     created: str | None = None
@@ -71,3 +74,9 @@ class Run:
     @property
     def is_partial_shard(self) -> bool:
         return self.shard is not None and self.shard[1] > 1
+
+    @property
+    def images(self) -> dict[str, list[str]]:
+        """By id, the hashes of a sample's images, where they are known."""
+        hashes = {it.id: [image.sha256 or "" for image in it.images] for it in self.samples}
+        return {sample_id: its for sample_id, its in hashes.items() if its and all(its)}

@@ -11,6 +11,8 @@ from cxr_tasks.files.columns import shown
 
 _LARGEST = 2**53  # also keeps out infinity
 _WORDS = {str: "a text", int: "a whole number", float: "a number", bool: "true or false"}
+# Records of release 0.1.0 lack these, and their defaults say "unknown".
+_ADDED_LATER = ("sha256", "whole_images", "accepted_failures", "answered")
 
 Record = TypeVar("Record")
 
@@ -30,6 +32,8 @@ def built(kind: type[Record], stored: object, path: str = "") -> Record:
         raise FieldError(path, "must be an object")
     values = {}
     for name, hint in _hints(kind).items():
+        if name not in stored and name in _ADDED_LATER:
+            continue
         if name not in stored:
             raise FieldError(f"{path}.{name}", "is missing")
         values[name] = _converted(hint, stored[name], f"{path}.{name}")

@@ -23,6 +23,8 @@ _PLACEMENT_VARIABLES = re.compile(
     r"\w+_VISIBLE_DEVICES|\w+_NUM_THREADS|\w+_ALLOC_CONF|(HF|NCCL|MASTER)_\w+|TMPDIR|\w+_PROXY",
     re.I,
 )
+# Raise it only if every model must answer again: an upgrade keeps a finished sweep finished.
+_SAME_REPLIES_SINCE = "0.1.0"
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,8 @@ class Environments:
             if not (_PLACEMENT_VARIABLES.fullmatch(name) or names_a_secret(name))
         }
         words = [model.chat_template, model.system_prompt, model.generation]
-        return Found(digest([model.backend, args | files, env, words, versions]), versions, files)
+        software = versions | {"cxr-tasks": _SAME_REPLIES_SINCE}
+        return Found(digest([model.backend, args | files, env, words, software]), versions, files)
 
     def check_backend(self, model: Model) -> None:
         self._ask(model, "import_backend", model.backend)

@@ -1,17 +1,14 @@
 """A model on a task under a condition, with a key that changes whenever a reply could."""
 
-import hashlib
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
-
 from cxr_tasks import presentation, questions
 from cxr_tasks.errors import SetupError
+from cxr_tasks.files.hashes import hash_of, hashes_of
 from cxr_tasks.options import Options
 from cxr_tasks.presentation import Presentation
 from cxr_tasks.questions import QuestionSet, Releases
@@ -28,7 +25,9 @@ _NOT_IN_KEY = re.compile(
     r"|box\w+)"
 )
 _SCORING = re.compile(r"cxr_(judge\w*|boxes)")
-_THREADS = 8
+# It stands where the task's version did. That also rises for a change of scoring alone, while the
+# rest of the key holds all that a model is sent.
+_KEY_VERSION = "1"
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +74,6 @@ class Poser:
     download: bool
     _releases: Releases = field(default_factory=dict)
     _posed: dict[tuple[str, Options], tuple[QuestionSet, str]] = field(default_factory=dict)
-    _hashes: dict[Path, str] = field(default_factory=dict)
 
     def unit(self, model: Model, listed: Listed, condition: Condition) -> Unit:
         task, metadata = listed.task, {**model.metadata, **condition.metadata}
@@ -87,7 +85,7 @@ class Poser:
         if posed.release.submit:
             defaults, options = (), replace(options, metrics=None)
         moving = [
-            *(task.name, task.version, contents, str(shown.signed(posed.signature))),
+            *(task.name, _KEY_VERSION, contents, str(shown.signed(posed.signature))),
             shown.dialect and shown.dialect.as_json(),
             {"until": [], **listed.generation, **model.generation},
             {name: value for name, value in metadata.items() if not _NOT_IN_KEY.fullmatch(name)},
@@ -99,37 +97,20 @@ class Poser:
         options = replace(options, metrics=None, boxes=None, prompts=None)
         if (task.name, options) not in self._posed:
             posed = questions.pose(task, options, download=self.download, releases=self._releases)
-            self._hash(image.path for each in posed.questions for image in _shown(each))
-            contents = digest([posed.counts, list(map(self._content, posed.questions))])
+            hashes = hashes_of(image.path for each in posed.questions for image in _shown(each))
+            contents = digest([posed.counts, [_content(each, hashes) for each in posed.questions]])
             self._posed[task.name, options] = posed, contents
         return self._posed[task.name, options]
 
-    def _content(self, question: Question) -> dict[str, Any]:
-        """With each image's bytes in place of its path, so that the data may be moved."""
-        images = [asdict(each) | {"path": self._hashes[each.path]} for each in _shown(question)]
-        return asdict(replace(question, images=(), donors=())) | {"images": images}
 
-    def _hash(self, paths: Iterable[Path]) -> None:
-        new = [path for path in dict.fromkeys(paths) if path not in self._hashes]
-        pool = ThreadPoolExecutor(_THREADS)
-        try:
-            hashes = tqdm(pool.map(hash_of, new), "Reading images", len(new), delay=2)
-            self._hashes |= zip(new, hashes, strict=True)
-        finally:
-            pool.shutdown(cancel_futures=True)
+def _content(question: Question, hashes: Mapping[Path, str]) -> dict[str, Any]:
+    """With each image's bytes in place of its path, so that the data may be moved."""
+    images = [asdict(each) | {"path": hashes[each.path]} for each in _shown(question)]
+    return asdict(replace(question, images=(), donors=())) | {"images": images}
 
 
 def _shown(question: Question) -> tuple[Image, ...]:
     return (*question.images, *question.donors)
-
-
-def hash_of(path: Path) -> str:
-    """A file that cannot be read is named when the images are checked."""
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError:
-        return "unreadable"
 
 
 def host_key(model: Model) -> str:

@@ -7,8 +7,8 @@ from cxr_tasks import references
 from cxr_tasks.datasets.language.items import id_of, without_letters
 from cxr_tasks.datasets.language.keys import as_text
 from cxr_tasks.datasets.release import Release, Request
-from cxr_tasks.errors import SetupError, suggestion
-from cxr_tasks.files.tables import Row, index_by, read_own_table
+from cxr_tasks.errors import SetupError
+from cxr_tasks.files.tables import Row, index_by, read_own_table, unread_columns
 from cxr_tasks.records import Item
 from cxr_tasks.signature import digest
 
@@ -26,9 +26,8 @@ def read(request: Request) -> Release:
             f"{', '.join(_REQUIRED)}: --metadata cxr_manifest=questions.csv"
         )
     table = read_own_table(request.manifest, _REQUIRED, ("options",), _ALIASES)
-    for column in table.other_columns:
-        if "options" not in table.columns and (nearest := suggestion(column, ["options"])):
-            logger.warning("%s: the column %r is not read.%s", table.path, column, nearest)
+    if unread := unread_columns(table, ["options"]):
+        logger.warning("%s: %s", table.path, unread)
     items = [
         Item(key, row.text("question"), _cell(row, "reference"), _options(row))
         for key, row in index_by(table, "id").items()

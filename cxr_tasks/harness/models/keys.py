@@ -15,6 +15,7 @@ from PIL import Image
 from tqdm import tqdm
 
 from cxr_tasks import images
+from cxr_tasks.files.hashes import UNREADABLE, hash_of
 from cxr_tasks.harness.models.notes import images_of, media_of, note_of
 from cxr_tasks.images import ImageError, LazyImage, Rendering
 from cxr_tasks.signature import digest
@@ -26,15 +27,13 @@ def of_requests(
     requests: Sequence[Any], max_images: int | None, keeps_tokens: Callable[[Any], bool]
 ) -> list[str | None]:
     """None for a request that holds something whose content cannot be hashed."""
-    of_file = functools.lru_cache(maxsize=2**16)(_of_file)
-    content = functools.partial(_content, of_file=of_file)
     askings: Counter[str] = Counter()
     keys: list[str | None] = []
     for request in tqdm(requests, desc="Hashing requests", delay=2, mininterval=1):
         shown = [_as_path(image) for image in images_of(request)[:max_images]]
         given = [*request.args[:2], media_of(request) | {"visual": shown}, keeps_tokens(request)]
         try:
-            key = digest([given, _origin(request), _seed(request.args[1])], 32, content)
+            key = digest([given, _origin(request), _seed(request.args[1])], 32, _content)
         except TypeError:
             keys.append(None)
         else:
@@ -70,13 +69,13 @@ def _as_path(image: object) -> object:
         return image
 
 
-def _content(value: object, of_file: Callable[[Path], str]) -> object:
+def _content(value: object) -> object:
     if isinstance(value, LazyImage) and value.is_lazy:
-        return _of_rendering(value.rendering, of_file)
+        return _of_rendering(value.rendering)
     if isinstance(value, Image.Image):
         return [value.mode, value.size, value.getpalette(), _sha256(value.tobytes())]
     if isinstance(value, Path):
-        return of_file(value)
+        return _of_file(value)
     if isinstance(value, bytes | bytearray):
         return _sha256(bytes(value))
     if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
@@ -84,7 +83,7 @@ def _content(value: object, of_file: Callable[[Path], str]) -> object:
     raise TypeError(type(value).__name__)
 
 
-def _of_rendering(rendering: Rendering, of_file: Callable[[Path], str]) -> object:
+def _of_rendering(rendering: Rendering) -> object:
     """From the file's bytes and the steps, which takes a fraction of the time of decoding."""
     load = rendering.load
     steps: object = None
@@ -94,15 +93,13 @@ def _of_rendering(rendering: Rendering, of_file: Callable[[Path], str]) -> objec
             return [rendering.size_px, _sha256(rendering.pixels().tobytes())]
         steps = [recipe.identity, load.func.__name__, load.args, load.keywords]
     canvas = rendering.canvas and astuple(rendering.canvas)
-    return [of_file(rendering.path), images.VERSION, rendering.max_side, canvas, steps]
+    return [_of_file(rendering.path), images.VERSION, rendering.max_side, canvas, steps]
 
 
 def _of_file(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError as error:
-        raise ImageError(f"{path} cannot be read ({error.strerror})") from None
+    if (found := hash_of(path)) == UNREADABLE:
+        raise ImageError(f"{path} cannot be read")
+    return found
 
 
 def _sha256(content: bytes) -> str:

@@ -36,6 +36,7 @@ class Runner:
 
     def __init__(self, model: Any, own: OwnArguments, arguments: Mapping[str, Any] | None) -> None:
         self.backend = backend = Backend.of(model)
+        self.own = own
         self.accepted = own.accept_failures
         backend.correct_defaults(arguments)
         _check_batch(backend)
@@ -55,11 +56,9 @@ class Runner:
                 self._chunk,
             )
 
-    def replies(
-        self, requests: Sequence[Any], accepted: str | None = None, *, quiet: bool = False
-    ) -> list[Reply]:
-        """Get a reply to each request, or raise if a failure is left that is not `accepted`."""
-        generation = Generation(requests, self._driver, self._journal, accepted or self.accepted)
+    def replies(self, requests: Sequence[Any], *, quiet: bool = False) -> list[Reply]:
+        """Get a reply to each request, or raise if a failure is left that is not accepted."""
+        generation = Generation(requests, self._driver, self._journal, self.accepted)
         generation.resume(is_same_model=self._is_same_model)
         replies = generation.complete(self._chunk, quiet=quiet or self.backend.rank != 0)
         self._keys.update(generation.keys)

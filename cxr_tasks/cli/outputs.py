@@ -1,4 +1,4 @@
-"""A table that a command writes, safe to open in a spreadsheet."""
+"""The files that commands write: never over replies, and safe to open in a spreadsheet."""
 
 import csv
 import logging
@@ -14,11 +14,22 @@ logger = logging.getLogger(__name__)
 _FORMULA = re.compile(r"[=@]|[+-](?![\w.-]*$)")
 
 
-def check_output(output: Path, source: Path | None) -> None:
+def check_output(output: Path, *sources: Path | None) -> None:
     if output.is_dir() or not output.absolute().parent.is_dir():
         raise SetupError(f"Cannot write {output}. Name a file in a folder that exists.")
-    if source and source.exists() and output.exists() and output.samefile(source):
-        raise SetupError(f"--output would overwrite the reports in {source}. Name another file.")
+    for source in sources:
+        if source and source.exists() and output.exists() and output.samefile(source):
+            raise SetupError(f"--output would overwrite its input, {source}. Name another file.")
+
+
+def keep_replies(output: Path, rewritten: Iterable[str] = ()) -> None:
+    """Refuse to write over a file of replies, unless they are all among those to be written."""
+    from cxr_tasks.exchange.stored_replies import replies_in
+
+    if output.is_file() and replies_in(output) - set(rewritten):
+        raise SetupError(
+            f"{output} holds a run, which would be overwritten. Name another file, or remove it."
+        )
 
 
 def write_csv(
