@@ -2,11 +2,12 @@
 
 import logging
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from cxr_tasks import notes
 from cxr_tasks.errors import SetupError, some_of
 from cxr_tasks.metrics import intervals
 from cxr_tasks.metrics.bootstrap import Patients
@@ -21,6 +22,7 @@ from cxr_tasks.metrics.core import (
     UnavailableError,
 )
 from cxr_tasks.metrics.intervals import FEW_CASES
+from cxr_tasks.notes import Note
 from cxr_tasks.signature import Signature, digest
 
 logger = logging.getLogger(__name__)
@@ -56,6 +58,7 @@ class Measured:
     pairs: Sequence[Pair]  # by id, so that ranks and shards may deliver them in any order
     rows: Mapping[Scorer, Rows]
     errors: Mapping[Scorer, str]  # of the scorers that crashed
+    notes: Sequence[Note] = ()
 
 
 def plan(metrics: Iterable[Metric], runtime: Runtime, *, required: bool) -> Plan:
@@ -84,13 +87,16 @@ def plan(metrics: Iterable[Metric], runtime: Runtime, *, required: bool) -> Plan
 
 def measure(plan: Plan, pairs: Iterable[Pair]) -> Measured:
     ordered = sorted(pairs, key=lambda pair: pair.id)
-    return Measured(plan, ordered, *_run_scorers(plan, ordered))
+    measured = Measured(plan, ordered, *_run_scorers(plan, ordered))
+    return replace(measured, notes=(*_counted(measured), *_on_scarce_findings(measured)))
 
 
 def compute(
     plan: Plan, pairs: Iterable[Pair], signature: Signature
 ) -> tuple[dict[str, Score], dict[str, str]]:
-    return summarise(measure(plan, pairs), signature)
+    measured = measure(plan, pairs)
+    notes.warn(measured.notes)
+    return summarise(measured, signature)
 
 
 def summarise(measured: Measured, signature: Signature) -> tuple[dict[str, Score], dict[str, str]]:
@@ -113,11 +119,16 @@ def summarise(measured: Measured, signature: Signature) -> tuple[dict[str, Score
             if metric.by_topic:
                 score = replace(score, per_label=_by_topic(metric, ordered, rows[metric.scorer]))
             scores[metric.name] = score
-    _warn_of_scarce_findings(measured)
     return scores, failed
 
 
-def _warn_of_scarce_findings(measured: Measured) -> None:
+def _counted(measured: Measured) -> Iterator[Note]:
+    for scorer, name in {it.scorer: name for it, name in measured.plan.variants.items()}.items():
+        for note, count in measured.rows[scorer].notes.items() if scorer in measured.rows else ():
+            yield Note(f"{name.partition('@')[0]}: {note}: {count}.")
+
+
+def _on_scarce_findings(measured: Measured) -> Iterator[Note]:
     names: dict[str, list[str]] = {}
     for metric in measured.plan.variants:
         if metric.is_macro and metric.per_label and (rows := measured.rows.get(metric.scorer)):
@@ -126,11 +137,10 @@ def _warn_of_scarce_findings(measured: Measured) -> None:
             listed = [f"{name} {scarce[name]}" for name in sorted(scarce, key=scarce.__getitem__)]
             names.setdefault(some_of(listed), []).append(metric.name)
     for findings in filter(None, names):
-        logger.warning(
-            "%s: findings with under %d cases make a macro score unsteady, and often too low: %s.",
-            some_of(names[findings], shown=3),
-            FEW_CASES,
-            findings,
+        yield Note(
+            f"{some_of(names[findings], shown=3)}: findings with under {FEW_CASES} cases make a "
+            "macro score unsteady, and one with no case counts as 0.",
+            f"Cases: {findings}.",
         )
 
 
@@ -144,9 +154,6 @@ def _run_scorers(plan: Plan, pairs: Sequence[Pair]) -> tuple[dict[Scorer, Rows],
         except Exception as error:  # the other scorers' work must survive
             logger.exception("The scorer %s crashed.", variant)
             errors[scorer] = f"{type(error).__name__}: {error}"
-        else:
-            for note, count in rows[scorer].notes.items():
-                logger.warning("%s: %s: %d.", variant.partition("@")[0], note, count)
     return rows, errors
 
 

@@ -1,6 +1,5 @@
-"""Warn when replies look as if they were written in another dialect. No score is changed."""
+"""Tell when replies look as if they were written in another dialect. No score is changed."""
 
-import logging
 import math
 import re
 import statistics
@@ -14,9 +13,8 @@ from cxr_tasks.answers.parser import Setting
 from cxr_tasks.boxes import Dialect, table
 from cxr_tasks.boxes.numbers import ORDERS, Written, box_of
 from cxr_tasks.metrics.iou import iou
+from cxr_tasks.notes import Note
 from cxr_tasks.records import Answer, Box, Canvas
-
-logger = logging.getLogger(__name__)
 
 _MOST_REPLIES = 100
 _MOST_BOXES = 8  # of one reply
@@ -36,7 +34,7 @@ def review(
     replies: Sequence[str],
     references: Sequence[str],
     settings: Sequence[Setting],
-) -> None:
+) -> Iterator[Note]:
     if not replies:
         return
     dialect = box_reading.dialect_of(settings[0])
@@ -51,15 +49,12 @@ def review(
         if len(cases) == _MOST_REPLIES:
             break
     if cases:
-        _compare(dialect, cases)
+        yield from _compare(dialect, cases)
     elif expected:
-        logger.warning(
-            "No reply holds a whole box. If the model writes boxes as special tokens, check that "
-            "the back end keeps them: hf-multimodal strips them, but not under --model cxr."
-        )
+        yield Note("No reply holds a whole box.")
 
 
-def _compare(dialect: Dialect, cases: Sequence[_Case]) -> None:
+def _compare(dialect: Dialect, cases: Sequence[_Case]) -> Iterator[Note]:
     has_sizes = all(case.canvas for case in cases)
     own = _ious(dialect, cases)
     better: dict[Dialect, float] = {}
@@ -78,12 +73,11 @@ def _compare(dialect: Dialect, cases: Sequence[_Case]) -> None:
         keys = [f"{key}: {getattr(best, key)}" for key in _differences(best, dialect)[:2]]
         advice = f"a dialect of your own (cxr_box_dialects) with from: {dialect.name}, "
         advice += ", ".join(keys)
-    logger.warning(
-        "Read in the dialect %s, the boxes of %d replies have a mean IoU of %.2f, but with order "
-        "%s and scale %s they would have %.2f. The scores are unchanged. If the model's "
-        "documentation agrees, try %s.",
-        *(dialect.name, len(cases), statistics.fmean(own), best.order, best.scale),
-        *(better[best], advice),
+    yield Note(
+        f"Read in the dialect {dialect.name}, the boxes of {len(cases)} replies have a mean IoU of "
+        f"{statistics.fmean(own):.2f}, but with order {best.order} and scale {best.scale} they "
+        f"would have {better[best]:.2f}. The scores are unchanged.",
+        f"If the model's documentation agrees, try {advice}.",
     )
 
 

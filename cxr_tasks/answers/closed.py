@@ -1,8 +1,7 @@
 """The parsers of choices and of lists of findings."""
 
-import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from string import ascii_uppercase
 
@@ -11,9 +10,8 @@ from cxr_tasks.answers.choice import read_choices
 from cxr_tasks.answers.choice_mentions import normalised, option_texts
 from cxr_tasks.answers.parser import ALL_SHARES, FAILURE_SHARES, Parser, Setting
 from cxr_tasks.metrics.labellers import names
+from cxr_tasks.notes import Note
 from cxr_tasks.records import Answer, Kind
-
-logger = logging.getLogger(__name__)
 
 _WORDS = ("yes", "no")
 _ONE_LETTER = re.compile(r"[(<\[]?([A-Za-z])[)>\].]?")
@@ -59,7 +57,9 @@ def _named_in_full(plain: str, reference: str, setting: Setting) -> str:
     return read_choices(reference, setting.options).text if is_labelled or is_word else ""
 
 
-def _review(replies: Sequence[str], references: Sequence[str], settings: Sequence[Setting]) -> None:
+def _review(
+    replies: Sequence[str], references: Sequence[str], settings: Sequence[Setting]
+) -> Iterator[Note]:
     unlike = 0
     for reply, reference, setting in zip(replies, references, settings, strict=True):
         if not setting.options:
@@ -67,11 +67,10 @@ def _review(replies: Sequence[str], references: Sequence[str], settings: Sequenc
             forms = {name in _WORDS for name in said.names or ()}
             unlike += not said.text or (right in _WORDS) not in forms
     if unlike:
-        logger.warning(
-            "%d of %d replies score 0 for want of a letter, or a yes or no, like their reference. "
+        yield Note(
+            f"{unlike} of {len(replies)} replies score 0 for want of a letter, or a yes or no, "
+            "like their reference.",
             "Give each question's options, so that an option's text can be read too.",
-            unlike,
-            len(replies),
         )
 
 

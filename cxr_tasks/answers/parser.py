@@ -1,9 +1,10 @@
 """The shape of a parser."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from cxr_tasks.boxes import Dialect
+from cxr_tasks.notes import Note
 from cxr_tasks.records import Answer, Canvas, Kind
 
 FAILURE_SHARES = ("replies_empty", "replies_refused", "replies_unreadable")
@@ -28,8 +29,8 @@ class Parser:
     parse: Callable[[str, Setting], Answer]  # never raises
     read_reference: Callable[[str, Setting], Answer]  # a ValueError says what it must be
     shares: tuple[str, ...]  # the metrics that stand beside its scores
-    # Given all replies, references and settings, warns of what looks like a wrong set-up.
-    review: Callable[[Sequence[str], Sequence[str], Sequence[Setting]], None] | None = None
+    # Given all replies, references and settings, tells of what looks like a wrong set-up.
+    review: Callable[[Sequence[str], Sequence[str], Sequence[Setting]], Iterable[Note]] | None = None
 
     @property
     def reads_boxes(self) -> bool:

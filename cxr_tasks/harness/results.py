@@ -12,6 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from cxr_tasks import notes
 from cxr_tasks.analysis import drop
 from cxr_tasks.analysis.suppression import LEAST_PATIENTS
 from cxr_tasks.datasets.release import Submit
@@ -95,6 +96,7 @@ class Results:
             return self._run
         scored, self._measured = scoring.score_and_measure(self._run, self._plan)
         self.is_unfinished = bool(self._measured.errors)
+        notes.warn(self._measured.notes)
         try:
             record.write(scored, self.path)
         except SetupError as error:  # to raise would lose the other tasks' results

@@ -3,16 +3,18 @@
 import logging
 import shlex
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from cxr_tasks import notes
 from cxr_tasks.answers import PARSERS, Parser
 from cxr_tasks.errors import SetupError
 from cxr_tasks.judging import judge_from
 from cxr_tasks.metrics import catalogue, compute
 from cxr_tasks.metrics.compute import Measured, Plan
 from cxr_tasks.metrics.core import Metric, Runtime, UnavailableError
+from cxr_tasks.notes import Note
 from cxr_tasks.options import Options
 from cxr_tasks.reasoning import closes_unopened_block
 from cxr_tasks.records import Outcome
@@ -88,41 +90,44 @@ def plan(
 
 def score(run: Run, plan: Plan) -> Run:
     """The run with its answers, the plan's scores, and the reason for each that it lacks."""
-    return score_and_measure(run, plan)[0]
+    scored, measured = score_and_measure(run, plan)
+    notes.warn(measured.notes)
+    return scored
 
 
 def score_and_measure(run: Run, plan: Plan) -> tuple[Run, Measured]:
-    """Also the rows behind the scores, from which differences between runs are resampled."""
-    parser = PARSERS[run.parser]
+    """Also the rows behind the scores, and the notes on them, which the caller must show."""
     answers, paired = zip(*pairs.answered(run), strict=True)
-    if run.is_partial_shard:
-        logger.warning("These are the scores of one shard. `cxr-tasks merge` gives the whole's.")
-    if cut_off := sum(answer.cut_off is True for answer in answers):
-        logger.warning("%d of %d replies are cut off. Raise max_gen_toks.", cut_off, len(answers))
-    if failures := sum(sample.failure is not None for sample in run.samples):
-        logger.warning(
-            "%d of %d requests failed at the back end, and are scored as empty replies.",
-            *(failures, len(answers)),
-        )
-    closing = sum(closes_unopened_block(sample.opening + sample.reply) for sample in run.samples)
-    if 0 < closing < len(answers):
-        logger.warning(
-            "%d of %d replies close a reasoning block that the chat template opened. The others "
-            "may be reasoning that was cut off, yet are scored as reports. Raise max_gen_toks.",
-            closing,
-            len(answers),
-        )
-    if parser.review and run.model.get("backend") != BASELINE_BACKEND:
-        replies = [sample.opening + sample.reply for sample in run.samples]
-        parser.review(replies, [sample.reference for sample in run.samples], pairs.settings_of(run))
-    signature = run.signature.with_benchmark(parser=parser.identity)
+    signature = run.signature.with_benchmark(parser=PARSERS[run.parser].identity)
     measured = compute.measure(plan, paired)
     scores, failed = compute.summarise(measured, signature)
     samples = [
         replace(sample, answer=answer) for sample, answer in zip(run.samples, answers, strict=True)
     ]
-    unscored = {**plan.left_out, **failed}
-    return replace(run, samples=samples, scores=scores, unscored=unscored), measured
+    scored = replace(run, samples=samples, scores=scores, unscored={**plan.left_out, **failed})
+    return scored, replace(measured, notes=(*_on_replies(scored), *measured.notes))
+
+
+def _on_replies(run: Run) -> Iterator[Note]:
+    size, review = len(run.samples), PARSERS[run.parser].review
+    replies = [sample.opening + sample.reply for sample in run.samples]
+    if run.is_partial_shard:
+        yield Note("These are the scores of one shard.", "`cxr-tasks merge` gives the whole's.")
+    if cut_off := sum(bool(sample.answer and sample.answer.cut_off) for sample in run.samples):
+        yield Note(f"{cut_off} of {size} replies are cut off.", "Raise max_gen_toks.")
+    if failures := sum(sample.failure is not None for sample in run.samples):
+        yield Note(
+            f"{failures} of {size} requests failed at the back end, and are scored as empty "
+            "replies."
+        )
+    if 0 < (closing := sum(map(closes_unopened_block, replies))) < size:
+        yield Note(
+            f"{closing} of {size} replies close a reasoning block that the chat template opened. "
+            "The others may be reasoning that was cut off, yet are scored as reports.",
+            "Raise max_gen_toks.",
+        )
+    if review and run.model.get("backend") != BASELINE_BACKEND:
+        yield from review(replies, [it.reference for it in run.samples], pairs.settings_of(run))
 
 
 def add_to_record(scored: Run, path: Path) -> None:

@@ -1,0 +1,21 @@
+"""What the reader of a score must be told, as data, so that each output can choose what to show."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    text: str  # fit to publish: no id, no report's words, no count of a finding's cases
+    detail: str = ""  # for the operator alone: all those, an error's own words, and what to do
+
+    def __str__(self) -> str:
+        return f"{self.text} {self.detail}".strip()
+
+
+def warn(notes: Iterable[Note]) -> None:
+    for note in notes:
+        logger.warning("%s", note)
