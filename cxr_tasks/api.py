@@ -5,14 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from cxr_tasks.answers import PARSERS, Parser, Setting
+from cxr_tasks.answers import PARSERS, VERBATIM, Parser, Setting
+from cxr_tasks.answers.report import one_line
 from cxr_tasks.errors import SetupError
 from cxr_tasks.metrics.compute import Score, compute
 from cxr_tasks.metrics.core import Pair, numbered_id
 from cxr_tasks.options import Options
 from cxr_tasks.records import Box, Finding, Kind
 from cxr_tasks.runs import loose, scoring
-from cxr_tasks.runs.pairs import answered
+from cxr_tasks.runs.pairs import answered, with_foreign_replies_unreadable
 from cxr_tasks.runs.run import Sample
 from cxr_tasks.signature import Signature
 
@@ -37,7 +38,7 @@ def score(
     """Score each prediction against the reference at the same place.
 
     A report is a text, or a list of findings with their boxes. `metrics` names metrics and presets.
-    With `clean`, a predicted text is a raw reply, and goes through the cleaner. `options` takes
+    With `clean`, texts go through the cleaner, and a non-answer earns nothing. `options` takes
     the `cxr_*` keys of `lm_eval --metadata`, such as `cxr_device` and `cxr_boxes`.
 
     For `accuracy` a reference is a letter, and `choices` holds each question's options. For
@@ -59,9 +60,10 @@ def score(
     kind = loose.kind_of(settings.metrics)
     signature = Signature()
     if kind in (Kind.TEXT, Kind.GROUNDED) and not settings.boxes:
-        parser = PARSERS["report" if clean else "verbatim"]
+        parser = PARSERS["report" if clean else VERBATIM]
         columns = zip(ours, theirs, owners, strict=True)
         pairs = [_pair(place, *each, parser) for place, each in enumerate(columns)]
+        pairs = with_foreign_replies_unreadable(pairs)
         if kind is Kind.GROUNDED:
             _check_grounded(pairs)
         readable = replace(parser, kinds=(Kind.TEXT, kind))
@@ -71,7 +73,9 @@ def score(
         run = loose.run_of(samples, loose.kind_of(settings.metrics, samples), settings)
         parser = readable = PARSERS[run.parser]
         pairs, signature = [pair for _, pair in answered(run)], run.signature
-    plan = scoring.plan((), settings, readable, with_shares=False, has_replies=True)
+    plan = scoring.plan(
+        (), settings, readable, with_shares=False, has_replies=True, references=pairs
+    )
     scoring.warn_unscored(plan.left_out)
     scores, failed = compute(plan, pairs, signature.with_benchmark(parser=parser.identity))
     if failed:
@@ -95,13 +99,16 @@ def _pair(
 ) -> Pair:
     reply, predicted_findings = _text_and_findings(prediction, f"predictions[{place}]")
     text, reference_findings = _text_and_findings(reference, f"references[{place}]")
-    answer = (parser if predicted_findings is None else PARSERS["verbatim"]).parse(reply, Setting())
+    answer = (parser if predicted_findings is None else PARSERS[VERBATIM]).parse(reply, Setting())
     pair = Pair(
         numbered_id(place),
         answer.text,
-        parser.read_reference(text, Setting()).text,
+        parser.read_reference(text, Setting()).text
+        if reference_findings is None
+        else one_line(text),
         _known(patient),
         answer.outcome,
+        as_written=parser is PARSERS[VERBATIM],
     )
     return replace(
         pair, predicted_findings=predicted_findings, reference_findings=reference_findings

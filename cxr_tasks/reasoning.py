@@ -25,6 +25,14 @@ class Final(NamedTuple):
     cut_off: bool | None  # true if the reply ends inside a block, and otherwise unknown
 
 
+def text_of(content: object) -> str:
+    """Some servers give a list of chunks, of which those that are not text are reasoning."""
+    if isinstance(content, list):
+        chunks = (chunk.get("text") if isinstance(chunk, dict) else chunk for chunk in content)
+        return "".join(map(text_of, chunks))
+    return "" if content is None else str(content)
+
+
 def final_text(reply: str) -> Final:
     """The last answer block that holds anything, or else all that is not reasoning."""
     outside: list[str] = []

@@ -6,8 +6,8 @@ from string import ascii_uppercase
 
 import numpy as np
 
-from cxr_tasks.metrics.core import Array, Mean, Metric, Pair, Rows, Runtime, ratio
-from cxr_tasks.records import Kind, Outcome
+from cxr_tasks.metrics.core import Array, Mean, Metric, Pair, Rows, Runtime, quotient, ratio
+from cxr_tasks.records import Kind
 
 _WORDS = ("yes", "no")
 _MOST_CLASSES = 100  # beyond that the answers are no classes, and their rows would fill the memory
@@ -20,7 +20,7 @@ class _Accuracy:
 
     def rows(self, pairs: Sequence[Pair], runtime: Runtime) -> Rows:
         rows = [(_is_right(pair), _chance(pair), not _chance(pair), True) for pair in pairs]
-        return Rows(np.array(rows, dtype=np.float64))
+        return Rows(np.array(rows, dtype=np.float64), kept=slice(1, None))
 
 
 @dataclass(frozen=True)
@@ -37,12 +37,12 @@ class _ByClass:
             return Rows(np.zeros((len(pairs), 2)), notes)
         values = np.zeros((len(pairs), len(classes), 2))
         values[np.arange(len(pairs)), places] = [(_is_right(pair), 1) for pair in pairs]
-        return Rows(values.reshape(len(pairs), -1))
+        return Rows(values.reshape(len(pairs), -1), kept=slice(1, None, 2))
 
 
 def _is_right(pair: Pair) -> bool:
     is_its_word = pair.reference in _WORDS and pair.reference in (pair.predicted_names or ())
-    return pair.outcome is Outcome.OK and (pair.prediction == pair.reference or is_its_word)
+    return pair.prediction == pair.reference or is_its_word
 
 
 def _chance(pair: Pair) -> float:
@@ -66,7 +66,7 @@ def _mean_chance(sums: Array) -> Array:
 def _macro(sums: Array) -> Array:
     right, asked = sums[..., 0::2], sums[..., 1::2]
     classes = (asked > 0).sum(axis=-1).astype(np.float64)
-    return np.where(classes > 0, ratio(ratio(right, asked).sum(axis=-1), classes), np.nan)
+    return quotient(ratio(right, asked).sum(axis=-1), classes)
 
 
 def _asked(rows: Array) -> Array:

@@ -12,7 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from cxr_tasks.metrics.cache import cached, once
-from cxr_tasks.metrics.core import Mean, Metric, Pair, Rows, Runtime
+from cxr_tasks.metrics.core import ALL_COLUMNS, Mean, Metric, Pair, Rows, Runtime
+from cxr_tasks.metrics.languages import ENGLISH
 from cxr_tasks.metrics.weights import HubModel
 from cxr_tasks.signature import digest
 
@@ -25,6 +26,7 @@ class Model:
     repository: str
     layer: int
     baselines: tuple[float, float, float] = (0, 0, 0)  # of precision, recall and F1
+    languages: frozenset[str] = ENGLISH
 
 
 MODELS = {
@@ -33,7 +35,7 @@ MODELS = {
     ),
     "distilroberta": Model("distilbert/distilroberta-base", 5, (0.84732, 0.84759504, 0.8473319)),
     "roberta_large": Model("FacebookAI/roberta-large", 17, (0.83150584, 0.8314941, 0.83122575)),
-    "chinese": Model("google-bert/bert-base-chinese", 8),
+    "chinese": Model("google-bert/bert-base-chinese", 8, languages=ENGLISH | {"zh"}),
 }
 
 
@@ -64,7 +66,14 @@ class BertScore:
         raw, cut = np.hsplit(np.array([matched[key] for key in keys]), [3])
         baselines = np.array(MODELS[self.model].baselines)
         values = np.hstack([(raw - baselines) / (1 - baselines), raw, np.ones_like(cut)])
-        return Rows(values, {"texts cut at 512 tokens": int(cut.sum())})
+        # Under idf, a token that every reference holds has no weight.
+        is_weightless = ~raw.any(axis=1) & np.array([self.idf and all(both) for both in texts])
+        values[is_weightless] = 0
+        notes = {
+            "texts cut at 512 tokens": int(cut.sum()),
+            "pairs left out, as idf gives a text no weight": int(is_weightless.sum()),
+        }
+        return Rows(values, notes, ALL_COLUMNS)  # an empty text has the lowest score already
 
     def _network(self, runtime: Runtime) -> tuple[Path, str]:
         """The model's folder, and a name for all that its embeddings depend on."""
@@ -82,7 +91,14 @@ def _metric(name: str, scorer: BertScore, column: int) -> Metric:
     model = MODELS[scorer.model]
     baseline = model.baselines[column] if column <= F1 else 0
     lowest = round(-baseline / (1 - baseline), 2) + 0.0  # that of an empty text
-    return Metric(name, scorer, Mean(column), bounds=(lowest, 1), needs=model.repository)
+    return Metric(
+        name,
+        scorer,
+        Mean(column),
+        bounds=(lowest, 1),
+        needs=model.repository,
+        languages=model.languages,
+    )
 
 
 def metrics() -> Iterator[Metric]:

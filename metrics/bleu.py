@@ -11,7 +11,8 @@ from functools import partial
 
 import numpy as np
 
-from cxr_tasks.metrics.core import Array, Metric, Pair, Rows, Runtime, ratio
+from cxr_tasks.metrics.core import ALL_COLUMNS, Array, Metric, Pair, Rows, Runtime, ratio
+from cxr_tasks.metrics.languages import SPACED
 from cxr_tasks.metrics.text import PREPARATIONS, shared_ngrams
 
 _ORDERS = (1, 2, 3, 4)
@@ -28,7 +29,8 @@ class _WordCounts:
         return f"bleu-{self.preparation}.1"
 
     def rows(self, pairs: Sequence[Pair], runtime: Runtime) -> Rows:
-        return Rows(np.array([self._row(pair) for pair in pairs], dtype=np.float64))
+        values = np.array([self._row(pair) for pair in pairs], dtype=np.float64)
+        return Rows(values, kept=[_REFERENCE_LENGTH, *range(_NLTK_NGRAMS.start, values.shape[1])])
 
     def _row(self, pair: Pair) -> list[int]:
         prepared = PREPARATIONS[self.preparation]
@@ -57,7 +59,7 @@ class _SacreCounts:
         bleu = BLEU(lowercase=self.lower_case, tokenize=self.tokeniser, effective_order=True)
         scores = (bleu.sentence_score(pair.prediction, [pair.reference]) for pair in pairs)
         rows = [[score.sys_len, score.ref_len, *score.counts, *score.totals] for score in scores]
-        return Rows(np.array(rows, dtype=np.float64))
+        return Rows(np.array(rows, dtype=np.float64), kept=ALL_COLUMNS)
 
 
 def _coco(order: int, sums: Array) -> Array:
@@ -98,14 +100,15 @@ def _sacre(order: int, sums: Array) -> Array:
 
 
 def metrics() -> Iterator[Metric]:
+    on_words = partial(Metric, languages=SPACED)
     for order in _ORDERS:
         name = f"bleu{order}"
         coco, nltk, sacre = (partial(formula, order) for formula in (_coco, _nltk, _sacre))
-        yield Metric(name, _WordCounts("dot"), coco)
-        yield Metric(f"{name}_raw", _WordCounts("raw"), coco)
-        yield Metric(f"{name}_r2gen", _WordCounts("r2gen"), coco)
-        yield Metric(f"{name}_nltk", _WordCounts("dot"), nltk)
-        yield Metric(f"{name}_nltk_raw", _WordCounts("raw"), nltk)
-        yield Metric(f"{name}_sacre", _SacreCounts("13a"), sacre)
-        yield Metric(f"{name}_sacre_lower", _SacreCounts("13a", lower_case=True), sacre)
-        yield Metric(f"{name}_sacre_zh", _SacreCounts("zh"), sacre)
+        yield on_words(name, _WordCounts("dot"), coco)
+        yield on_words(f"{name}_raw", _WordCounts("raw"), coco)
+        yield on_words(f"{name}_r2gen", _WordCounts("r2gen"), coco)
+        yield on_words(f"{name}_nltk", _WordCounts("dot"), nltk)
+        yield on_words(f"{name}_nltk_raw", _WordCounts("raw"), nltk)
+        yield on_words(f"{name}_sacre", _SacreCounts("13a"), sacre)
+        yield on_words(f"{name}_sacre_lower", _SacreCounts("13a", lower_case=True), sacre)
+        yield Metric(f"{name}_sacre_zh", _SacreCounts("zh"), sacre, languages=None)

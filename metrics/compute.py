@@ -9,7 +9,7 @@ import numpy as np
 
 from cxr_tasks import notes
 from cxr_tasks.errors import SetupError, some_of
-from cxr_tasks.metrics import intervals
+from cxr_tasks.metrics import intervals, languages
 from cxr_tasks.metrics.bootstrap import Patients
 from cxr_tasks.metrics.core import (
     Array,
@@ -20,12 +20,16 @@ from cxr_tasks.metrics.core import (
     Runtime,
     Scorer,
     UnavailableError,
+    scored_rows,
 )
 from cxr_tasks.metrics.intervals import FEW_CASES
 from cxr_tasks.notes import Note
+from cxr_tasks.records import Kind
 from cxr_tasks.signature import Signature, digest
 
 logger = logging.getLogger(__name__)
+
+VERSION = "2"  # of the rules for non-answers, missing references and undefined values
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +43,7 @@ class Score:
     stderr: float | None = None
     per_label: PerLabel | None = None
     notes: Mapping[str, int] = field(default_factory=dict)
+    answered: "Score | None" = None  # on the answered samples alone, if only some are
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,8 +62,9 @@ class Measured:
     plan: Plan
     pairs: Sequence[Pair]  # by id, so that ranks and shards may deliver them in any order
     rows: Mapping[Scorer, Rows]
-    errors: Mapping[Scorer, str]  # of the scorers that crashed
+    errors: Mapping[Scorer, str]  # of the scorers that crashed, or cannot read the references
     notes: Sequence[Note] = ()
+    no_reference: int = 0  # how many pairs are left out
 
 
 def plan(metrics: Iterable[Metric], runtime: Runtime, *, required: bool) -> Plan:
@@ -85,10 +91,42 @@ def plan(metrics: Iterable[Metric], runtime: Runtime, *, required: bool) -> Plan
     return Plan(ready, left_out, runtime)
 
 
+def is_current(signature: str) -> bool:
+    """Whether a stored score was made by today's rules, whatever its parser and scorer."""
+    return f"|scoring:{VERSION}|" in signature and intervals.is_current(signature)
+
+
+def unreadable(metrics: Iterable[Metric], pairs: Iterable[Pair]) -> dict[Metric, str]:
+    """The metrics that cannot read the language of the references, each with the reason."""
+    texts, readers = _references(pairs), _by_languages(metrics)
+    reasons = {each: languages.why_unreadable(texts, each) for each in readers}
+    return {metric: why for each, why in reasons.items() if why for metric in readers[each]}
+
+
+def _references(pairs: Iterable[Pair]) -> list[str]:
+    return [pair.reference for pair in pairs if pair.reference and not pair.as_written]
+
+
+def _by_languages(metrics: Iterable[Metric]) -> dict[frozenset[str], list[Metric]]:
+    readers: dict[frozenset[str], list[Metric]] = {}
+    for metric in metrics:
+        if metric.languages and metric.reads in (Kind.TEXT, Kind.GROUNDED):
+            readers.setdefault(metric.languages, []).append(metric)
+    return readers
+
+
 def measure(plan: Plan, pairs: Iterable[Pair]) -> Measured:
-    ordered = sorted(pairs, key=lambda pair: pair.id)
-    measured = Measured(plan, ordered, *_run_scorers(plan, ordered))
-    return replace(measured, notes=(*_counted(measured), *_on_scarce_findings(measured)))
+    """Run the scorers on the pairs that have a reference."""
+    given = sorted(pairs, key=lambda pair: pair.id)
+    ordered = [pair for pair in given if pair.has_reference]
+    refused = unreadable(plan.variants, ordered)
+    if not ordered:  # as where the publisher withholds them: only the replies can be counted
+        ordered, refused = given, {it: "There is no reference." for it in plan.variants if it.reads}
+    errors = {metric.scorer: why for metric, why in refused.items()}
+    measured = Measured(plan, ordered, *_run_scorers(plan, ordered, errors))
+    missing = [pair.id for pair in given if not pair.has_reference] * (len(ordered) < len(given))
+    told = (*_on_pairs(measured, missing), *_counted(measured), *_on_scarce_findings(measured))
+    return replace(measured, notes=told, no_reference=len(missing))
 
 
 def compute(
@@ -104,22 +142,62 @@ def summarise(measured: Measured, signature: Signature) -> tuple[dict[str, Score
     ordered, rows, errors = measured.pairs, measured.rows, measured.errors
     studies = digest([(pair.id, pair.signed or pair.reference) for pair in ordered])
     signature = signature.with_benchmark(
-        n=str(len(ordered)), studies=studies, intervals=intervals.VERSION
+        n=str(len(ordered)), studies=studies, scoring=VERSION, intervals=intervals.VERSION
     )
+    if measured.no_reference:
+        signature = signature.with_benchmark(no_reference=str(measured.no_reference))
     patients = Patients(ordered)
-    blocks = [its_rows.values for its_rows in rows.values()]
-    resamples = dict(zip(rows, patients.resampled(blocks), strict=True))
+    whole = _resampled(patients, {scorer: its.values for scorer, its in rows.items()})
+    is_answered, answered = np.array([[pair.is_answered] for pair in ordered]), {}
+    if is_answered.any() and not is_answered.all():
+        answered = _resampled(patients, {it: rows[it].values * is_answered for it in rows})
     scores, failed = {}, {}
     for metric, variant in measured.plan.variants.items():
         if metric.scorer in errors:
             failed[metric.name] = errors[metric.scorer]
-        else:
-            signed = str(signature.with_benchmark(metric=metric.name, scorer=variant))
-            score = _score(metric, signed, rows[metric.scorer], patients, resamples[metric.scorer])
-            if metric.by_topic:
-                score = replace(score, per_label=_by_topic(metric, ordered, rows[metric.scorer]))
-            scores[metric.name] = score
+            continue
+        its_rows = rows[metric.scorer]
+        signed = signature.with_benchmark(metric=metric.name, scorer=variant)
+        if its_rows.judge_failures:
+            signed = signed.with_benchmark(judge_failures=str(its_rows.judge_failures))
+        score = replace(
+            _score(metric, signed, patients, *whole[metric.scorer]), notes=its_rows.notes
+        )
+        if metric.by_topic:
+            score = replace(score, per_label=_by_topic(metric, ordered, its_rows))
+        elif metric.per_label and score.value is not None:
+            score = replace(score, per_label=metric.per_label(its_rows.values.sum(axis=0)))
+        if answered and metric.rewards_answers:
+            signed = signed.with_benchmark(answered=str(is_answered.sum()))
+            score = replace(
+                score, answered=_score(metric, signed, patients, *answered[metric.scorer])
+            )
+        scores[metric.name] = score
     return scores, failed
+
+
+def _resampled(
+    patients: Patients, blocks: Mapping[Scorer, Array]
+) -> dict[Scorer, tuple[Array, Array]]:
+    """Each scorer's rows, and their sums in each resample."""
+    drawn = patients.resampled(list(blocks.values()))
+    return dict(zip(blocks, zip(blocks.values(), drawn, strict=True), strict=True))
+
+
+def _on_pairs(measured: Measured, missing: Sequence[str]) -> Iterator[Note]:
+    pairs = measured.pairs
+    if missing:
+        yield Note(
+            f"{len(missing):,} of {len(missing) + len(pairs):,} samples have no reference, and are "
+            "left out.",
+            f"They are {some_of(missing)}.",
+        )
+    if unanswered := sum(not pair.is_answered for pair in pairs):
+        yield Note(f"{unanswered:,} of {len(pairs):,} replies give no answer, and earn nothing.")
+    scored = [metric for metric in measured.plan.variants if metric.scorer in measured.rows]
+    strays = (languages.unread(_references(pairs), each).total() for each in _by_languages(scored))
+    if most := max(strays, default=0):
+        yield Note(f"{most:,} references may be in a language that a metric cannot read.")
 
 
 def _counted(measured: Measured) -> Iterator[Note]:
@@ -144,11 +222,15 @@ def _on_scarce_findings(measured: Measured) -> Iterator[Note]:
         )
 
 
-def _run_scorers(plan: Plan, pairs: Sequence[Pair]) -> tuple[dict[Scorer, Rows], dict[Scorer, str]]:
-    rows, errors = {}, {}
+def _run_scorers(
+    plan: Plan, pairs: Sequence[Pair], refused: Mapping[Scorer, str]
+) -> tuple[dict[Scorer, Rows], dict[Scorer, str]]:
+    rows, errors = {}, dict(refused)
     for scorer, variant in {metric.scorer: name for metric, name in plan.variants.items()}.items():
+        if scorer in refused:
+            continue
         try:
-            rows[scorer] = scorer.rows(pairs, plan.runtime)
+            rows[scorer] = scored_rows(scorer, pairs, plan.runtime)
         except SetupError as error:
             errors[scorer] = str(error)
         except Exception as error:  # the other scorers' work must survive
@@ -167,9 +249,8 @@ def _by_topic(metric: Metric, pairs: Sequence[Pair], rows: Rows) -> PerLabel | N
     return per_topic or None
 
 
-def _score(metric: Metric, signature: str, rows: Rows, patients: Patients, drawn: Array) -> Score:
-    found = intervals.estimate(intervals.resampled(metric, patients, rows.values, drawn))
-    if found.value is None:
-        return Score(None, signature, notes=rows.notes)
-    per_label = metric.per_label(rows.values.sum(axis=0)) if metric.per_label else None
-    return Score(found.value, signature, found.low, found.high, found.stderr, per_label, rows.notes)
+def _score(
+    metric: Metric, signature: Signature, patients: Patients, rows: Array, drawn: Array
+) -> Score:
+    found = intervals.estimate(intervals.resampled(metric, patients, rows, drawn))
+    return Score(found.value, str(signature), found.low, found.high, found.stderr)

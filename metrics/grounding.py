@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cxr_tasks.metrics.core import Array, Mean, Metric, Pair, Pooled, Rows, Runtime
+from cxr_tasks.metrics.core import ALL_COLUMNS, Array, Mean, Metric, Pair, Pooled, Rows, Runtime
 from cxr_tasks.metrics.iou import area, boxes_of, iou, is_hit
 from cxr_tasks.metrics.labellers import rules
 from cxr_tasks.metrics.labellers.labels import Label
@@ -30,7 +30,7 @@ class _Faults:
         rows = [[*(fault in pair.faults for fault in FAULTS), True] for pair in pairs]
         for row, pair in zip(rows, pairs, strict=True):
             row[0] &= bool(boxes_of(pair.reference_findings))  # a normal study calls for none
-        return Rows(np.array(rows, dtype=np.float64))
+        return Rows(np.array(rows, dtype=np.float64), kept=ALL_COLUMNS)
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class _ByRules:
         boxed = (each for pair in pairs for each in _sides(pair)[1] if each.boxes)
         unnamed = sum(not named(finding.text) for finding in boxed)
         note = "boxed reference sentences left out, as they name none of the labeller's findings"
-        return Rows(np.array(rows, dtype=np.float64), {note: unnamed})
+        return Rows(np.array(rows, dtype=np.float64), {note: unnamed}, ALL_COLUMNS)
 
 
 def _by_rules(
@@ -102,7 +102,9 @@ def metrics() -> Iterator[Metric]:
     for column, fault in enumerate(FAULTS):
         yield Metric(fault, _Faults(), Mean(column), False, reads=None)
     grounded = functools.partial(Metric, reads=Kind.GROUNDED)
-    yield grounded("box_area_ratio", _Areas(), _geometric_mean, None, bounds=(0, math.inf))
+    yield grounded(
+        "box_area_ratio", _Areas(), _geometric_mean, None, bounds=(0, math.inf), languages=None
+    )
     yield grounded("rules_findings_missed", _ByRules(), Pooled(0), False)
     yield grounded("rules_box_wrong_sentence", _ByRules(), Pooled(2), False)
     yield grounded("rules_box_iou", _ByRules(), Pooled(4))

@@ -1,7 +1,7 @@
 """Intersection over union of the boxes of a reply and of its reference. On 0..1, higher is better.
 
-Several boxes count as their union. Coordinates are continuous, and areas exact. With no box on
-either side, the value is 0.
+Several boxes count as their union. Coordinates are continuous, and areas exact. A reference with
+no box has no IoU.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -73,8 +73,9 @@ class _Overlap:
     def rows(self, pairs: Sequence[Pair], runtime: Runtime) -> Rows:
         sides = [(boxes_of(p.predicted_findings), boxes_of(p.reference_findings)) for p in pairs]
         values = np.array([(iou(*both), is_hit(*both), 1) for both in sides], dtype=np.float64)
-        lacking = sum(not reference for _, reference in sides)
-        return Rows(values.reshape(-1, 3), {"references with no box, which score 0": lacking})
+        is_lacking = np.array([not reference for _, reference in sides])
+        values[is_lacking] = 0
+        return Rows(values, {"references left out, as they have no box": int(is_lacking.sum())})
 
 
 def metrics() -> Iterator[Metric]:

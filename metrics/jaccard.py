@@ -4,18 +4,17 @@ Two empty sets score 1. An empty, refused or unreadable reply scores 0.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cxr_tasks.metrics.core import Mean, Metric, Pair, Rows, Runtime
+from cxr_tasks.metrics.core import ALL_COLUMNS, Mean, Metric, Pair, Rows, Runtime
 from cxr_tasks.metrics.labellers import names_llm
 from cxr_tasks.metrics.labellers.names import standardised
 from cxr_tasks.records import Kind, Outcome
 from cxr_tasks.vocabulary import HARDWARE, broader_than
 
 _IDENTITY = "jaccard.1"
-_TOLERATED_FAILURES = 0.05  # of the replies that a judge is asked about
 
 Predicted = Sequence[str] | None  # None: the reply gives no set
 
@@ -37,16 +36,17 @@ class _ByJudge:
 
     def rows(self, pairs: Sequence[Pair], runtime: Runtime) -> Rows:
         texts = [pair.prediction for pair in pairs if _is_for_judge(pair)]
-        judged = names_llm.judged_names(texts, runtime, _TOLERATED_FAILURES * len(texts))
+        judged = names_llm.judged_names(texts, runtime)
+        failures = sum(text not in judged for text in texts)
         notes = {
-            "judge failures, scored 0": sum(text not in judged for text in texts),
+            "judge failures, scored 0": failures,
             "replies in which the judge finds no answer": sum(
                 judged.get(text, ()) is None for text in texts
             ),
             "replies cut for the judge": sum(len(text) > names_llm.LONGEST for text in texts),
         }
         said = [judged.get(pair.prediction) if _is_for_judge(pair) else None for pair in pairs]
-        return _rows(pairs, said, notes)
+        return replace(_rows(pairs, said, notes), judge_failures=failures)
 
 
 def _is_for_judge(pair: Pair) -> bool:
@@ -85,7 +85,7 @@ def _rows(pairs: Sequence[Pair], said: Sequence[Predicted], notes: dict[str, int
         if known:
             uncounted += sum(not _counted_as(name, {*known}, {*true}) for name in names or ())
     notes = {**notes, "predicted names that the labels neither bear out nor deny": uncounted}
-    return Rows(np.array(rows, dtype=np.float64), {note: n for note, n in notes.items() if n})
+    return Rows(np.array(rows, dtype=np.float64), notes, ALL_COLUMNS)
 
 
 def metrics() -> Iterator[Metric]:

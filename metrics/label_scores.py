@@ -1,21 +1,24 @@
 """Precision, recall and F1 of the findings that a labeller reads from prediction and reference.
 
-On 0..1, higher is better. A finding with a denominator of 0 scores 0 and still counts in the
-macro mean, as in scikit-learn, so perfect reports score below 1 on a set that lacks a finding.
+On 0..1, higher is better. A finding with a denominator of 0 counts as 0 in the macro mean, as in
+every paper's scikit-learn, so perfect reports score below 1 on a set that lacks a finding.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
 
-from cxr_tasks.metrics.core import Array, Metric, Pair, PerLabel, Rows, Runtime, ratio
+from cxr_tasks.metrics.core import Array, Metric, Pair, PerLabel, Rows, Runtime, quotient, ratio
 from cxr_tasks.metrics.labellers import LABELLERS, label_all
 from cxr_tasks.metrics.labellers.labels import COMPETITION_FINDINGS, FINDINGS, Label
 
 # What counts as present, by the suffix of the metric's name.
 _POLICIES = {"": (Label.POSITIVE, Label.UNCERTAIN), "_uneg": (Label.POSITIVE,)}
+_ROW = (len(_POLICIES), 3, len(FINDINGS))
+_OF_THE_REFERENCE = np.arange(math.prod(_ROW)).reshape(_ROW)[:, 2].ravel().tolist()
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class _LabelCounts:
             columns += [predicted & true, predicted, true]
         cut = sum(result.truncated for result in labelled)
         notes = {"texts cut at the labeller's length limit": cut}
-        return Rows(np.hstack(columns).astype(np.float64), notes)
+        return Rows(np.hstack(columns).astype(np.float64), notes, _OF_THE_REFERENCE)
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class _Micro:
     policy: int
 
     def __call__(self, sums: Array) -> Array:
-        return _measure(self.measure, self._counts(sums).sum(axis=-1, keepdims=True))[..., 0]
+        return quotient(self._counts(sums)[..., 0, :].sum(axis=-1), self.cases(sums)[..., 0])
 
     def per_label(self, sums: Array) -> PerLabel:
         counts = self._counts(sums)
@@ -62,15 +65,15 @@ class _Micro:
         return _denominator(self.measure, self._counts(rows).sum(axis=-1, keepdims=True))
 
     def _counts(self, sums: Array) -> Array:
-        counts = sums.reshape(*sums.shape[:-1], len(_POLICIES), 3, len(FINDINGS))
+        counts = sums.reshape(*sums.shape[:-1], *_ROW)
         places = [FINDINGS.index(finding) for finding in self.findings]
         return counts[..., self.policy, :, :][..., places]
 
 
 class _Macro(_Micro):
     def __call__(self, sums: Array) -> Array:
-        score: Array = _measure(self.measure, self._counts(sums)).mean(axis=-1)
-        return score
+        mean = _measure(self.measure, self._counts(sums)).mean(axis=-1)
+        return np.where(self.cases(sums).any(axis=-1), mean, np.nan)
 
     def cases(self, rows: Array) -> Array:
         return _denominator(self.measure, self._counts(rows))

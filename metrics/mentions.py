@@ -10,7 +10,7 @@ from itertools import product
 
 import numpy as np
 
-from cxr_tasks.metrics.core import Array, Metric, Pair, Rows, Runtime, ratio
+from cxr_tasks.metrics.core import Metric, Pair, Pooled, Rows, Runtime
 from cxr_tasks.records import Given
 
 VERSION = 1
@@ -104,7 +104,8 @@ def _says(text: str, mention: re.Pattern[str], denial: re.Pattern[str]) -> bool:
 
 
 _SUBJECTS = {"prior": (compares, _EARLIER_INPUTS), "lateral": (mentions_lateral, {Given.LATERAL})}
-_ROW = (len(_SUBJECTS), 2, 3)  # subject; all pairs and those not shown it; as in `_counts`
+_AMONG = ("mentions", "unseen")  # all pairs, and those whose model was not shown it
+_SIDES = ("", "_reference")
 
 
 @dataclass(frozen=True)
@@ -113,36 +114,26 @@ class _Mentions:
         return f"mention-rules.{VERSION}"
 
     def rows(self, pairs: Sequence[Pair], runtime: Runtime) -> Rows:
-        return Rows(np.array([list(_counts(pair)) for pair in pairs], dtype=np.float64))
+        values = np.array([list(_counts(pair)) for pair in pairs], dtype=np.float64)
+        # Silence is not restraint, so a reply's rates are among the answers alone.
+        return Rows(values, kept=[it for it in range(values.shape[1]) if it % 4 >= 2])
 
 
 def _counts(pair: Pair) -> Iterator[bool]:
+    """A part and a whole for each metric."""
     for detects, inputs in _SUBJECTS.values():
-        found = (detects(pair.prediction), detects(pair.reference), True)
+        found = (detects(pair.prediction), True, detects(pair.reference), True)
         unseen = pair.facts.given is not None and inputs.isdisjoint(pair.facts.given)
         yield from found
         yield from (unseen and each for each in found)
 
 
-@dataclass(frozen=True)
-class _Share:
-    subject: int
-    among: int
-    side: int
-
-    def __call__(self, sums: Array) -> Array:
-        counts = sums.reshape(*sums.shape[:-1], *_ROW)[..., self.subject, self.among, :]
-        return np.where(counts[..., -1], ratio(counts[..., self.side], counts[..., -1]), np.nan)
-
-
 def metrics() -> Iterator[Metric]:
-    for (subject, name), (among, word), (side, suffix) in product(
-        enumerate(_SUBJECTS), enumerate(("mentions", "unseen")), enumerate(("", "_reference"))
-    ):
+    for place, (name, word, suffix) in enumerate(product(_SUBJECTS, _AMONG, _SIDES)):
         is_failure = word == "unseen" and not suffix
         yield Metric(
             f"rules_{word}_{name}{suffix}",
             _Mentions(),
-            _Share(subject, among, side),
+            Pooled(2 * place),
             higher_is_better=False if is_failure else None,
         )

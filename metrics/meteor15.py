@@ -41,6 +41,7 @@ _WITHOUT_TABLES = ("-m", "exact", "-w", "1")  # starts in a moment
 _COUNTS = re.compile(r"\d+\.0( \d+\.0){22}")
 _WORDS, _FUNCTION_WORDS, _BY_STAGE = slice(0, 2), slice(2, 4), slice(4, 20)
 _CHUNKS, _MATCHED = 20, slice(21, 23)
+_OF_THE_REFERENCE = (1, 3)
 
 _STAGE_WEIGHTS = np.array([1, 0.6, 0.8, 0.6])  # exact, stem, synonym, paraphrase
 _ALPHA, _BETA, _GAMMA, _DELTA = 0.85, 0.2, 0.6, 0.75
@@ -63,7 +64,7 @@ class _Meteor15:
         whole = (rows[:, _MATCHED] == rows[:, _WORDS]).all(axis=1) & (rows[:, _CHUNKS] == 1)
         rows[whole, _CHUNKS] = 0
         note = f"predictions aligned only up to {MAX_TOKENS} tokens"
-        return Rows(rows, {note: sum(len(lines) > 1 for lines in asked)})
+        return Rows(rows, {note: sum(len(lines) > 1 for lines in asked)}, _OF_THE_REFERENCE)
 
 
 def _requests(prediction: str, reference: str) -> list[str]:

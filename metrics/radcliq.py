@@ -12,7 +12,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cxr_tasks.metrics import bertscore, radgraph
-from cxr_tasks.metrics.core import Array, Mean, Metric, Pair, Rows, Runtime, ratio
+from cxr_tasks.metrics.core import (
+    ALL_COLUMNS,
+    Array,
+    Mean,
+    Metric,
+    Pair,
+    Rows,
+    Runtime,
+    ratio,
+    scored_rows,
+)
 from cxr_tasks.metrics.radcliq_parts import Similarity, sentence_bleu2
 
 _GRAPHS = radgraph.RadGraph(radgraph.ORIGINAL)
@@ -67,10 +77,10 @@ class RadCliQ:
         return f"radcliq{'-radeval' if self.radeval else ''}.1@{','.join(parts)}"
 
     def rows(self, pairs: Sequence[Pair], runtime: Runtime) -> Rows:
-        graphs = _GRAPHS.rows(pairs, runtime)
+        graphs = scored_rows(_GRAPHS, pairs, runtime)
         for_bertscore = pairs if self.radeval else list(map(_with_single_spaces, pairs))
-        matches = self._bertscore.rows(for_bertscore, runtime)
-        cosines = Similarity().rows(pairs, runtime)
+        matches = scored_rows(self._bertscore, for_bertscore, runtime)
+        cosines = scored_rows(Similarity(), pairs, runtime)
         inputs = np.column_stack(
             [
                 graphs.values[:, _GRAPH_COLUMN],
@@ -80,8 +90,9 @@ class RadCliQ:
             ]
         )
         values = np.column_stack([V0(inputs), V1(inputs), np.ones(len(pairs))])
+        values *= matches.values[:, -1:]  # a pair with no BERTScore has no RadCliQ
         from_bertscore = {f"{note} for BERTScore": count for note, count in matches.notes.items()}
-        return Rows(values, {**graphs.notes, **from_bertscore, **cosines.notes})
+        return Rows(values, {**graphs.notes, **from_bertscore, **cosines.notes}, ALL_COLUMNS)
 
     @property
     def _bertscore(self) -> bertscore.BertScore:

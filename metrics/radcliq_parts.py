@@ -8,6 +8,7 @@ import numpy as np
 
 from cxr_tasks.metrics.core import Mean, Metric, Pair, Rows, Runtime, ratio
 from cxr_tasks.metrics.labellers.chexbert import CheXbert
+from cxr_tasks.metrics.languages import SPACED
 from cxr_tasks.metrics.text import shared_ngrams
 
 
@@ -54,5 +55,5 @@ class Similarity:
 
 
 def metrics() -> Iterator[Metric]:
-    yield Metric("bleu2_sentence", _SentenceBleu(), Mean(0))
+    yield Metric("bleu2_sentence", _SentenceBleu(), Mean(0), languages=SPACED)
     yield Metric("chexbert_similarity", Similarity(), Mean(0), bounds=(-1, 1), needs=CheXbert.needs)

@@ -14,10 +14,10 @@ import numpy as np
 
 from cxr_tasks.metrics.cache import cached
 from cxr_tasks.metrics.core import Mean, Metric, Pair, Rows, Runtime
+from cxr_tasks.metrics.languages import LATIN, SPACED
 from cxr_tasks.metrics.text import PREPARATIONS, shared_ngrams
 
 _WORD = re.compile(r"[a-z0-9]+")
-_HAN = re.compile("[\u4e00-\u9fff]")
 _COCO_BETA = 1.2
 
 
@@ -37,9 +37,7 @@ class _GoogleRouge:
             stems = _stems({word for each in words.values() for word in each if len(word) > 3})
             words = {text: [stems.get(word, word) for word in words[text]] for text in texts}
         rows = [self._row(words[pair.prediction], words[pair.reference]) for pair in pairs]
-        chinese = sum(bool(_HAN.search(pair.reference)) for pair in pairs)
-        notes = {"references in Chinese, for which there is rougeL_zh": chinese}
-        return Rows(np.array(rows), notes)
+        return Rows(np.array(rows))
 
     @staticmethod
     def _row(prediction: Sequence[str], reference: Sequence[str]) -> list[float]:
@@ -112,7 +110,7 @@ def metrics() -> Iterator[Metric]:
     for stemming, stem in (("", True), ("_nostem", False)):
         columns = product("12L", ("_precision", "_recall", ""))
         for column, (kind, measure) in enumerate(columns):
-            yield Metric(f"rouge{kind}{stemming}{measure}", _GoogleRouge(stem), Mean(column))
-    yield Metric("rougeL_coco", _CocoRouge("raw"), Mean(0))
-    yield Metric("rougeL_coco_dot", _CocoRouge("dot"), Mean(0))
-    yield Metric("rougeL_coco_r2gen", _CocoRouge("r2gen"), Mean(0))
+            name = f"rouge{kind}{stemming}{measure}"
+            yield Metric(name, _GoogleRouge(stem), Mean(column), languages=LATIN)
+    for suffix, preparation in (("", "raw"), ("_dot", "dot"), ("_r2gen", "r2gen")):
+        yield Metric(f"rougeL_coco{suffix}", _CocoRouge(preparation), Mean(0), languages=SPACED)

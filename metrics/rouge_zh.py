@@ -15,7 +15,7 @@ from itertools import chain, pairwise
 
 import numpy as np
 
-from cxr_tasks.metrics.core import Array, Mean, Metric, Pair, Rows, Runtime, ratio
+from cxr_tasks.metrics.core import Array, Mean, Metric, Pair, Rows, Runtime, quotient
 from cxr_tasks.metrics.rouge import common_subsequence_length, overlap, subsequence_rows
 from cxr_tasks.metrics.text import encodable, shared_ngrams
 
@@ -101,12 +101,12 @@ def _f1(shared: int, ours: int, theirs: int) -> float:
 
 
 def _mean_of_three(sums: Array) -> Array:
-    return ratio(sums[..., :3].mean(axis=-1), sums[..., -1])
+    return quotient(sums[..., :3].mean(axis=-1), sums[..., -1])
 
 
 def metrics() -> Iterator[Metric]:
     cblue = _ChineseRouge("cblue", _on_distinct_characters)
     for scorer in (_ChineseRouge("zh", _on_tokens), cblue):
         for column, kind in enumerate("12L"):
-            yield Metric(f"rouge{kind}_{scorer.variant}", scorer, Mean(column))
-    yield Metric("rouge_mean_cblue", cblue, _mean_of_three)
+            yield Metric(f"rouge{kind}_{scorer.variant}", scorer, Mean(column), languages=None)
+    yield Metric("rouge_mean_cblue", cblue, _mean_of_three, languages=None)

@@ -1,9 +1,9 @@
 """Sets of terms, such as diagnoses, typed entities or departments, compared as exact strings.
 
 On 0..1, higher is better. Precision, recall and F1 are micro-averages over the distinct terms of
-each pair, as in PromptCBLUE and OpenCompass's MedBench, and are 0 where no term is right.
+each pair, as in PromptCBLUE and OpenCompass's MedBench.
 `terms_exact` is the share of replies with just the reference's terms, and `terms_all_found` the
-share with all of them, whatever else they name. A failed reply is a miss in both.
+share with all of them, whatever else they name.
 """
 
 from collections import Counter
@@ -13,8 +13,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from cxr_tasks.metrics import rouge_zh
-from cxr_tasks.metrics.core import Array, Mean, Metric, Pair, Rows, Runtime, ratio
-from cxr_tasks.records import Kind, Outcome
+from cxr_tasks.metrics.core import Array, Mean, Metric, Pair, Rows, Runtime, quotient
+from cxr_tasks.records import Kind
 
 _RIGHT, _PREDICTED, _WANTED, _EXACT, _ALL_FOUND = range(5)
 
@@ -26,14 +26,12 @@ class _Terms:
 
     def rows(self, pairs: Sequence[Pair], runtime: Runtime) -> Rows:
         faults = Counter(fault for pair in pairs for fault in pair.faults)
-        return Rows(np.array(list(map(_row, pairs)), dtype=np.float64), dict(faults))
+        return Rows(np.array(list(map(_row, pairs)), dtype=np.float64), dict(faults), (_WANTED, -1))
 
 
 def _row(pair: Pair) -> list[int]:
     ours, theirs = set(pair.predicted_names or ()), set(pair.reference_names or ())
-    was_read = pair.outcome is Outcome.OK
-    hits = (was_read and ours == theirs, was_read and ours >= theirs)
-    return [len(ours & theirs), len(ours), len(theirs), *hits, 1]
+    return [len(ours & theirs), len(ours), len(theirs), ours == theirs, ours >= theirs, 1]
 
 
 @dataclass(frozen=True)
@@ -43,7 +41,7 @@ class _RightAmong:
     columns: tuple[int, ...]
 
     def __call__(self, sums: Array) -> Array:
-        return ratio(sums[..., _RIGHT], self.cases(sums)[..., 0])
+        return quotient(sums[..., _RIGHT], self.cases(sums)[..., 0])
 
     def cases(self, rows: Array) -> Array:
         return np.asarray(rows[..., self.columns].mean(axis=-1, keepdims=True))

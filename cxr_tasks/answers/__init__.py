@@ -1,36 +1,47 @@
 """From a model's raw reply to what is scored, with an outcome."""
 
+from dataclasses import replace
+
 from cxr_tasks.answers import boxes, closed, language, report, sections
-from cxr_tasks.answers.parser import TEXT_SHARES, Parser, Setting
+from cxr_tasks.answers.parser import ALL_SHARES, TEXT_SHARES, Parser, Setting
+from cxr_tasks.files import spellings
 from cxr_tasks.records import Answer, Kind, Outcome
 
-__all__ = ["PARSERS", "Parser", "Setting"]
+__all__ = ["PARSERS", "VERBATIM", "Parser", "Setting"]
+
+VERBATIM = "verbatim"  # scores every text as the reference packages do, even a refusal
 
 
 def _verbatim(text: str, setting: Setting) -> Answer:
     return Answer(text, Outcome.OK if text.strip() else Outcome.EMPTY)
 
 
-def _as_one_line(reference: str, setting: Setting) -> Answer:
-    return Answer(report.one_line(reference))
+def _filtered(reply: str, setting: Setting) -> Answer:
+    """Someone else's filters have made the text, and the cleaner only says if it is an answer."""
+    return replace(report.clean(reply), text=reply)
+
+
+def _if_given(reference: str, setting: Setting) -> Answer:
+    return Answer(reference if spellings.prose(reference) else "")
+
+
+def _section(name: str, section: report.Section) -> Parser:
+    return Parser(
+        f"{name}.{report.VERSION}",
+        (Kind.TEXT,),
+        lambda reply, _: report.clean(reply, section),
+        lambda reference, _: Answer(report.of_reference(reference, section)),
+        ALL_SHARES,
+    )
 
 
 PARSERS = {
-    "report": Parser(
-        f"report.{report.VERSION}",
-        (Kind.TEXT,),
-        lambda reply, _: report.clean(reply),
-        _as_one_line,
-        TEXT_SHARES,
+    "report": _section("report", sections.findings),
+    "impression": _section("impression", sections.impression),
+    "filtered": Parser(
+        f"filtered.{report.VERSION}", (Kind.TEXT,), _filtered, _if_given, ALL_SHARES
     ),
-    "impression": Parser(
-        f"impression.{report.VERSION}",
-        (Kind.TEXT,),
-        lambda reply, _: report.clean(reply, sections.impression),
-        _as_one_line,
-        TEXT_SHARES,
-    ),
-    "verbatim": Parser("verbatim", (Kind.TEXT,), _verbatim, _verbatim, TEXT_SHARES),
+    VERBATIM: Parser(VERBATIM, (Kind.TEXT,), _verbatim, _verbatim, TEXT_SHARES),
     **boxes.PARSERS,
     **closed.PARSERS,
     **language.PARSERS,

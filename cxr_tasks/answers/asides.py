@@ -39,6 +39,11 @@ _PREAMBLE = re.compile(
     r"\b(?:report|findings|description|analysis|interpretation)\b[^:]{0,120}",
     re.IGNORECASE,
 )
+# A report is impersonal, so with no word of the chest these mark a refusal, however it is put.
+_PERSONAL = re.compile(
+    r"\bI(?:'\w+| [a-z])|\b(?i:my|your?|please|sorry|apolog\w+|unfortunately|unable|cannot"
+    r"|can't|not possible|request\w*|polic(?:y|ies)|guidelines)\b"
+)
 # A refusal that goes on to a lesson or a model report describes no image.
 _LESSON = re.compile(
     r"\b(?:template|hypothetical|an example|sample report|guide you|(?:look|check) (?:for|at))\b",
@@ -72,6 +77,10 @@ def without_asides(text: str) -> str:
 
 def refuses(text: str) -> bool:
     return bool(_REFUSAL.search(_straight(text)))
+
+
+def speaks_to_user(text: str) -> bool:
+    return bool(_PERSONAL.search(_straight(text)))
 
 
 def teaches(text: str) -> bool:

@@ -9,6 +9,7 @@ from cxr_tasks import references
 from cxr_tasks.answers import report
 from cxr_tasks.answers.observations import with_marks_in_words, without_lessons
 from cxr_tasks.answers.parser import Setting
+from cxr_tasks.files import spellings
 from cxr_tasks.metrics.labellers.names import read_names, standardised
 from cxr_tasks.reasoning import final_text
 from cxr_tasks.records import Answer, Outcome
@@ -54,6 +55,8 @@ def parse(reply: str, setting: Setting) -> Answer:
 
 
 def read_reference(reference: str, setting: Setting) -> Answer:
+    if reference.strip() and not spellings.prose(reference):
+        return Answer("")  # NA is unknown, whereas an empty list names no disease
     names = standardised(references.names_in(reference, ",;|\n\u3001\uff0c\uff1b"))
     return Answer(references.of_names(names), names=names)
 

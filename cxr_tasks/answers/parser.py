@@ -8,7 +8,7 @@ from cxr_tasks.notes import Note
 from cxr_tasks.records import Answer, Canvas, Kind
 
 FAILURE_SHARES = ("replies_empty", "replies_refused", "replies_unreadable")
-TEXT_SHARES = ("replies_distinct", "replies_empty", "replies_refused")  # any text is readable
+TEXT_SHARES = ("replies_distinct", "replies_empty", "replies_refused")  # where any text is readable
 ALL_SHARES = ("replies_distinct", *FAILURE_SHARES)
 
 
@@ -30,7 +30,9 @@ class Parser:
     read_reference: Callable[[str, Setting], Answer]  # a ValueError says what it must be
     shares: tuple[str, ...]  # the metrics that stand beside its scores
     # Given all replies, references and settings, tells of what looks like a wrong set-up.
-    review: Callable[[Sequence[str], Sequence[str], Sequence[Setting]], Iterable[Note]] | None = None
+    review: Callable[[Sequence[str], Sequence[str], Sequence[Setting]], Iterable[Note]] | None = (
+        None
+    )
 
     @property
     def reads_boxes(self) -> bool:

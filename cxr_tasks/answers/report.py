@@ -7,10 +7,13 @@ from collections.abc import Callable, Iterable, Sequence
 from cxr_tasks.answers import asides, markdown, sections
 from cxr_tasks.answers.markdown import Paragraph
 from cxr_tasks.boxes import without_boxes
+from cxr_tasks.files import spellings
 from cxr_tasks.reasoning import final_text
 from cxr_tasks.records import Answer, Outcome
 
-VERSION = 1  # raise it whenever any reply would be cleaned differently
+VERSION = 2  # raise it whenever any reply would be cleaned differently
+
+Section = Callable[[Iterable[Paragraph]], list[Paragraph]]
 
 # Terminal colours, control characters, and the lone surrogates that crash tokenisers.
 _NOT_TEXT = re.compile("\x1b\\[[0-9;]{0,20}m|[\x00-\x08\x0e-\x1f\x7f\ud800-\udfff\ufeff]")
@@ -26,9 +29,7 @@ _STATEMENT = re.compile(
 _SYMBOL_RUN = re.compile(r"([^\w\x00-\x7f]{30})([^\w\x00-\x7f]+)")
 
 
-def clean(
-    reply: str, section: Callable[[Iterable[Paragraph]], list[Paragraph]] = sections.findings
-) -> Answer:
+def clean(reply: str, section: Section = sections.findings) -> Answer:
     """One section of a reply, as one line of plain text."""
     final, cut_off = final_text(without_boxes(legible(reply)))
     written = markdown.paragraphs(final, sections.is_heading)
@@ -38,12 +39,23 @@ def clean(
     if asides.refuses(whole):
         declines = asides.teaches(whole) or not asides.describes_chest(report)
     else:
-        declines = not report and asides.disclaims(whole)
+        speaks_to_user = asides.speaks_to_user(whole) and not asides.describes_chest(whole)
+        declines = speaks_to_user or (not report and asides.disclaims(whole))
     if declines:
         return Answer(whole, Outcome.REFUSED, cut_off)
     if not any(part.text for part in spoken):  # a lone "Okay" introduces nothing
         report = whole
-    return Answer(report, Outcome.OK if report else Outcome.EMPTY, cut_off)
+    return Answer(report, Outcome.OK if _has_words(report) else Outcome.EMPTY, cut_off)
+
+
+def of_reference(reference: str, section: Section) -> str:
+    """A reference, cut as a reply is, so that its copy is perfect. A missing one is empty."""
+    cleaned = clean(reference, section)
+    return cleaned.text if cleaned.outcome is not Outcome.EMPTY else ""
+
+
+def _has_words(text: str) -> bool:
+    return any(map(str.isalnum, spellings.prose(text)))
 
 
 def legible(reply: str) -> str:
@@ -52,7 +64,7 @@ def legible(reply: str) -> str:
 
 
 def one_line(text: str) -> str:
-    """All that is done to a reference: no spacing or spelling of accents may move a score."""
+    """With single spaces and composed accents, as neither may move a score."""
     return " ".join(_composed(text).split())
 
 

@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--per-label", action="store_true", help="add each finding's own values")
     parser.add_argument(
-        "--no-clean", action="store_true", help="score the predictions exactly as written"
+        "--no-clean", action="store_true", help="score all texts as written, as other packages do"
     )
     parser.add_argument("--save", action="store_true", help="add the scores to the run record")
     parser.add_argument(
@@ -36,9 +36,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from cxr_tasks.answers import PARSERS
+    from cxr_tasks.answers import PARSERS, VERBATIM
     from cxr_tasks.cli import score_output
-    from cxr_tasks.runs import inputs, scoring
+    from cxr_tasks.runs import inputs, pairs, scoring
 
     options = options_from(arguments)
     stored = inputs.read(arguments.file, options)
@@ -48,18 +48,18 @@ def run(arguments: argparse.Namespace) -> int:
         raise SetupError("--save works only on a run record, and without --no-clean or --boxes.")
     if arguments.no_clean and PARSERS[stored.parser].kinds != (Kind.TEXT,):
         raise SetupError("--no-clean works only on plain reports. Other answers must be parsed.")
+    given = replace(stored, parser=VERBATIM) if arguments.no_clean else stored
     only_named = bool(options.metrics and arguments.json)
     plan = scoring.plan(
         stored.metrics,
         options,
-        PARSERS[stored.parser],
+        PARSERS[given.parser],
         with_shares=not only_named,
         has_replies=True,
         dataset=stored.dataset,
+        references=pairs.with_references(given),
     )
-    scored = scoring.score(
-        replace(stored, parser="verbatim") if arguments.no_clean else stored, plan
-    )
+    scored = scoring.score(given, plan)
     scoring.warn_unscored(scored.unscored)
     render = score_output.as_json if arguments.json else score_output.as_table
     print(render(scored, per_label=arguments.per_label))

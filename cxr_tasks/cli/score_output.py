@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from cxr_tasks.columns import aligned
 from cxr_tasks.metrics.compute import Score
+from cxr_tasks.runs.pairs import with_references
 from cxr_tasks.runs.run import Run
 from cxr_tasks.runs.scoring import outcomes
 
@@ -13,22 +14,41 @@ JSON_FORMAT = 1
 
 def as_json(run: Run, *, per_label: bool) -> str:
     scores = {
-        name: {"value": score.value, "low": score.low, "high": score.high}
-        | {"signature": score.signature}
+        name: _fields(score)
         | ({"per_label": score.per_label} if per_label and score.per_label else {})
+        | ({"answered": _fields(score.answered)} if score.answered else {})
         for name, score in run.scores.items()
     }
-    n = len(run.samples)
-    return json.dumps({"format": JSON_FORMAT, "n": n, "scores": scores, "outcomes": outcomes(run)})
+    n = len(with_references(run))
+    whole = {"format": JSON_FORMAT, "n": n, "scores": scores, "outcomes": outcomes(run)}
+    return json.dumps(
+        whole | ({"no_reference": len(run.samples) - n} if n < len(run.samples) else {})
+    )
+
+
+def _fields(score: Score) -> dict[str, object]:
+    return {
+        "value": score.value,
+        "low": score.low,
+        "high": score.high,
+        "signature": score.signature,
+    }
 
 
 def as_table(run: Run, *, per_label: bool) -> str:
     title = " on ".join(filter(None, (run.model.get("name"), run.task)))
     tally = ", ".join(f"{count:,} {outcome}" for outcome, count in outcomes(run).items())
-    rows = [(name, *_numbers(score)) for name, score in run.scores.items()]
+    n = len(with_references(run))
+    scored = f", of which {n:,} have a reference" * (n < len(run.samples))
+    header = ["metric", "value", "stderr", "95% interval"]
+    rows = [[name, *_numbers(score)] for name, score in run.scores.items()]
+    if any(score.answered for score in run.scores.values()):
+        header += ["answered only", "95% interval"]
+        for row, score in zip(rows, run.scores.values(), strict=True):
+            row += _numbers(score.answered)[::2] if score.answered else ("", "")
     blocks = [
-        f"{title}{': ' if title else ''}{len(run.samples):,} replies ({tally})",
-        aligned([("metric", "value", "stderr", "95% interval"), *rows]),
+        f"{title}{': ' if title else ''}{len(run.samples):,} replies ({tally}){scored}",
+        aligned([header, *rows]),
         *(_label_tables(run) if per_label else ()),
     ]
     return "\n\n".join(blocks)

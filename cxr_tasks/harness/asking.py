@@ -14,10 +14,10 @@ from cxr_tasks.errors import SetupError
 from cxr_tasks.files.hashes import hashes_of
 from cxr_tasks.harness.backends import Backend
 from cxr_tasks.harness.models import notes
-from cxr_tasks.harness.replies import Reply, text_of
+from cxr_tasks.harness.replies import Reply
 from cxr_tasks.images import LazyImage
 from cxr_tasks.options import Options
-from cxr_tasks.reasoning import opening_in
+from cxr_tasks.reasoning import opening_in, text_of
 from cxr_tasks.records import Question
 from cxr_tasks.runs import record
 from cxr_tasks.runs.run import FAILED, UNREAD, Run, Sample, SentImage
@@ -82,6 +82,10 @@ class Asking:
             counts=posed.counts,
         )
         self._header = json.dumps(record.header_of(self._run))
+
+    @property
+    def unanswered(self) -> Run:
+        return replace(self._run, samples=list(self._samples.values()))
 
     def fields(self, question_id: str) -> dict[str, str]:
         """Of the host's document. They make its samples log enough for `cxr-tasks score`."""

@@ -1,8 +1,8 @@
 """Our metrics for other people's YAMLs: the targets of the metric and aggregation entry points.
 
 `host_metrics.bleu4` is the metric and `host_metrics.bleu4_aggregation` its aggregation. Each is
-made when the host first asks for it. A report is scored as the task's filters leave it; a
-choice, a list or a box is read from that text as in our own tasks.
+made when the host first asks for it. A report is scored as the task's filters leave it, unless
+it is no answer. A choice, a list or a box is read from that text as in our own tasks.
 """
 
 import functools
@@ -17,15 +17,16 @@ from lm_eval.api import registry
 
 from cxr_tasks.errors import SetupError
 from cxr_tasks.harness import host
-from cxr_tasks.harness.replies import text_of
 from cxr_tasks.harness.results import cells
 from cxr_tasks.metrics import compute
 from cxr_tasks.metrics.catalogue import METRICS
 from cxr_tasks.metrics.core import Mean, Metric, Pair, numbered_id
 from cxr_tasks.options import Options
+from cxr_tasks.reasoning import text_of
 from cxr_tasks.records import Kind
 from cxr_tasks.runs import loose
 from cxr_tasks.runs.pairs import answered
+from cxr_tasks.runs.run import Run, Sample
 from cxr_tasks.runs.scoring import runtime_from
 from cxr_tasks.signature import Signature
 
@@ -119,12 +120,20 @@ def _check(task: Any) -> None:
                 host.set_aggregation(task, name, registry.get_aggregation(name))
             if METRICS[name].reads is not Kind.TEXT:
                 parsed.append(METRICS[name])
+            else:
+                _check_language(task, METRICS[name])
         else:
             continue
         if name:
             _plan([METRICS[name]], _options_as_json(task), required=True)
     if parsed:
         _with_whole_targets(task, parsed)
+
+
+def _check_language(task: Any, metric: Metric) -> None:
+    targets = [Pair("", "", str(task.doc_to_target(doc))) for doc in task.eval_docs]
+    for why in compute.unreadable([metric], targets).values():
+        raise SetupError(f"In the task {task.config.task}, {metric.name} cannot be used. {why}")
 
 
 def _fault(task: Any, entry: Mapping[str, Any], our_aggregation: str | None) -> str | None:
@@ -169,10 +178,8 @@ def _score(metric: Metric, items: Sequence[Any], options: str) -> float | str:
 
 def _pairs(metric: Metric, items: Items, options: str) -> list[Pair]:
     if metric.reads is Kind.TEXT:
-        return [
-            Pair(numbered_id(place), prediction, reference)
-            for place, (reference, prediction, _) in enumerate(items)
-        ]
+        texts = [Sample(numbered_id(place), it[1], it[0]) for place, it in enumerate(items)]
+        return [pair for _, pair in answered(Run(texts, "filtered", ()))]
     samples = []
     for place, (reference, prediction, fields) in enumerate(items):
         choices, *size_px = json.loads(fields) if fields else [None] * len(_DOC_FIELDS)

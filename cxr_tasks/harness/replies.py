@@ -53,14 +53,6 @@ class Failed(str):
     how: str
 
 
-def text_of(content: object) -> str:
-    """Some servers give a list of chunks, of which those that are not text are reasoning."""
-    if isinstance(content, list):
-        chunks = (chunk.get("text") if isinstance(chunk, dict) else chunk for chunk in content)
-        return "".join(map(text_of, chunks))
-    return "" if content is None else str(content)
-
-
 def in_response(parse: Callable[..., list[Any]], body: Any) -> list[Reply]:
     """One for each choice, or none. lm-eval's `parse` makes "" of what it cannot read."""
     try:

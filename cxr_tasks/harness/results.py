@@ -19,22 +19,32 @@ from cxr_tasks.datasets.release import Submit
 from cxr_tasks.errors import SetupError
 from cxr_tasks.metrics.catalogue import METRICS
 from cxr_tasks.metrics.compute import Measured, Plan, Score
+from cxr_tasks.metrics.intervals import Estimate
 from cxr_tasks.runs import pairs, record, scoring
 from cxr_tasks.runs.run import UNREAD, Run
 
 logger = logging.getLogger(__name__)
 
-_DROP = "_drop"
+_DROP, _ANSWERED = "_drop", "_answered"
 
 
-def rows(metrics: Sequence[str], dropping: Sequence[str], unread: bool) -> dict[str, bool | None]:
-    """A task's rows in the host's table, each with whether higher is better."""
+def rows(
+    metrics: Sequence[str], dropping: Sequence[str], results: Results | None
+) -> dict[str, bool | None]:
+    """A task's rows in the host's table, each with whether higher is better.
+
+    Rank 0 alone has `results`, and asks the other ranks for each of its rows, so they name all.
+    """
     directions = {name: METRICS[name].higher_is_better for name in metrics}
     drops = [name + _DROP for name in dropping if directions[name] is not None]
-    return directions | dict.fromkeys([*drops, *[UNREAD] * unread], False)
+    if not results or results.is_partly_answered:
+        rewarding = (name for name in metrics if METRICS[name].rewards_answers)
+        directions |= {name + _ANSWERED: directions[name] for name in rewarding}
+    unread = [UNREAD] if not results or results.unread_share else []
+    return directions | dict.fromkeys([*drops, *unread], False)
 
 
-def cells(found: drop.Estimate | Score | None) -> tuple[float, float | str]:
+def cells(found: Estimate | Score | None) -> tuple[float, float | str]:
     """A value and its standard error, as the host's table takes them."""
     value, stderr = (found.value, found.stderr) if found else (None, None)
     return math.nan if value is None else value, "N/A" if stderr is None else stderr
@@ -53,18 +63,27 @@ class Results:
         logger.info("%s: %d replies are saved in %s", run.task, len(run.samples), self.path)
         self._submission = self._submit(submit) if submit else None
 
+    @cached_property
+    def is_partly_answered(self) -> bool:
+        """Known without the scorers, as the other ranks wait for it."""
+        paired = (pair for _, pair in pairs.answered(self._run) if pair.has_reference)
+        return len({pair.is_answered for pair in paired}) > 1
+
     def row(self, name: str, baseline: Results | None) -> tuple[float, float | str]:
         """Its value and standard error. A crashed scorer gives NaN: to raise would lose all."""
-        found: drop.Estimate | Score | None
+        found: Estimate | Score | None
         if name == UNREAD:
             return self.unread_share, "N/A"
         if baseline and name.endswith(_DROP):
             found = self._drop_from(baseline, name.removesuffix(_DROP))
+        elif name.endswith(_ANSWERED):
+            score = self._scored.scores.get(name.removesuffix(_ANSWERED))
+            found = score and score.answered
         else:
             found = self._scored.scores.get(name)
         return cells(found)
 
-    def _drop_from(self, baseline: Results, metric: str) -> drop.Estimate | None:
+    def _drop_from(self, baseline: Results, metric: str) -> Estimate | None:
         if self._drops is None:
             first, second = baseline._scored, self._scored
             assert baseline._measured and self._measured
@@ -98,7 +117,7 @@ class Results:
         self.is_unfinished = bool(self._measured.errors)
         notes.warn(self._measured.notes)
         try:
-            record.write(scored, self.path)
+            scoring.add_to_record(scored, self.path)
         except SetupError as error:  # to raise would lose the other tasks' results
             logger.error("The run record lacks its scores. %s", error)
             self.is_unfinished = True

@@ -10,7 +10,7 @@ from cxr_tasks.harness.backends import derives_from
 from cxr_tasks.harness.models import arguments as own_arguments
 from cxr_tasks.harness.models.notes import note_of
 from cxr_tasks.harness.models.runner import Runner
-from cxr_tasks.harness.replies import text_of
+from cxr_tasks.reasoning import text_of
 
 if TYPE_CHECKING:
     from cxr_tasks.harness.task import CxrTask

@@ -19,7 +19,7 @@ from cxr_tasks.images import LazyImage
 from cxr_tasks.metrics.compute import Plan
 from cxr_tasks.options import Options
 from cxr_tasks.records import Question
-from cxr_tasks.runs import record, scoring
+from cxr_tasks.runs import pairs, record, scoring
 from cxr_tasks.secrets import redacted_settings
 
 logger = logging.getLogger(__name__)
@@ -103,6 +103,7 @@ class CxrTask(ConfigurableTask):  # type: ignore[misc]
             guards.check_backend(task.name, backend, evaluation, asked, is_chat)
             self._baseline = evaluation.tasks.get(task.baseline or "")
         identity = self._runner.identity.of_model if self._runner else None
+        accepted = self._runner.accepted if self._runner else None
         self._asking = Asking(
             task,
             options,
@@ -112,11 +113,18 @@ class CxrTask(ConfigurableTask):  # type: ignore[misc]
             model=adapter.described(backend, self.config.metadata or {}, identity),
             adapter=adapter.signed(backend, self._settings, is_chat, words),
             metrics=self._recorded_names,
-            accepted=self._runner.accepted if self._runner else None,
+            accepted=accepted,
         )
         self._folder = record.folder_for(task.name, options.records)
         if backend.rank == 0 and not host.predicts_only(self):
-            self._plan = scoring.plan(*self._scored_now, task.parser, dataset=task.dataset)
+            defaults, named = self._scored_now
+            self._plan = scoring.plan(
+                defaults,
+                replace(named, accept_failures=accepted),
+                task.parser,
+                dataset=task.dataset,
+                references=pairs.with_references(self._asking.unanswered),
+            )
             scoring.warn_unscored(self._plan.left_out)
         with backend.passing_template_arguments():
             super().build_all_requests(**arguments | {"cache_requests": False})
@@ -194,8 +202,7 @@ class CxrTask(ConfigurableTask):  # type: ignore[misc]
         names = [name for name in self._names_now if name not in left_out]
         shares = self._task.parser.shares
         dropping = [name for name in names if name not in shares] if self._baseline else []
-        # Rank 0 alone has results, and it asks the other ranks for each name that it has.
-        return results.rows(names, dropping, not self._results or bool(self._results.unread_share))
+        return results.rows(names, dropping, self._results)
 
     def dump_config(self) -> dict[str, Any]:
         config: dict[str, Any] = super().dump_config()

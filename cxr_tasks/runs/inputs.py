@@ -13,7 +13,7 @@ from cxr_tasks.answers import PARSERS
 from cxr_tasks.errors import SetupError, some_of
 from cxr_tasks.files import spellings
 from cxr_tasks.files.json_text import parse_documents
-from cxr_tasks.files.tables import Row, index_by, read_own_table, read_text
+from cxr_tasks.files.tables import Row, index_by, read_own_table, read_text, unread_columns
 from cxr_tasks.metrics.core import numbered_id
 from cxr_tasks.options import Options
 from cxr_tasks.reasoning import opening_in
@@ -41,19 +41,16 @@ def read(path: Path, options: Options) -> Run:
         run = loose.with_dialect(run, options)
     if options.references and not any(sample.reference for sample in run.samples):
         run = keys.with_key(run, options, path)
-    if empty := [sample.id for sample in run.samples if not sample.reference.strip()]:
-        if len(empty) == len(run.samples):
-            cure = " If you have a key, name it: --metadata cxr_references=KEY" * bool(run.task)
-            raise SetupError(
-                f"{path}: every reference is empty, so there is nothing to score by.{cure}"
-            )
-        logger.warning(
-            "%s: empty references, scored as such: %d (%s).", path, len(empty), some_of(empty)
-        )
     try:
-        pairs.signed_references(run)
+        is_blank = not any(sample.reference.strip() for sample in run.samples)
+        is_blank = is_blank or not pairs.with_references(run)
     except SetupError as error:
         raise SetupError(f"{path}: {error}") from None
+    if is_blank:
+        cure = " If you have a key, name it: --metadata cxr_references=KEY" * bool(run.task)
+        raise SetupError(
+            f"{path}: every reference is empty, so there is nothing to score by.{cure}"
+        )
     return _with_usable_metrics(run, path, warn=not options.metrics)
 
 
@@ -64,14 +61,15 @@ def is_record(path: Path) -> bool:
 def looks_like_a_run(path: Path) -> bool:
     """Whether a file was meant to hold replies, even if it cannot be read."""
     name = path.name.lower().removesuffix(".gz")
+    is_named_so = bool(re.fullmatch(r".*\.jsonl|results_.*\.json", name))
     try:
         start = read_text(path)[:_START]
-    except SetupError:  # not a text, or not any more
-        return name.endswith(".jsonl") or name.startswith("results_")
+    except SetupError:  # not a text, or not any more. What will not open may be anything.
+        return is_named_so or path.suffix.lower() == ".gz" or not os.access(path, os.R_OK)
     if _OF_A_RUN.search(start) or _A_COLUMN_OF_REPLIES.search("\n".join(start.split("\n")[:20])):
         return True
     # What a full disk or a crash leaves: no line that is whole.
-    return (name.endswith(".jsonl") or name.startswith("results_")) and not _first_object(path)
+    return is_named_so and not _first_object(path)
 
 
 def records_named(configs: object) -> dict[str, Path]:
@@ -133,6 +131,8 @@ def _first_object(path: Path) -> dict[str, Any]:
 
 def _from_table(path: Path, options: Options) -> Run:
     table = read_own_table(path, ("id", "prediction", "reference"), _OPTIONAL, _ALIASES)
+    if unread := unread_columns(table, ["patient"]):
+        logger.warning("%s: %s", path, unread)
     rows = index_by(table, "id")
     samples = [_table_sample(sample_id, row) for sample_id, row in rows.items()]
     run = loose.run_of(samples, loose.kind_of(options.metrics, samples), options)
@@ -177,7 +177,7 @@ def _from_samples_log(path: Path, options: Options) -> Run:
     record.check_ids(samples, path)
     run = loose.run_of(samples, loose.kind_of(options.metrics, samples), options)
     # Their own filters have cleaned their reports.
-    return replace(run, parser="verbatim") if run.parser == "report" else run
+    return replace(run, parser="filtered") if run.parser == "report" else run
 
 
 def _from_our_log(lines: Sequence[tuple[int, Any]], logged: Sequence[Sample], path: Path) -> Run:

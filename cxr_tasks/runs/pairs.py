@@ -1,12 +1,14 @@
 """From the samples of a run to the pairs that metrics score."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
-from cxr_tasks.answers import PARSERS, Setting
+from cxr_tasks.answers import PARSERS, VERBATIM, Setting
 from cxr_tasks.boxes import Dialect
 from cxr_tasks.errors import SetupError
 from cxr_tasks.metrics.core import Pair
-from cxr_tasks.records import Answer, Canvas
+from cxr_tasks.metrics.languages import languages_of
+from cxr_tasks.records import Answer, Canvas, Kind, Outcome
 from cxr_tasks.runs.run import Run, Sample
 
 
@@ -20,23 +22,45 @@ def settings_of(run: Run) -> list[Setting]:
 
 def answered(run: Run) -> list[tuple[Answer, Pair]]:
     parser = PARSERS[run.parser]
-    results = []
+    answers, paired = [], []
     for sample, setting in zip(run.samples, settings_of(run), strict=True):
         answer = parser.parse(sample.opening + sample.reply, setting)
         if sample.cut_off is not None:
             answer = replace(answer, cut_off=answer.cut_off or sample.cut_off)
-        reference = read_reference(run.parser, sample.id, sample.reference, setting)
-        results.append((answer, _pair(sample, answer, reference)))
-    return results
+        answers.append(answer)
+        paired.append(_pair(run, sample, answer, setting))
+    if Kind.TEXT in parser.kinds:
+        paired = with_foreign_replies_unreadable(paired)
+    return [
+        (replace(answer, outcome=pair.outcome), pair)
+        for answer, pair in zip(answers, paired, strict=True)
+    ]
+
+
+def with_foreign_replies_unreadable(pairs: Sequence[Pair]) -> list[Pair]:
+    """A labeller would read a report in another language than its English reference as normal."""
+    read = [pair for pair in pairs if pair.outcome is Outcome.OK and not pair.as_written]
+    found = languages_of(text for pair in read for text in (pair.prediction, pair.reference))
+    foreign = {
+        pair.id
+        for pair in read
+        if pair.has_reference and found[pair.reference] == "en" != found[pair.prediction]
+    }
+    return [replace(it, outcome=Outcome.UNREADABLE) if it.id in foreign else it for it in pairs]
+
+
+def with_references(run: Run) -> list[Pair]:
+    """The pairs that would be scored, with no reply in them yet."""
+    pairs = (
+        _pair(run, sample, Answer(""), setting)
+        for sample, setting in zip(run.samples, settings_of(run), strict=True)
+    )
+    return [pair for pair in pairs if pair.has_reference]
 
 
 def signed_references(run: Run) -> dict[str, str]:
     """By id, each reference as the signature sees it."""
-    signed = {}
-    for sample, setting in zip(run.samples, settings_of(run), strict=True):
-        reference = read_reference(run.parser, sample.id, sample.reference, setting)
-        signed[sample.id] = _pair(sample, Answer(""), reference).signed or reference.text
-    return signed
+    return {pair.id: pair.signed or pair.reference for pair in with_references(run)}
 
 
 def read_reference(parser: str, sample_id: str, reference: str, setting: Setting) -> Answer:
@@ -46,7 +70,8 @@ def read_reference(parser: str, sample_id: str, reference: str, setting: Setting
         raise SetupError(f"The reference of {sample_id} must be {error}.") from None
 
 
-def _pair(sample: Sample, answer: Answer, reference: Answer) -> Pair:
+def _pair(run: Run, sample: Sample, answer: Answer, setting: Setting) -> Pair:
+    reference = read_reference(run.parser, sample.id, sample.reference, setting)
     is_plain = reference.findings is None and reference.names is None and not sample.facts.options
     whole = "\n".join([sample.clean_reference or sample.reference, *sample.facts.options])
     return Pair(
@@ -62,6 +87,7 @@ def _pair(sample: Sample, answer: Answer, reference: Answer) -> Pair:
         faults=answer.faults,
         facts=sample.facts,
         signed=None if is_plain else whole,
+        as_written=run.parser == VERBATIM and sample.failure is None,
     )
 
 

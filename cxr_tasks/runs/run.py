@@ -75,6 +75,15 @@ class Run:
     def is_partial_shard(self) -> bool:
         return self.shard is not None and self.shard[1] > 1
 
+    def failed(self, accepted: str | None) -> list[str]:
+        """The ids whose requests failed in a way that neither the run nor `accepted` allows."""
+        allowed = (accepted, self.accepted_failures)
+        return [
+            sample.id
+            for sample in self.samples
+            if sample.failure and not any(is_accepted(sample.failure, each) for each in allowed)
+        ]
+
     @property
     def images(self) -> dict[str, list[str]]:
         """By id, the hashes of a sample's images, where they are known."""

@@ -1,27 +1,32 @@
 """Score a run. `lm_eval` and `cxr-tasks score` both come here, so they give the same numbers."""
 
 import logging
+import re
 import shlex
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from cxr_tasks import notes
 from cxr_tasks.answers import PARSERS, Parser
 from cxr_tasks.errors import SetupError
+from cxr_tasks.files.disk import sole_writer
 from cxr_tasks.judging import judge_from
 from cxr_tasks.metrics import catalogue, compute
 from cxr_tasks.metrics.compute import Measured, Plan
-from cxr_tasks.metrics.core import Metric, Runtime, UnavailableError
+from cxr_tasks.metrics.core import Metric, Pair, Runtime, UnavailableError
 from cxr_tasks.notes import Note
 from cxr_tasks.options import Options
 from cxr_tasks.reasoning import closes_unopened_block
 from cxr_tasks.records import Outcome
 from cxr_tasks.runs import pairs, record
 from cxr_tasks.runs.run import BASELINE_BACKEND, Run
+from cxr_tasks.signature import digest
 
 logger = logging.getLogger(__name__)
+
+_WORD = re.compile(r"[^\W\d_]+")
 
 
 def metric_names(
@@ -61,7 +66,8 @@ def runtime_from(
     dataset: str | None = None,
 ) -> Runtime:
     """Once there are replies, a judge is not troubled for what the cache has."""
-    return Runtime(options.device, download, judge_from(options, lazy=has_replies, dataset=dataset))
+    judge = judge_from(options, lazy=has_replies, dataset=dataset)
+    return Runtime(options.device, download, judge, options.accept_failures)
 
 
 def plan(
@@ -74,12 +80,18 @@ def plan(
     strict: bool = True,
     has_replies: bool = False,
     dataset: str | None = None,  # unless it is an open one, a public judge is refused
+    references: Iterable[Pair] = (),  # so that a metric that cannot read them is known in time
 ) -> Plan:
     """A metric that cannot run is left out, unless the user gave its very name."""
     metrics = catalogue.find(metric_names(defaults, options, parser, with_shares=with_shares))
     runtime = runtime_from(options, download=download, has_replies=has_replies, dataset=dataset)
-    planned = compute.plan(metrics, runtime, required=False)
+    unread = compute.unreadable(metrics, references)
+    planned = compute.plan([it for it in metrics if it not in unread], runtime, required=False)
+    left_out = {**planned.left_out, **{metric.name: why for metric, why in unread.items()}}
+    planned = replace(planned, left_out=left_out)
     named = {name: why for name, why in planned.left_out.items() if name in (options.metrics or ())}
+    if unread and not any(metric.rewards_answers for metric in planned.variants):
+        named = left_out  # nothing would be scored
     if named and strict:
         faults = (
             f"Cannot compute {', '.join(names)}. {why}" for why, names in by_reason(named).items()
@@ -97,15 +109,37 @@ def score(run: Run, plan: Plan) -> Run:
 
 def score_and_measure(run: Run, plan: Plan) -> tuple[Run, Measured]:
     """Also the rows behind the scores, and the notes on them, which the caller must show."""
+    if failed := len(run.failed(plan.runtime.accept_failures)):
+        raise SetupError(
+            f"{failed:,} of the {len(run.samples):,} requests of {run.task} failed at the back "
+            "end, so there is no score. Run it again, or count them against the model with "
+            "--metadata cxr_accept_failures=all."
+        )
     answers, paired = zip(*pairs.answered(run), strict=True)
     signature = run.signature.with_benchmark(parser=PARSERS[run.parser].identity)
+    if images := run.images:
+        signature = signature.with_benchmark(images=digest(images))
     measured = compute.measure(plan, paired)
-    scores, failed = compute.summarise(measured, signature)
+    scores, errors = compute.summarise(measured, signature)
     samples = [
         replace(sample, answer=answer) for sample, answer in zip(run.samples, answers, strict=True)
     ]
-    scored = replace(run, samples=samples, scores=scores, unscored={**plan.left_out, **failed})
-    return scored, replace(measured, notes=(*_on_replies(scored), *measured.notes))
+    scored = replace(run, samples=samples, scores=scores, unscored={**plan.left_out, **errors})
+    return scored, replace(
+        measured, notes=(*_on_replies(scored), *_on_references(run, paired), *measured.notes)
+    )
+
+
+def _on_references(run: Run, paired: Sequence[Pair]) -> Iterator[Note]:
+    both = [(sample.reference, pair) for sample, pair in zip(run.samples, paired, strict=True)]
+    if empty := sum(pair.has_reference and not written.strip() for written, pair in both):
+        yield Note(f"{empty:,} empty references are scored as such.")
+    if run.parser in ("report", "impression") and (
+        cut := sum(
+            0 < len(_WORD.findall(it.reference)) < len(_WORD.findall(was)) for was, it in both
+        )
+    ):
+        yield Note(f"{cut:,} references lose headings, other sections or asides, as replies do.")
 
 
 def _on_replies(run: Run) -> Iterator[Note]:
@@ -117,8 +151,7 @@ def _on_replies(run: Run) -> Iterator[Note]:
         yield Note(f"{cut_off} of {size} replies are cut off.", "Raise max_gen_toks.")
     if failures := sum(sample.failure is not None for sample in run.samples):
         yield Note(
-            f"{failures} of {size} requests failed at the back end, and are scored as empty "
-            "replies."
+            f"{failures} of {size} requests failed at the back end, and count as empty replies."
         )
     if 0 < (closing := sum(map(closes_unopened_block, replies))) < size:
         yield Note(
@@ -131,12 +164,14 @@ def _on_replies(run: Run) -> Iterator[Note]:
 
 
 def add_to_record(scored: Run, path: Path) -> None:
-    stored = record.read(path)  # again, because another job may have added its own meanwhile
-    scores = {**stored.scores, **scored.scores}
-    reasons = {**stored.unscored, **scored.unscored}
-    unscored = {name: reason for name, reason in reasons.items() if name not in scores}
-    metrics = tuple(dict.fromkeys([*stored.metrics, *scores]))
-    record.write(replace(scored, metrics=metrics, scores=scores, unscored=unscored), path)
+    """Merge under a lock, as other jobs may be adding their own scores."""
+    with sole_writer(path.resolve()):
+        stored = record.read(path)
+        scores = {**stored.scores, **scored.scores}
+        reasons = {**stored.unscored, **scored.unscored}
+        unscored = {name: reason for name, reason in reasons.items() if name not in scores}
+        metrics = tuple(dict.fromkeys([*stored.metrics, *scores]))
+        record.write(replace(scored, metrics=metrics, scores=scores, unscored=unscored), path)
 
 
 def outcomes(run: Run) -> dict[str, int]:

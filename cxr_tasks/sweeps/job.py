@@ -10,7 +10,7 @@ from pathlib import Path
 from cxr_tasks.errors import SetupError, some_of
 from cxr_tasks.files.private import make_folder
 from cxr_tasks.runs import merge, pairs, record
-from cxr_tasks.runs.run import ERROR, Run
+from cxr_tasks.runs.run import Run
 from cxr_tasks.sweeps import commands, host_results, processes
 from cxr_tasks.sweeps.commands import Batch
 from cxr_tasks.sweeps.folder import HOST, ModelFolder
@@ -141,8 +141,7 @@ class Job:
                 f"{path} differs from the sweep's plan in its {misfit}. If a file was edited "
                 "meanwhile, run the sweep again."
             )
-        failed = [sample.id for sample in run.samples if sample.failure == ERROR]
-        if failed and self.model.args.get("accept_failures") != "all":
+        if failed := run.failed(self.model.args.get("accept_failures")):
             return (
                 f"{len(failed):,} of the {len(run.samples):,} requests of {unit.name} failed "
                 f"({some_of(failed)}). Run the sweep again to ask for them, or add "

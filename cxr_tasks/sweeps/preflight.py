@@ -85,6 +85,8 @@ class Preflight:
             for name, value in model.metadata.items()
             if name.startswith(("cxr_judge", "cxr_device", "cxr_allow_public"))
         }
+        if accepted := model.args.get("accept_failures", model.options.accept_failures):
+            metadata["cxr_accept_failures"] = accepted
         metrics = sorted({name for unit in units for name in unit.metrics})
         dataset = _most_guarded(units)
         if (key := digest([metadata, metrics, privacy.is_restricted(dataset)])) not in checked:

@@ -9,7 +9,7 @@ from typing import Any
 
 from cxr_tasks.answers import PARSERS
 from cxr_tasks.errors import SetupError
-from cxr_tasks.metrics import intervals
+from cxr_tasks.metrics import compute
 from cxr_tasks.metrics.catalogue import METRICS
 from cxr_tasks.runs import record
 from cxr_tasks.runs.run import Run
@@ -42,12 +42,12 @@ class Scorers:
         return cls(metadata, **answer)
 
     def missing(self, run: Run, metrics: Sequence[str]) -> list[str]:
-        """Those that can be computed, and that today's parser, scorer and intervals have not."""
+        """Those that can be computed, and that today's parser, scorer and rules have not."""
 
         def is_current(name: str) -> bool:
             signature = run.scores[name].signature if name in run.scores else ""
             parts = f"|parser:{PARSERS[run.parser].identity}|", f"|scorer:{self.variants[name]}|"
-            return all(part in signature for part in parts) and intervals.is_current(signature)
+            return all(part in signature for part in parts) and compute.is_current(signature)
 
         return [name for name in metrics if name in self.variants and not is_current(name)]
 

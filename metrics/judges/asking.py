@@ -1,6 +1,5 @@
 """Put each distinct question to a judge once, whichever model or run it comes from."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from typing import Any
@@ -15,6 +14,9 @@ from cxr_tasks.metrics.judges.replies import objects_in
 # Takes an object in a reply to what is kept of it, or to None if it does not answer the query.
 Read = Callable[[Query, dict[str, Any]], object]
 
+_ROUNDS = 3
+_HOPELESS = 50  # failures in a round end the work, if they are most of the replies so far
+
 
 def ask(
     judge: Judge,
@@ -22,36 +24,43 @@ def ask(
     queries: Sequence[Query],
     read: Read,
     title: str,
-    tolerated: float = math.inf,
+    accept_failures: str | None,
 ) -> list[Any]:
-    """What `read` makes of each reply, and None for a failure, which is never cached.
+    """What `read` makes of each reply. `identity` names the judge and the prompt.
 
-    `identity` names the judge and the prompt. More than `tolerated` failures end the work early.
+    A failure is tried again, and never cached. One that persists is an error, or None if accepted.
     """
     by_question = {query.question: query for query in queries}
+    is_strict = accept_failures != "all"
 
-    def compute(questions: list[str]) -> Iterator[tuple[str, object]]:
+    def answers(questions: list[str]) -> Iterator[tuple[str, object]]:
         failures = 0
         with (
             closing(judge.answer([by_question[question] for question in questions])) as replies,
             tqdm(replies, title, len(questions), unit="question", delay=2) as progress,
         ):
-            for place, reply in progress:
+            for seen, (place, reply) in enumerate(progress, start=1):
                 value = _sole_answer(by_question[questions[place]], reply or "", read)
+                failures += value is None
                 if value is not None:
                     yield questions[place], value
-                elif (failures := failures + 1) > tolerated:
-                    raise too_many_failures(title, failures, len(queries))
+                elif is_strict and failures >= max(_HOPELESS, seen / 2):
+                    raise _failed(title, f"at least {failures:,}", len(by_question))
 
-    values = cached(identity, by_question, compute)
+    values: dict[str, Any] = {}
+    for _ in range(_ROUNDS):
+        values |= cached(identity, (each for each in by_question if each not in values), answers)
+    if is_strict and (failures := len(by_question) - len(values)):
+        raise _failed(title, f"{failures:,}", len(by_question))
     return [values.get(query.question) for query in queries]
 
 
-def too_many_failures(title: str, failures: int, total: int) -> SetupError:
+def _failed(title: str, failures: str, total: int) -> SetupError:
     return SetupError(
-        f"{title}: the judge gave no usable reply for at least {failures:,} of {total:,}, which is "
-        "too many for a score. Use a stronger judge, a server that enforces JSON schemas, or a "
-        "longer context or reply (max_tokens in cxr_judge_args). `cxr-tasks exam` tests a judge."
+        f"{title}: the judge gave no usable reply to {failures} of {total:,} questions. Its other "
+        "replies are kept, so scoring again asks only for those. If they fail again, use a "
+        "stronger judge, a server that enforces JSON schemas, or a longer reply (max_tokens in "
+        "cxr_judge_args); or count them against the model, with cxr_accept_failures=all."
     )
 
 

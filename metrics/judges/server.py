@@ -17,6 +17,7 @@ from cxr_tasks.metrics import cache
 from cxr_tasks.metrics.judges.base import MAX_TOKENS, Prompt, Query, Replies, object_schema
 from cxr_tasks.metrics.judges.replies import check_trial, objects_in
 from cxr_tasks.metrics.judges.transport import Connection, NoAnswerError, RefusedError, is_azure
+from cxr_tasks.reasoning import text_of
 from cxr_tasks.signature import digest
 
 logger = logging.getLogger(__name__)
@@ -194,9 +195,9 @@ class ServerJudge:
 
 def _text(completion: Mapping[str, Any]) -> str | None:
     choice = completion["choices"][0]
-    content = choice["message"].get("content")
+    content = text_of(choice["message"].get("content"))
     whole = choice.get("finish_reason") not in _UNFINISHED
-    return secrets.without_judge_key(content) if whole and isinstance(content, str) else None
+    return secrets.without_judge_key(content) if whole and content else None
 
 
 def _unbounded(schema: Any) -> Any:

@@ -6,7 +6,7 @@ from dataclasses import astuple
 from typing import Any
 
 from cxr_tasks.metrics.core import Runtime, UnavailableError
-from cxr_tasks.metrics.judges.asking import ask, too_many_failures
+from cxr_tasks.metrics.judges.asking import ask
 from cxr_tasks.metrics.judges.base import Judge, Prompt, Query, object_schema, quoted
 from cxr_tasks.metrics.labellers.names import IDENTITY, standardised
 from cxr_tasks.signature import digest
@@ -60,23 +60,19 @@ def prepare(runtime: Runtime) -> str:
     return f"{_judge(runtime).prepare(TRIAL)},prompt.{digest(astuple(TRIAL))},{IDENTITY}"
 
 
-def judged_names(
-    texts: Sequence[str], runtime: Runtime, tolerated: float
-) -> dict[str, tuple[str, ...] | None]:
+def judged_names(texts: Sequence[str], runtime: Runtime) -> dict[str, tuple[str, ...] | None]:
     """None for a text that says nothing of the image. One that the judge failed on is missing."""
     judge, distinct = _judge(runtime), sorted(set(texts))
     try:
-        found = ask(judge, prepare(runtime), list(map(_query, distinct)), _read, _TITLE, tolerated)
+        queries = list(map(_query, distinct))
+        found = ask(judge, prepare(runtime), queries, _read, _TITLE, runtime.accept_failures)
     finally:
         judge.release()
-    judged = {
+    return {
         text: standardised(reply["findings"]) if reply["findings"] or reply["normal"] else None
         for text, reply in zip(distinct, found, strict=True)
         if reply is not None
     }
-    if (failures := sum(text not in judged for text in texts)) > tolerated:
-        raise too_many_failures(_TITLE, failures, len(texts))
-    return judged
 
 
 def _judge(runtime: Runtime) -> Judge:

@@ -5,13 +5,10 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from cxr_tasks.errors import SetupError, some_of
-from cxr_tasks.metrics.core import Pair, Runtime
-from cxr_tasks.metrics.judges.asking import too_many_failures
+from cxr_tasks.metrics.core import Pair, Runtime, as_scored
 from cxr_tasks.metrics.radfact.boxes import box_precision, is_proper
 from cxr_tasks.metrics.radfact.checker import Checker, Claim, Verdict
 from cxr_tasks.records import Box, Finding
-
-TOLERATED_FAILURES = 0.05  # of the pairs, in splitting; of the phrases, in judging
 
 _ROUNDING_SLACK = 0.01
 
@@ -47,27 +44,25 @@ class Assessment:
     prediction: tuple[JudgedPhrase, ...] = ()
     reference: tuple[JudgedPhrase, ...] = ()
     failed_splits: int = 0  # with any, the pair has no phrases and is left out of every score
+    as_written: bool = False  # as in `Pair`
 
 
-def assess(
-    pairs: Sequence[Pair], checker: Checker, runtime: Runtime, tolerated: float = TOLERATED_FAILURES
-) -> list[Assessment]:
-    """One for each pair. More than the share `tolerated` of failures is an error."""
+def assess(pairs: Sequence[Pair], checker: Checker, runtime: Runtime) -> list[Assessment]:
+    """One for each pair."""
     _check_reference_boxes(pairs)
     try:
-        split = _split(pairs, checker, runtime, tolerated)
+        split = _split(list(map(as_scored, pairs)), checker, runtime)
         whole = [(one, other) for one, other in split if one is not None and other is not None]
-        _limit("Splitting pairs of reports", len(pairs) - len(whole), len(pairs), tolerated)
         directions = [direction for sides in whole for direction in (sides, sides[::-1])]
-        judged = iter(_verify(directions, checker, runtime, tolerated))
+        judged = iter(_verify(directions, checker, runtime))
     finally:
         if runtime.judge:
             runtime.judge.release()
     return [
         Assessment(failed_splits=sides.count(None))
         if None in sides
-        else Assessment(next(judged), next(judged))
-        for sides in split
+        else Assessment(next(judged), next(judged), as_written=pair.as_written)
+        for pair, sides in zip(pairs, split, strict=True)
     ]
 
 
@@ -80,7 +75,7 @@ def judged_phrase(phrase: Finding, verdict: Verdict | None, others: Phrases) -> 
 
 
 def _split(
-    pairs: Sequence[Pair], checker: Checker, runtime: Runtime, tolerated: float
+    pairs: Sequence[Pair], checker: Checker, runtime: Runtime
 ) -> list[tuple[Phrases | None, Phrases | None]]:
     sides = [
         side
@@ -91,9 +86,7 @@ def _split(
         )
     ]
     reports = list(dict.fromkeys(text for text, given in sides if given is None))
-    by_report = dict(
-        zip(reports, checker.split(reports, runtime, tolerated * len(sides)), strict=True)
-    )
+    by_report = dict(zip(reports, checker.split(reports, runtime), strict=True))
 
     def phrases(text: str, given: Phrases | None) -> Phrases | None:
         if given is None:
@@ -107,7 +100,7 @@ def _split(
 
 
 def _verify(
-    directions: Sequence[tuple[Phrases, ...]], checker: Checker, runtime: Runtime, tolerated: float
+    directions: Sequence[tuple[Phrases, ...]], checker: Checker, runtime: Runtime
 ) -> list[tuple[JudgedPhrase, ...]]:
     groups = [_places_by_text(others) for _, others in directions]
     claims = [
@@ -116,8 +109,7 @@ def _verify(
         for phrase in phrases
         if premises  # nothing follows from an empty report, so there is no need to ask
     ]
-    verdicts = checker.verify(claims, runtime, tolerated * len(claims))
-    _limit("Judging phrases", verdicts.count(None), len(claims), tolerated)
+    verdicts = checker.verify(claims, runtime)
     waiting = iter(verdicts)
 
     def judged(phrase: Finding, others: Phrases, places: list[list[int]]) -> JudgedPhrase:
@@ -143,11 +135,6 @@ def _places_by_text(phrases: Phrases) -> dict[str, list[int]]:
 
 def _tidy(text: str) -> str:
     return " ".join(text.split())
-
-
-def _limit(title: str, failures: int, total: int, tolerated: float) -> None:
-    if failures > tolerated * total:
-        raise too_many_failures(title, failures, total)
 
 
 def _check_reference_boxes(pairs: Sequence[Pair]) -> None:

@@ -18,14 +18,10 @@ class Verdict(NamedTuple):
 
 
 class Checker(Hashable, Protocol):
-    """None stands for a failure. A checker may raise at more than `tolerated` of them."""
+    """None stands for a failure that the user has accepted."""
 
     def prepare(self, runtime: Runtime) -> str: ...
 
-    def split(
-        self, reports: Sequence[str], runtime: Runtime, tolerated: float
-    ) -> list[list[str] | None]: ...
+    def split(self, reports: Sequence[str], runtime: Runtime) -> list[list[str] | None]: ...
 
-    def verify(
-        self, claims: Sequence[Claim], runtime: Runtime, tolerated: float
-    ) -> list[Verdict | None]: ...
+    def verify(self, claims: Sequence[Claim], runtime: Runtime) -> list[Verdict | None]: ...

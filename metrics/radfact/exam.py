@@ -1,8 +1,7 @@
 """An exam for a judge: phrase pairs whose verdicts are known. The labels are a model's."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import resources
 from typing import NamedTuple
 
@@ -50,7 +49,7 @@ def sit(checker: Checker, runtime: Runtime) -> tuple[str, dict[str, Grade]]:
     signature = f"exam:{digest(asked)}|scorer:{checker.prepare(runtime)}"
     claims = [Claim(item.phrase, (item.premise,)) for item in asked]
     try:
-        verdicts = checker.verify(claims, runtime, tolerated=math.inf)
+        verdicts = checker.verify(claims, replace(runtime, accept_failures="all"))
     finally:
         if runtime.judge:
             runtime.judge.release()

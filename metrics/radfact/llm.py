@@ -6,7 +6,7 @@ from dataclasses import astuple, dataclass
 from typing import Any
 
 from cxr_tasks.metrics.core import Runtime, UnavailableError
-from cxr_tasks.metrics.judges.asking import ask
+from cxr_tasks.metrics.judges.asking import Read, ask
 from cxr_tasks.metrics.judges.base import Judge, Query
 from cxr_tasks.metrics.radfact import prompts
 from cxr_tasks.metrics.radfact.checker import Claim, Verdict
@@ -25,22 +25,11 @@ class LlmChecker:
     def prepare(self, runtime: Runtime) -> str:
         return f"radfact.{VERSION}@{_judge(runtime).prepare(_TRIAL)},prompt.{_PROMPTS}"
 
-    def split(
-        self, reports: Sequence[str], runtime: Runtime, tolerated: float
-    ) -> list[list[str] | None]:
+    def split(self, reports: Sequence[str], runtime: Runtime) -> list[list[str] | None]:
         parts = [passages(report, _PASSAGE_CHARACTERS) for report in reports]
         texts = [text for its_parts in parts for text in its_parts]
         queries = list(map(prompts.splitting_query, texts))
-        # One report may fail in all of its parts.
-        tolerated += len(texts) - sum(map(bool, parts))
-        found = ask(
-            _judge(runtime),
-            self.prepare(runtime),
-            queries,
-            _phrases,
-            "Splitting reports",
-            tolerated,
-        )
+        found = self._ask(queries, _phrases, "Splitting reports", runtime)
         phrases = dict(zip(texts, found, strict=True))
         return [
             None
@@ -49,14 +38,14 @@ class LlmChecker:
             for its_parts in parts
         ]
 
-    def verify(
-        self, claims: Sequence[Claim], runtime: Runtime, tolerated: float
-    ) -> list[Verdict | None]:
+    def verify(self, claims: Sequence[Claim], runtime: Runtime) -> list[Verdict | None]:
         queries = list(map(prompts.judging_query, claims))
-        found = ask(
-            _judge(runtime), self.prepare(runtime), queries, _verdict, "Judging phrases", tolerated
-        )
+        found = self._ask(queries, _verdict, "Judging phrases", runtime)
         return [Verdict(each[0], tuple(each[1])) if each else None for each in found]
+
+    def _ask(self, queries: Sequence[Query], read: Read, title: str, runtime: Runtime) -> list[Any]:
+        identity = self.prepare(runtime)
+        return ask(_judge(runtime), identity, queries, read, title, runtime.accept_failures)
 
 
 def _judge(runtime: Runtime) -> Judge:

@@ -26,14 +26,10 @@ class NliChecker:
         once(f"{identity} fits", check)
         return identity
 
-    def split(
-        self, reports: Sequence[str], runtime: Runtime, tolerated: float
-    ) -> list[list[str] | None]:
+    def split(self, reports: Sequence[str], runtime: Runtime) -> list[list[str] | None]:
         return [sentences.phrases(report) for report in reports]
 
-    def verify(
-        self, claims: Sequence[Claim], runtime: Runtime, tolerated: float
-    ) -> list[Verdict | None]:
+    def verify(self, claims: Sequence[Claim], runtime: Runtime) -> list[Verdict | None]:
         def keys(claim: Claim) -> list[str]:
             return [json.dumps([premise, claim.phrase]) for premise in claim.premises]
 

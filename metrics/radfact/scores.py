@@ -1,8 +1,9 @@
 """RadFact's scores, on 0..1; higher is better.
 
 Precision is over the prediction's phrases, and recall over the reference's. Each is a mean over
-the pairs for which it is defined, and F1 is the harmonic mean of those two means. The shares
-of findings missed and of boxes on the wrong sentence are over all phrases, and lower is better.
+the pairs for which it is defined, and F1 is the harmonic mean of those two means. A reply
+with no phrase scores 0 wherever the reference had something to offer. The shares of findings
+missed and of boxes on the wrong sentence are over all phrases, and lower is better.
 """
 
 import math
@@ -12,8 +13,19 @@ from itertools import product
 
 import numpy as np
 
-from cxr_tasks.metrics.core import Array, Metric, Pair, Pooled, Rows, Runtime, ratio
+from cxr_tasks.metrics.core import (
+    ALL_COLUMNS,
+    Array,
+    Metric,
+    Pair,
+    Pooled,
+    Rows,
+    Runtime,
+    quotient,
+    ratio,
+)
 from cxr_tasks.metrics.iou import is_hit
+from cxr_tasks.metrics.languages import ENGLISH
 from cxr_tasks.metrics.radfact.assessment import Assessment, JudgedPhrase, Spatial, assess
 from cxr_tasks.metrics.radfact.boxes import is_proper
 from cxr_tasks.metrics.radfact.checker import Checker
@@ -39,14 +51,14 @@ class RadFact:
 
 
 def rows_of(assessments: Sequence[Assessment]) -> Rows:
-    values = [(_shares(each.prediction), _shares(each.reference)) for each in assessments]
+    values = list(map(_both_shares, assessments))
     kept = [each for each in assessments if not each.failed_splits]
     phrases = [phrase for each in kept for phrase in each.prediction + each.reference]
     notes = {
         "judge failures, counted as not entailed": sum(phrase.failed for phrase in phrases),
         "failed splits": sum(each.failed_splits for each in assessments),
         "pairs left out for a failed split": len(assessments) - len(kept),
-        "empty predictions, left out of precision": sum(not each.prediction for each in kept),
+        "predictions with no phrase": sum(not each.prediction for each in kept),
         "empty references, left out of recall": sum(not each.reference for each in kept),
         "phrases judged on text cut at the length limit": sum(phrase.cut for phrase in phrases),
         "boxes inverted or beyond the image": sum(
@@ -55,7 +67,15 @@ def rows_of(assessments: Sequence[Assessment]) -> Rows:
     }
     matrix = np.array(values, dtype=np.float64).reshape(-1, _WIDTH)
     failures = np.array(list(map(_failures, assessments))).reshape(-1, 2 * len(_FAILURES))
-    return Rows(np.hstack([matrix, failures]), notes)
+    failed = sum(phrase.failed for phrase in phrases) + notes["failed splits"]
+    return Rows(np.hstack([matrix, failures]), notes, ALL_COLUMNS, failed)
+
+
+def _both_shares(assessment: Assessment) -> list[list[tuple[float, bool]]]:
+    if assessment.prediction or assessment.as_written:
+        return [_shares(assessment.prediction), _shares(assessment.reference)]
+    has_boxes = any(phrase.boxes for phrase in assessment.reference)
+    return [[(0, bool(assessment.reference)), (0, has_boxes), (0, has_boxes)]] * 2
 
 
 def _shares(phrases: Sequence[JudgedPhrase]) -> list[tuple[float, bool]]:
@@ -90,19 +110,19 @@ class _Formula:
         shares = sums[..., :_WIDTH].reshape(*sums.shape[:-1], *_ROW)
         of_kind = shares[..., _KINDS.index(self.kind), :]
         total, defined = np.moveaxis(of_kind, -1, 0)
-        precision, recall = np.moveaxis(np.where(defined, ratio(total, defined), np.nan), -1, 0)
+        precision, recall = np.moveaxis(quotient(total, defined), -1, 0)
         f1 = ratio(2 * precision * recall, precision + recall)
         return np.asarray({"precision": precision, "recall": recall, "f1": f1}[self.measure])
 
 
-_JUDGES: list[tuple[str, Checker, str]] = [
-    ("radfact", LlmChecker(), "an LLM judge (cxr_judge)"),
-    ("radfact_nli", NliChecker(), MODEL.repository),
+_JUDGES: list[tuple[str, Checker, str, frozenset[str] | None]] = [
+    ("radfact", LlmChecker(), "an LLM judge (cxr_judge)", None),
+    ("radfact_nli", NliChecker(), MODEL.repository, ENGLISH),
 ]
 
 
 def metrics() -> Iterator[Metric]:
-    for (family, checker, needs), kind, measure in product(
+    for (family, checker, needs, languages), kind, measure in product(
         _JUDGES, _KINDS, ("precision", "recall", "f1")
     ):
         yield Metric(
@@ -110,17 +130,21 @@ def metrics() -> Iterator[Metric]:
             RadFact(checker),
             _Formula(kind, measure),
             needs=needs if kind == "logical" else f"{needs}; boxes",
+            languages=languages,
         )
 
 
 def failure_metrics() -> Iterator[Metric]:
     """No part of RadFact as published, but read off the same verdicts."""
-    for (family, checker, needs), (place, failure) in product(_JUDGES, enumerate(_FAILURES)):
+    for (family, checker, needs, languages), (place, failure) in product(
+        _JUDGES, enumerate(_FAILURES)
+    ):
         yield Metric(
             f"{family}_{failure}",
             RadFact(checker),
             Pooled(_WIDTH + 2 * place),
             higher_is_better=False,
             needs=f"{needs}; boxes",
+            languages=languages,
             reads=Kind.GROUNDED,
         )

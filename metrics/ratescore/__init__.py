@@ -1,7 +1,7 @@
 """RaTEScore (Zhao et al. 2024): reports compared by their medical entities.
 
-Higher is better, and the corpus value is the mean over pairs. A pair scores 0.5 if either side has
-no entity, as in the reference. Importing this package does not import torch.
+Higher is better, and the corpus value is the mean over pairs. An answer scores 0.5 if either side
+has no entity, as in the reference. Importing this package does not import torch.
 """
 
 from collections.abc import Iterator, Sequence
@@ -34,7 +34,9 @@ class _RaTEScore:
         scores = [similarity(side(pair.prediction), side(pair.reference)) for pair in pairs]
         notes = {
             f"pairs given {NO_ENTITIES} because a side has no entity": sum(
-                not (entities[pair.prediction] and entities[pair.reference]) for pair in pairs
+                not (entities[pair.prediction] and entities[pair.reference])
+                for pair in pairs
+                if pair.is_answered
             ),
             f"texts with a sentence cut at {models.Tagger.max_tokens} tokens": sum(
                 text in cut_texts for text in texts

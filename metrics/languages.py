@@ -1,0 +1,68 @@
+"""The language of a text, and the languages that each kind of metric can read."""
+
+import functools
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from cxr_tasks.metrics.cache import cached
+
+# By ISO 639-1. More languages in Latin letters would only be mistaken for terse, Latinate English.
+ENGLISH = frozenset({"en"})
+LATIN = ENGLISH.union("cs da de es fi fr hu id it nl no pl pt ro sv tr vi".split())  # noqa: SIM905
+SPACED = LATIN.union(
+    "am ar bg bn el fa gu he hi hy ka kn ko ml pa ru si ta te uk ur".split()  # noqa: SIM905
+)
+_KNOWN = SPACED.union(("ja", "km", "lo", "my", "th", "zh"))
+
+_IDENTITY = "py3langid-0.4.1"  # its release, and the version of our use of it
+_ENGLISH_ODDS = 0.04  # against the likeliest language, at which a text still counts as English
+_CHARACTERS = 2000  # read of each text
+_STRAYS = 0.01  # so few foreign references may be the identifier's mistakes
+
+
+def languages_of(texts: Iterable[str]) -> dict[str, str]:
+    """By text, the code of its language. One that could well be English is English."""
+
+    def identified(missing: list[str]) -> Iterator[tuple[str, str]]:
+        for text in missing:
+            ranked = _identifier().rank(text[:_CHARACTERS].lower())
+            (likeliest, chance), english = ranked[0], dict(ranked)["en"]
+            yield text, "en" if english >= _ENGLISH_ODDS * chance else likeliest
+
+    return cached(_IDENTITY, texts, identified)
+
+
+def unread(references: Sequence[str], readable: frozenset[str]) -> Counter[str]:
+    """How many references are in each other language."""
+    if not references:
+        return Counter()
+    found = languages_of([*references, whole := " ".join(dict.fromkeys(references))])
+    if found[whole] not in readable and all(found[text] in readable for text in references):
+        return Counter({found[whole]: len(references)})  # each alone is too short to tell
+    return Counter(found[text] for text in references if found[text] not in readable)
+
+
+def why_unreadable(references: Sequence[str], readable: frozenset[str]) -> str | None:
+    """Why a metric that reads these languages must not score these references, and what can."""
+    others = unread(references, readable)
+    if others.total() <= _STRAYS * len(references):
+        return None
+    reads = {ENGLISH: "English", LATIN: "Latin letters"}.get(readable, "words between spaces")
+    suited = "rougeL or bleu4"
+    if not others.keys() <= LATIN:
+        suited = "bleu4" if others.keys() <= SPACED else "rougeL_zh or bleu4_sacre_zh"
+    return (
+        f"It reads only {reads}, but {others.total():,} of the {len(references):,} references are "
+        f"in another language ({', '.join(code for code, _ in others.most_common(3))}). Use "
+        f"{suited}, or score a translation."
+    )
+
+
+@functools.cache
+def _identifier() -> Any:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    identifier = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
+    identifier.set_languages(sorted(_KNOWN))
+    return identifier
