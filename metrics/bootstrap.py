@@ -1,6 +1,6 @@
 """Seeded resampling of rows, by patient where patients are known."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -28,16 +28,18 @@ class Patients:
 
     def resampled(self, blocks: Sequence[Array], times: int = RESAMPLES) -> list[Array]:
         """For each block of rows, its sums in each resample. One patient gives no resample."""
-        if self.count < 2 or not blocks:
+        if self.count < 2 or not (blocks and times):
             return [block[:0] for block in blocks]
         totals = self.totals(np.hstack(blocks))
+        sums = np.vstack([counts @ totals for counts in self._draws(times)])
+        return np.hsplit(sums, np.cumsum([block.shape[1] for block in blocks[:-1]], dtype=int))
+
+    def _draws(self, times: int) -> Iterator[Array]:
+        """How often each resample holds each patient, some resamples at a time."""
         # Unlike Generator, RandomState promises the same stream in every NumPy release.
         generator = np.random.RandomState(_SEED)
         step = max(1, _DRAWS_PER_BLOCK // self.count)
-        sums = np.empty((times, totals.shape[1]))
         for done in range(0, times, step):
             shape = min(step, times - done), self.count
             draws = generator.randint(self.count, size=shape, dtype=np.int64)
-            counts = np.array([np.bincount(draw, minlength=self.count) for draw in draws], float)
-            sums[done : done + step] = counts @ totals
-        return np.hsplit(sums, np.cumsum([block.shape[1] for block in blocks[:-1]], dtype=int))
+            yield np.array([np.bincount(draw, minlength=self.count) for draw in draws], float)

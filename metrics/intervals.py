@@ -21,9 +21,10 @@ Z_95 = NormalDist().inv_cdf(1 - ALPHA / 2)
 FEW_CASES = 10  # a finding with fewer is warned of
 _DIGITS = 12  # the last bits of a matrix product depend on the BLAS and the shapes
 _NEARLY_0 = 5e-5  # BLEU with no matching n-gram is not quite 0
-# Both were chosen on simulations like the benchmark's, with other seeds.
+# These were chosen on simulations like the benchmark's, with other seeds.
 _FEW_HITS = 4
 _PRIOR_CASES = 1.5
+_OWN_DOUBT = 0.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -153,7 +154,8 @@ def _as_share(metric: Metric, value: float, values: Array, cases: Array) -> Resa
         for side in (1 - share, share)
     )
     # One more trial could part two runs that agree so far, so no correlation reaches 1.
-    deviates = errors / math.sqrt(variance + hidden**2 + 1 / (trials + 1) ** 2)
+    # Runs that agree on the cases seen tend to on the unseen, so they share some of that doubt.
+    deviates = errors / math.sqrt(variance + (_OWN_DOUBT * hidden) ** 2 + 1 / (trials + 1) ** 2)
     bounds = min(lowest, value), max(highest, value)
     return Resampled(value, deviates, span * below, span * above, freedom, absent, bounds)
 

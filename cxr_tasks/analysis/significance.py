@@ -18,12 +18,15 @@ class PairedBootstrap:
         self._patients = patients
         self._rows = rows
         self._sums = patients.resampled(list(rows.values()), resamples)
+        self._scores: dict[Metric, dict[str, Resampled]] = {}
 
     def scores(self, metric: Metric) -> dict[str, Resampled]:
-        return {
-            label: intervals.resampled(metric, self._patients, rows, sums)
-            for (label, rows), sums in zip(self._rows.items(), self._sums, strict=True)
-        }
+        if metric not in self._scores:
+            self._scores[metric] = {
+                label: intervals.resampled(metric, self._patients, rows, sums)
+                for (label, rows), sums in zip(self._rows.items(), self._sums, strict=True)
+            }
+        return dict(self._scores[metric])
 
     def estimates(self, metric: Metric) -> dict[str, Estimate]:
         return {label: intervals.estimate(its) for label, its in self.scores(metric).items()}

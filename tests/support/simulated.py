@@ -54,15 +54,13 @@ class Remembering(Patients):
     def __init__(self, owners):
         super().__init__([Pair(str(place), "", "", f"p{it}") for place, it in enumerate(owners)])
         self._firsts = np.flatnonzero(np.diff(owners, prepend=-1))
-        marks = np.zeros((len(owners), self.count))
-        marks[self._firsts, np.arange(self.count)] = 1
-        (self._counts,) = super().resampled([marks], RESAMPLES)
+        self._counts = np.vstack([*super()._draws(RESAMPLES)])
 
     def totals(self, rows):
-        return np.add.reduceat(rows, self._firsts)
+        return rows if len(rows) == self.count else np.add.reduceat(rows, self._firsts)
 
-    def resampled(self, blocks, times=RESAMPLES):
-        return [self._counts[:times] @ self.totals(block) for block in blocks]
+    def _draws(self, times):
+        yield self._counts[:times]
 
 
 class Cohort:
@@ -95,10 +93,12 @@ class Cohort:
         """A patient with one finding is likelier to have another."""
         return 0.8**0.5 * self.normal(14) + 0.2**0.5 * self.normal() < _deviate(PREVALENCE)
 
-    def label_rows(self, true, reader):
+    def label_rows(self, true, reader, luck=None):
+        """Readers that are given the same deviates as their `luck` make the same mistakes."""
+        luck = self.normal(14) if luck is None else luck
         recall = np.broadcast_to(reader.recall, 14)
         false_alarms = PREVALENCE * recall * (1 / reader.precision - 1) / (1 - PREVALENCE)
-        said = self.normal(14) < np.where(true, _deviate(recall), _deviate(false_alarms))
+        said = luck < np.where(true, _deviate(recall), _deviate(false_alarms))
         return np.hstack([said & true, said, true] * 2).astype(float)
 
     def mean_rows(self, difficulty, spread=0.4, mean=0.3):
