@@ -2,7 +2,8 @@
 
 import logging
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 logger = logging.getLogger(__name__)
 
@@ -14,6 +15,14 @@ class Note:
 
     def __str__(self) -> str:
         return f"{self.text} {self.detail}".strip()
+
+    def about(self, subject: str) -> Self:
+        return replace(self, text=f"{subject}: {self.text}")
+
+
+def published(notes: Iterable[Note]) -> list[str]:
+    """All that a table, a page or a file of results may hold of the notes."""
+    return list(dict.fromkeys(note.text for note in notes))
 
 
 def warn(notes: Iterable[Note]) -> None:

@@ -1,6 +1,5 @@
 """Replies that need no model, to show what a score is worth."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -10,12 +9,11 @@ from cxr_tasks import boxes
 from cxr_tasks.analysis import baselines_drawn as drawn
 from cxr_tasks.answers import PARSERS, Setting
 from cxr_tasks.errors import SetupError
+from cxr_tasks.notes import Note, warn
 from cxr_tasks.records import Kind, Question
 from cxr_tasks.runs import pairs
 from cxr_tasks.runs.run import BASELINE_BACKEND, UNREAD, Run, Sample
 from cxr_tasks.signature import Signature, digest
-
-logger = logging.getLogger(__name__)
 
 VERSION = 1  # raise it whenever any reply would change
 
@@ -78,9 +76,14 @@ class Baseline:
 
     def replies(self, asked: Sequence[Asked]) -> dict[str, str]:
         """By id. `asked` is the whole scored set, on whose references all but one method draw."""
+        replies, notes = self.replies_and_notes(asked)
+        warn(notes)
+        return replies
+
+    def replies_and_notes(self, asked: Sequence[Asked]) -> tuple[dict[str, str], list[Note]]:
         if self.method is Method.FIXED_REPORT:
             ours = NORMAL_IMPRESSION if self.section == "impression" else NORMAL_FINDINGS
-            return dict.fromkeys((each.id for each in asked), self._own_text or ours)
+            return dict.fromkeys((each.id for each in asked), self._own_text or ours), []
         cases = list(map(self._case, asked))
         if len({case.patient for case in cases}) < 2:
             raise SetupError(
@@ -88,11 +91,11 @@ class Baseline:
                 "questions are on one patient. Raise the limit, or add studies."
             )
         if self.method is Method.RANDOM_REPORT:
-            return drawn.random_reports(cases)
+            return drawn.random_reports(cases), []
         if self.method is Method.AVERAGE_BOX:
             return drawn.average_boxes(cases)
         is_choice = Kind.CHOICE in PARSERS[self.parser].kinds
-        return drawn.commonest_choices(cases) if is_choice else drawn.commonest_lists(cases)
+        return (drawn.commonest_choices if is_choice else drawn.commonest_lists)(cases), []
 
     def _case(self, asked: Asked) -> drawn.Case:
         """With its boxes where they were before a degradation, which a baseline cannot see."""
@@ -102,25 +105,29 @@ class Baseline:
         return drawn.Case(asked.id, asked.patient or asked.id, truth, asked.facts)
 
 
-def runs_like(run: Run, own_texts: Mapping[str, str] | None = None) -> list[Run]:
+def runs_like(run: Run, own_texts: Mapping[str, str] | None = None) -> tuple[list[Run], list[Note]]:
     """An unscored run of each baseline that suits `run`, on its samples and of its benchmark."""
+    runs: list[Run] = []
+    notes: list[Note] = []
     if not any(sample.reference.strip() for sample in run.samples):
-        return []  # they are withheld, and nothing is scored
-    runs = []
+        return runs, notes  # they are withheld, and nothing is scored
+    scored = pairs.signed_references(run)
     for method in methods_for(run.parser):
         baseline = Baseline(method, run.parser, own_texts or {})
         try:
-            runs.append(_run_of(baseline, run))
+            replies, its = baseline.replies_and_notes([it for it in run.samples if it.id in scored])
         except SetupError as error:
-            logger.warning("Leaving out a baseline of %s. %s", run.task or "the table", error)
-    return runs
+            notes.append(Note(f"The baseline {method} is left out.", str(error)))
+        else:
+            runs.append(_run_of(baseline, run, replies))
+            notes += its
+    return runs, notes
 
 
-def _run_of(baseline: Baseline, run: Run) -> Run:
-    replies = baseline.replies(run.samples)
+def _run_of(baseline: Baseline, run: Run, replies: Mapping[str, str]) -> Run:
     samples = [
         Sample(
-            *(it.id, replies[it.id], it.reference, it.patient),
+            *(it.id, replies.get(it.id, ""), it.reference, it.patient),
             cut_off=False,
             facts=it.facts,
             clean_reference=it.clean_reference,

@@ -1,6 +1,5 @@
 """The baselines that draw on the references of the scored set, for each id its reply."""
 
-import logging
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,9 +11,8 @@ import numpy as np
 from cxr_tasks import boxes
 from cxr_tasks.controls import from_other_patients
 from cxr_tasks.metrics.iou import boxes_of
+from cxr_tasks.notes import Note
 from cxr_tasks.records import Answer, Box, Facts, Finding
-
-logger = logging.getLogger(__name__)
 
 DIALECT = "fractions"  # whatever the model's is, so that all models get the same row
 
@@ -96,7 +94,7 @@ def _winners(votes: Mapping[str, Counter[str]]) -> dict[str, str]:
     }
 
 
-def average_boxes(cases: Sequence[Case]) -> dict[str, str]:
+def average_boxes(cases: Sequence[Case]) -> tuple[dict[str, str], list[Note]]:
     dialect = boxes.choose(DIALECT)
     sums: dict[tuple[str | None, str | None], np.ndarray] = defaultdict(
         lambda: np.zeros(5, np.int64)
@@ -113,13 +111,12 @@ def average_boxes(cases: Sequence[Case]) -> dict[str, str]:
         *corners, count = (alike if alike[-1] else every).tolist()
         found = (Box(*(each / count / _MILLIONTHS for each in corners)),) if count else ()
         replies[case.id] = dialect.write([Finding("", found)], None, report=False)
-    if lacking:
-        logger.warning(
-            "In %d of %d questions no other patient has that finding, so the baseline gives the "
-            "average box of all findings.",
-            *(lacking, len(cases)),
-        )
-    return replies
+    note = Note(
+        "Where no other patient has a question's finding, the baseline gives the average box of "
+        "all findings.",
+        f"That is so in {lacking} of {len(cases)} questions.",
+    )
+    return replies, [note] if lacking else []
 
 
 def _outline(its_boxes: Sequence[Box]) -> list[int]:

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 
+import numpy as np
+
 from cxr_tasks import privacy
 from cxr_tasks.analysis import (
     baselines,
@@ -16,16 +18,16 @@ from cxr_tasks.analysis import (
 )
 from cxr_tasks.analysis.grouping import Group
 from cxr_tasks.analysis.results import Board, Effect, PairedTest, Row
-from cxr_tasks.analysis.rows import cut, row_of, with_shared_facts
+from cxr_tasks.analysis.rows import comparable, row_of, with_shared_facts
 from cxr_tasks.analysis.significance import PairedBootstrap, leaders
 from cxr_tasks.analysis.sources import Source
 from cxr_tasks.analysis.suppression import LEAST_PATIENTS
-from cxr_tasks.analysis.warned import Warned, warnings_as_notes
 from cxr_tasks.answers import PARSERS
 from cxr_tasks.metrics import catalogue
 from cxr_tasks.metrics.bootstrap import RESAMPLES, Patients
 from cxr_tasks.metrics.compute import Plan
 from cxr_tasks.metrics.core import Metric, UnavailableError
+from cxr_tasks.notes import Note
 from cxr_tasks.options import Options
 from cxr_tasks.records import Outcome
 from cxr_tasks.runs import scoring
@@ -42,35 +44,35 @@ class Settings:
 
 
 def board_of(group: Group, title: str, settings: Settings) -> Board:
-    warned: Warned = {}
-    runs = with_shared_facts([cut(each.run, group.studies) for each in group.members])
+    runs = with_shared_facts([each.cut(group.studies).run for each in group.members])
     sources = [replace(each, run=run) for each, run in zip(group.members, runs, strict=True)]
-    if settings.baselines:
-        sources += _baselines(sources)
+    made, on_baselines = _baselines(sources) if settings.baselines else ([], [])
+    sources += made
     plan, wanted = _plan(sources, title, settings.options)
-    rows = []
-    for label, source in zip(naming.labels_of(sources), sources, strict=True):
-        with warnings_as_notes(warned, label):
-            rows.append(row_of(label, source, plan))
+    labelled = zip(naming.labels_of(sources), sources, strict=True)
+    rows = comparable([row_of(label, source, plan) for label, source in labelled])
     metrics, shares = _columns(wanted, rows)
     for name, why in plan.left_out.items():
         if name in (settings.options.metrics or ()) and not any(name in row.scores for row in rows):
-            raise UnavailableError(f"Cannot compute {name}, and no run has it stored. {why}")
-    patients = Patients(rows[0].measured.pairs)
+            raise UnavailableError(
+                f"Cannot compute {name}, and no run has it stored in a comparable form. {why}"
+            )
+    pairs = rows[0].measured.pairs
+    patients = Patients(pairs)
     rows, tests = _tested(rows, [*metrics, *shares], metrics, patients, settings.resamples)
     by_source = dict(zip(group.members, rows, strict=False))  # the baselines come last
     effects = [
-        _effect(by_source[plain], other, plan, settings, warned)
+        _effect(by_source[plain], other, plan, settings)
         for plain, other in group.experiments
-        if "tier" in other.run.signature.condition or cut(other.run, group.studies).samples
+        if pairing.are_tiers(plain.run, other.run) or other.studies.keys() & group.studies.keys()
     ]
     rows.sort(key=lambda row: _rank(row, metrics))
     board = Board(
         title=title,
         benchmark=_shared_benchmark(group),
         condition=group.condition,
-        n=len(group.studies),
-        patients=patients.count if any(each.patient for each in runs[0].samples) else None,
+        n=len(pairs),
+        patients=patients.count if any(each.patient for each in pairs) else None,
         metrics=metrics,
         shares=shares,
         rows=tuple(rows),
@@ -83,16 +85,16 @@ def board_of(group: Group, title: str, settings: Settings) -> Board:
         effects=tuple(sorted(effects, key=lambda each: (_rank(each.plain, metrics), each.name))),
         notes=(),
     )
-    notes = remarks.notes_on(board, group, warned, settings.least_patients)
+    notes = (*remarks.notes_on(board, group, settings.least_patients), *on_baselines)
     paragraph = methods.paragraph(board, group, settings.resamples)
-    return replace(board, notes=tuple(notes), methods=paragraph)
+    return replace(board, notes=notes, methods=paragraph)
 
 
-def _baselines(sources: Sequence[Source]) -> list[Source]:
+def _baselines(sources: Sequence[Source]) -> tuple[list[Source], list[Note]]:
     """Those that are not among the runs already."""
     present = [each.run.model.get("name") for each in sources]
-    made = baselines.runs_like(sources[0].run)
-    return [Source(None, run) for run in made if run.model["name"] not in present]
+    made, notes = baselines.runs_like(sources[0].run)
+    return [Source(None, run) for run in made if run.model["name"] not in present], notes
 
 
 def _plan(sources: Sequence[Source], title: str, options: Options) -> tuple[Plan, list[str]]:
@@ -127,34 +129,42 @@ def _tested(
 ) -> tuple[list[Row], list[PairedTest]]:
     """The rows with their intervals from so many resamples, and the tests."""
     scores, tests = {row.label: dict(row.scores) for row in rows}, {}
+    masks = {
+        row.label: np.array([[pair.is_answered] for pair in row.measured.pairs])
+        for row in rows
+        if row.answered
+    }
     for scorer in dict.fromkeys(metric.scorer for metric in shown):
         measured = {row.label: row.measured.rows.get(scorer) for row in rows}
         blocks = {label: its.values for label, its in measured.items() if its}
         bootstrap = PairedBootstrap(patients, blocks, resamples)
+        kept = {label: blocks[label] * mask for label, mask in masks.items() if label in blocks}
+        alone = PairedBootstrap(patients, kept, resamples)
         for metric in (each for each in shown if each.scorer == scorer):
             for label, estimate in bootstrap.estimates(metric).items():
                 scores[label][metric.name] = replace(scores[label][metric.name], **asdict(estimate))
+            for label, estimate in alone.estimates(metric).items():
+                score = scores[label][metric.name]
+                answered = score.answered and replace(score.answered, **asdict(estimate))
+                scores[label][metric.name] = replace(score, answered=answered)
             tests[metric] = bootstrap.tests(metric) if metric in ranked else []
     rows = [replace(row, scores=scores[row.label]) for row in rows]
     return rows, [test for metric in ranked for test in tests[metric]]
 
 
-def _effect(plain: Row, source: Source, plan: Plan, settings: Settings, warned: Warned) -> Effect:
+def _effect(plain: Row, source: Source, plan: Plan, settings: Settings) -> Effect:
     before, after = (run.signature.condition for run in (plain.run, source.run))
     condition = {key: value for key, value in sorted(after.items()) if before.get(key) != value}
     label = f"{plain.label} ({', '.join(f'{key}: {its}' for key, its in condition.items())})"
-    with warnings_as_notes(warned, label):
-        runs = with_shared_facts([plain.run, source.run])
-        first, second = pairing.as_experiment(*runs)
-        ids = {sample.id for sample in second.samples}
-        other = row_of(label, Source(source.file, cut(runs[1], ids)), plan)
+    runs = with_shared_facts([plain.run, source.run])
+    first, second, notes = pairing.as_experiment(*(Source(None, run) for run in runs))
+    _, other = comparable([plain, row_of(label, Source(source.file, second), plan)])
     if len(first.samples) < len(plain.run.samples):
-        with warnings_as_notes({}, label):
-            plain = row_of(plain.label, Source(plain.file, replace(first, scores={})), plan)
+        plain = row_of(plain.label, Source(plain.file, first), plan)
     drops = drop.between(
         plain.measured, other.measured, settings.resamples, settings.least_patients
     )
-    return Effect(plain, other, condition, drops)
+    return Effect(plain, other, condition, drops, notes)
 
 
 def _rank(row: Row, metrics: Sequence[Metric]) -> tuple[bool, float, str]:

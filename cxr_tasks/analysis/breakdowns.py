@@ -2,20 +2,22 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
+from cxr_tasks.analysis.case_mix import are_english_reports
 from cxr_tasks.analysis.results import PerFinding, Row, Subgroup
 from cxr_tasks.analysis.significance import PairedBootstrap
 from cxr_tasks.analysis.suppression import suppressed
+from cxr_tasks.answers import PARSERS
 from cxr_tasks.metrics.bootstrap import Patients
 from cxr_tasks.metrics.core import Metric, Pair
 from cxr_tasks.metrics.intervals import Estimate
 from cxr_tasks.metrics.labellers.labels import FINDINGS, Label
 from cxr_tasks.metrics.labellers.rules import label_report
+from cxr_tasks.records import Kind
 
 BY_RULES = "study (by rules)"
 _UNKNOWN = "unknown"
 _AGE_BANDS = {"under 40": 40, "40 to 59": 60, "60 to 79": 80, "80 and over": float("inf")}
 _ORDER = [*_AGE_BANDS, "female", "male", "PA", "AP", "normal", "abnormal", "prior", "none"]
-_ENGLISH_REPORTS = ("report", "impression", "verbatim", "grounded")
 
 
 def per_finding(rows: Sequence[Row], metrics: Sequence[Metric]) -> list[PerFinding]:
@@ -76,7 +78,8 @@ def _traits(pairs: Sequence[Pair], parser: str) -> dict[str, Callable[[Pair], st
         "prior": lambda pair: _either(pair.facts.has_prior, "prior", "none"),
         "study": lambda pair: _either(pair.facts.is_normal, "normal", "abnormal"),
     }
-    if parser in _ENGLISH_REPORTS and all(pair.facts.is_normal is None for pair in pairs):
+    is_unknown = all(pair.facts.is_normal is None for pair in pairs)
+    if is_unknown and Kind.TEXT in PARSERS[parser].kinds and are_english_reports(pairs):
         traits[BY_RULES] = lambda pair: _either(_reads_normal(pair), "normal", "abnormal")
     return traits
 

@@ -7,6 +7,7 @@ from cxr_tasks.analysis.suppression import suppressed
 from cxr_tasks.metrics.core import Pair
 from cxr_tasks.metrics.labellers.labels import FINDINGS, Label
 from cxr_tasks.metrics.labellers.rules import label_report
+from cxr_tasks.metrics.languages import ENGLISH, why_unreadable
 
 
 def case_mix(
@@ -15,6 +16,13 @@ def case_mix(
     """Each trait that either set shows. A share is of the samples for which the trait is known."""
     one, other = _traits(first, least_patients), _traits(second, least_patients)
     return {trait: (one[trait], other[trait]) for trait in one if one[trait] or other[trait]}
+
+
+def are_english_reports(pairs: Sequence[Pair]) -> bool:
+    """The rule labeller would read any other reference as normal."""
+    if any(pair.reference_names is not None or pair.facts.topic for pair in pairs):
+        return False
+    return not why_unreadable([pair.reference for pair in pairs], ENGLISH)
 
 
 def _traits(pairs: Sequence[Pair], least: int) -> dict[str, float | None]:
@@ -28,7 +36,7 @@ def _traits(pairs: Sequence[Pair], least: int) -> dict[str, float | None]:
 
     ages = [(pair, age) for pair in pairs if (age := pair.facts.age_years) is not None]
     has_ages = _patients([pair for pair, _ in ages]) >= least
-    labels = [label_report(pair.reference) for pair in pairs]
+    labels = [label_report(pair.reference) for pair in pairs] if are_english_reports(pairs) else []
     return {
         "samples": len(pairs),
         "patients": _patients(pairs),
@@ -39,6 +47,8 @@ def _traits(pairs: Sequence[Pair], least: int) -> dict[str, float | None]:
         f"{finding} (by rules)": share(
             ["yes" if each[place] is Label.POSITIVE else "no" for each in labels], "yes"
         )
+        if labels
+        else None
         for place, finding in enumerate(FINDINGS)
     }
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from cxr_tasks.analysis import grouping, naming, sources
 from cxr_tasks.analysis.board import Settings, board_of
 from cxr_tasks.analysis.results import Comparison
+from cxr_tasks.analysis.rows import require_a_score
 from cxr_tasks.metrics import catalogue
 
 
@@ -15,6 +16,10 @@ def compare(paths: Sequence[Path], settings: Settings | None = None) -> Comparis
     found, notes = sources.read(paths, settings.options)
     groups = grouping.grouped(found, common=settings.common)
     titles = naming.titles_of(groups)
-    boards = (board_of(*each, settings) for each in zip(groups, titles, strict=True))
+    boards = tuple(board_of(*each, settings) for each in zip(groups, titles, strict=True))
     notes += naming.why_apart(groups, titles)
-    return Comparison(tuple(boards), tuple(notes), settings.resamples, settings.least_patients)
+    comparison = Comparison(boards, tuple(notes), settings.resamples, settings.least_patients)
+    scored = {name for row in comparison.rows for name in row.scores}
+    unscored = {name: why for row in comparison.rows for name, why in row.run.unscored.items()}
+    require_a_score(settings.options, scored, unscored)
+    return comparison

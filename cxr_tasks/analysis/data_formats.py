@@ -11,6 +11,7 @@ from cxr_tasks import __version__
 from cxr_tasks.analysis.results import Board, Comparison, Effect, Row
 from cxr_tasks.metrics.compute import Score
 from cxr_tasks.metrics.intervals import ALPHA, Estimate
+from cxr_tasks.notes import published
 
 FORMAT = 1
 KIND = "cxr-tasks comparison"
@@ -30,9 +31,10 @@ def as_json(comparison: Comparison) -> str:
         "software": {"cxr-tasks": __version__},
         "resamples": comparison.resamples,
         "min_group": comparison.least_patients,
+        "aggregates_only": comparison.aggregates_only,
         "alpha": ALPHA,
         "boards": list(map(_board, comparison.boards)),
-        "notes": comparison.notes,
+        "notes": published(comparison.notes),
     }
     return json.dumps(whole).replace("<", "\\u003c") + "\n"  # safe inside a script element too
 
@@ -51,7 +53,7 @@ def _board(board: Board) -> Line:
         "effects": list(map(_effect, board.effects)),
         "per_finding": list(map(asdict, board.per_finding)),
         "subgroups": [asdict(each) | {"suppressed": each.n is None} for each in board.subgroups],
-        "notes": board.notes,
+        "notes": published(board.notes),
         "methods": board.methods,
     }
 
@@ -65,18 +67,23 @@ def _row(row: Row) -> Line:
         "model": row.run.model,
         "settings": row.settings,
         "scores": {
-            name: _ends(score)
-            | {"stderr": score.stderr, "signature": score.signature, "stored": name in row.stored}
+            name: _score(score)
+            | {"stored": name in row.stored, "answered": score.answered and _score(score.answered)}
             for name, score in row.scores.items()
         },
+        "answered": row.answered,
         "outcomes": row.outcomes,
     }
+
+
+def _score(score: Score) -> Line:
+    return _ends(score) | {"stderr": score.stderr, "signature": score.signature}
 
 
 def _effect(effect: Effect) -> Line:
     return {
         "label": effect.plain.label,
-        "file": str(effect.other.file),
+        "file": effect.other.file and str(effect.other.file),
         "condition": effect.condition,
         "is_control": effect.is_control,
         **asdict(effect.drops),
@@ -117,6 +124,10 @@ def _scores(board: Board) -> Iterator[Line]:
             mark = "leader" if leads else "stored" if name in row.stored else ""
             if score := row.scores.get(name):
                 yield {"model": row.label, "metric": name, "mark": mark, **_ends(score)}
+            # In a section of its own, so that no program takes it for the headline.
+            if alone := row.on_answered(name):
+                start = {"section": "answered", "model": row.label, "metric": name}
+                yield start | {"n": row.answered, **_ends(alone)}
         for name, share in row.outcomes.items():
             yield {"model": row.label, "metric": f"replies_{name}", "value": share}
 

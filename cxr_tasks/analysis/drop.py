@@ -8,6 +8,7 @@ import numpy as np
 
 from cxr_tasks.analysis.case_mix import case_mix
 from cxr_tasks.analysis.rounding import interval_end
+from cxr_tasks.analysis.suppression import LEAST_PATIENTS
 from cxr_tasks.columns import aligned
 from cxr_tasks.metrics import intervals
 from cxr_tasks.metrics.bootstrap import RESAMPLES, Patients
@@ -35,7 +36,10 @@ class Drops:
 
 
 def between(
-    baseline: Measured, other: Measured, times: int = RESAMPLES, least_patients: int = 1
+    baseline: Measured,
+    other: Measured,
+    times: int = RESAMPLES,
+    least_patients: int = LEAST_PATIENTS,
 ) -> Drops:
     """Both runs are resampled in one draw of patients.
 
@@ -83,6 +87,7 @@ def as_text(drops: Drops, baseline: str, other: str) -> str:
             for trait, both in drops.case_mix.items()
         ]
         blocks.append(aligned([("case mix", "baseline", "other"), *mix]))
+        blocks.append("What is blank or absent is unknown, or tells of too few patients.")
     return "\n\n".join(blocks)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from cxr_tasks import prompts
+from cxr_tasks.analysis import pairing
 from cxr_tasks.analysis.results import Role
 from cxr_tasks.analysis.sources import Source, Studies
 from cxr_tasks.answers import PARSERS
@@ -70,6 +71,8 @@ def benchmark_of(run: Run) -> dict[str, str]:
 
 def _fits(group: Group, run: Run, studies: Studies, common: bool) -> bool:
     first = group.members[0].run
+    if any(pairing.with_other_images(each.run, run) for each in group.members):
+        return False
     if not common:
         is_table = not run.signature.benchmark and run.parser == first.parser
         return (is_table or benchmark_of(run) == benchmark_of(first)) and studies == group.studies
@@ -110,7 +113,7 @@ def _own(source: Source, sources: Sequence[Source]) -> list[Source]:
     run = source.run
     rivals = (each for each in sources if run.model and benchmark_of(each.run) == benchmark_of(run))
     others = (each for each in rivals if each is not source and _same_model(each.run, run))
-    return [source, *(each for each in others if _can_pair(each.run, run))]
+    return [source, *(each for each in others if not pairing.obstacle(each, source))]
 
 
 def _most_like(run: Run, candidates: Sequence[Source]) -> Source:
@@ -128,21 +131,9 @@ def _most_like(run: Run, candidates: Sequence[Source]) -> Source:
     )
 
 
-def _can_pair(plain: Run, other: Run) -> bool:
-    if plain.signature.condition.get("tier") != other.signature.condition.get("tier"):
-        return True
-    references = {each.id: each.clean_reference or each.reference for each in plain.samples}
-    equal = [
-        references[each.id] == (each.clean_reference or each.reference)
-        for each in other.samples
-        if each.id in references
-    ]
-    return bool(equal) and all(equal)
-
-
 def _same_model(one: Run, other: Run) -> bool:
     """Only a sweep gives labels, and two of them may stand for servers that use one name."""
-    optional = ("label", "identity")  # the second comes only with --model cxr
+    optional = ("label", "identity")  # old runs may lack the second
     ignored = {key: "" for key in optional if key not in one.model or key not in other.model}
     return {**one.model, **ignored} == {**other.model, **ignored}
 

@@ -10,6 +10,7 @@ from tabulate import tabulate
 from cxr_tasks.analysis.remarks import on_subgroups
 from cxr_tasks.analysis.results import Comparison
 from cxr_tasks.analysis.tables import SECTIONS, Cell, Number, Table
+from cxr_tasks.notes import published
 
 _MARKDOWN = re.compile(r"[\\`*\[\]|~$#!]|(?<![^\W_])_|_(?![^\W_])|^[-+]|(?<=\d)[.)](?= )")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
@@ -159,9 +160,10 @@ def written(comparison: Comparison, markup: Terminal, sections: Collection[str])
         ):
             blocks += markup.table(table, title) if table.rows else ()
         moot = [] if "subgroups" in sections else [*on_subgroups(board, comparison.least_patients)]
-        blocks += [markup.paragraph("Note", note) for note in board.notes if note not in moot]
+        notes = published(note for note in board.notes if note not in moot)
+        blocks += [markup.paragraph("Note", note) for note in notes]
         blocks += [markup.paragraph("Methods", board.methods)] * ("methods" in sections)
-    blocks += [markup.paragraph("Note", note) for note in comparison.notes]
+    blocks += [markup.paragraph("Note", note) for note in published(comparison.notes)]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from cxr_tasks import __version__
 from cxr_tasks.analysis.baselines import Method
 from cxr_tasks.analysis.grouping import Group, benchmark_of
-from cxr_tasks.analysis.results import Board, Role
+from cxr_tasks.analysis.results import Board, Role, scorers_of
 from cxr_tasks.metrics.intervals import ALPHA
 
 _ABSENT = {"missing_left_out": "for lack of a prediction", "skipped": "for a bad image"}
@@ -44,6 +44,9 @@ def _samples(board: Board, group: Group) -> Iterator[str]:
     for key, why in _ABSENT.items():
         for labels, count in _alike({label: its.get(key, "") for label, its in whole.items()}):
             yield f"Samples left out of {labels} {why}: {count}."
+    lacking = {row.label: str(row.measured.no_reference or "") for row in rows}
+    for labels, count in _alike(lacking):
+        yield f"Samples left out of {labels} for lack of a reference: {count}."
 
 
 def _runs(board: Board) -> Iterator[str]:
@@ -61,10 +64,21 @@ def _runs(board: Board) -> Iterator[str]:
             f"The replies of {', '.join(drawn)} were drawn from the references of the "
             "scored set itself."
         )
-    metrics = (f"{each.name} ({', '.join(board.scorers(each))})" for each in board.metrics)
+    metrics = (f"{it.name} ({', '.join(scorers_of(it.name, board.rows))})" for it in board.metrics)
     if board.metrics:
         yield f"The metrics, with their scorers, were {', '.join(metrics)}."
-    yield "Empty, refused, unreadable and cut-off replies were scored, not left out."
+    judged = {
+        row.label: ", ".join(
+            name for name, score in row.scores.items() if "judge_failures:" in score.signature
+        )
+        for row in board.rows
+    }
+    for labels, names in _alike(judged):
+        yield f"The judge's failures were accepted in the scores of {labels} on {names}."
+    yield (
+        "A reply that gave no answer, such as an empty, refused or unreadable one, was counted and "
+        "earned no credit. One that was cut off was scored as far as it went."
+    )
 
 
 def _statistics(board: Board, resamples: int) -> Iterator[str]:

@@ -2,10 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations
+from itertools import combinations, product
 
 from cxr_tasks.analysis.grouping import Group, benchmark_of
+from cxr_tasks.analysis.pairing import with_other_images
 from cxr_tasks.analysis.sources import Source
+from cxr_tasks.errors import some_of
+from cxr_tasks.notes import Note
 
 _LAST = {"prompt": 1, "backend": 2, "made": 3, "file": 4}  # the traits that say least
 
@@ -47,7 +50,7 @@ def titles_of(groups: Sequence[Group]) -> list[str]:
     return _numbered(titles)
 
 
-def why_apart(groups: Sequence[Group], titles: Sequence[str]) -> Iterator[str]:
+def why_apart(groups: Sequence[Group], titles: Sequence[str]) -> Iterator[Note]:
     """Each board is set against one earlier board: that which is most like it."""
     nearest: dict[int, tuple[int, list[str]]] = {}
     for (one, first), (other, second) in combinations(enumerate(groups), 2):
@@ -58,11 +61,21 @@ def why_apart(groups: Sequence[Group], titles: Sequence[str]) -> Iterator[str]:
         shared = len(groups[one].studies.items() & groups[other].studies.items())
         conditions = [groups[each].condition for each in (one, other)]
         would_join = 2 * shared > len(groups[one].studies.keys() & groups[other].studies.keys())
-        cure = f" --common compares them on the {shared:,} that they share."
-        yield (
+        detail = ""
+        if changed := _other_images(groups[one], groups[other]):
+            detail = f"The images of these differ: {some_of(changed)}."
+        elif would_join and conditions[0] == conditions[1]:
+            detail = f"--common compares them on the {shared:,} that they share."
+        yield Note(
             f"{titles[one]} and {titles[other]} are not ranked together. They differ in "
-            f"{'; '.join(differences)}.{cure * (would_join and conditions[0] == conditions[1])}"
+            f"{'; '.join(differences)}.",
+            detail,
         )
+
+
+def _other_images(first: Group, second: Group) -> list[str]:
+    both = product(first.members, second.members)
+    return sorted({each for one, other in both for each in with_other_images(one.run, other.run)})
 
 
 def _differences(first: Group, second: Group) -> list[str]:
@@ -78,6 +91,8 @@ def _differences(first: Group, second: Group) -> list[str]:
         differences.append(f"samples: {sizes}, with {len(shared):,} ids in common")
     if changed := sum(first.studies[each] != second.studies[each] for each in shared):
         differences.append(f"the references of {changed:,} samples")
+    if changed := len(_other_images(first, second)):
+        differences.append(f"the image files of {changed:,} samples")
     return differences
 
 

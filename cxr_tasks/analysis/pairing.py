@@ -1,56 +1,96 @@
 """Which runs may be set against each other, and on which samples."""
 
-import logging
-from dataclasses import replace
+from collections.abc import Iterator
+from typing import NamedTuple
 
+from cxr_tasks.analysis.sources import Source
 from cxr_tasks.errors import SetupError, some_of
+from cxr_tasks.notes import Note
 from cxr_tasks.runs.run import Run
-
-logger = logging.getLogger(__name__)
 
 _SAME_BENCHMARK = ("data", "protocol", "pixels")
 
 
-def as_experiment(baseline: Run, other: Run) -> tuple[Run, Run]:
+class Experiment(NamedTuple):
+    baseline: Run
+    other: Run
+    notes: tuple[Note, ...]
+
+
+def as_experiment(baseline: Source, other: Source) -> Experiment:
     """Two runs of one model and benchmark, cut to their common samples unless they are tiers."""
-    first, second = _settings(baseline), _settings(other)
-    if differing := [key for key in first if first[key] != second[key]]:
-        key = differing[0]
-        raise SetupError(
+    if why := obstacle(baseline, other):
+        raise SetupError(why)
+    notes = list(_on_settings(baseline.run, other.run))
+    if are_tiers(baseline.run, other.run):
+        return Experiment(baseline.run, other.run, tuple(notes))
+    common = baseline.studies.keys() & other.studies.keys()
+    if len(common) < max(len(baseline.studies), len(other.studies)):
+        notes.append(
+            Note(
+                f"The runs have {len(baseline.studies):,} and {len(other.studies):,} samples, and "
+                f"are paired on the {len(common):,} that they share."
+            )
+        )
+    return Experiment(baseline.cut(common).run, other.cut(common).run, tuple(notes))
+
+
+def obstacle(baseline: Source, other: Source) -> str | None:
+    """Why two runs are no experiment. It may name studies."""
+    first, second = _settings(baseline.run), _settings(other.run)
+    if key := next((key for key in first if first[key] != second[key]), None):
+        return (
             f"The runs differ in their {key}: {first[key]} and {second[key]}. A drop is measured "
             "between runs of one model on one benchmark."
         )
+    if are_tiers(baseline.run, other.run):
+        return None
+    if not (common := sorted(baseline.studies.keys() & other.studies.keys())):
+        return "The runs have no sample in common, so they cannot be paired."
+    if changed := [each for each in common if baseline.studies[each] != other.studies[each]]:
+        return f"The runs have different references for {some_of(changed)}."
+    if changed := with_other_images(baseline.run, other.run):
+        return (
+            f"The runs were made from different image files for {some_of(changed)}. Make both "
+            "from one copy of the data."
+        )
+    return None
+
+
+def are_tiers(one: Run, other: Run) -> bool:
+    return one.signature.condition.get("tier") != other.signature.condition.get("tier")
+
+
+def with_other_images(one: Run, other: Run) -> list[str]:
+    """The samples whose files are known to differ. No control or degradation changes a hash."""
+    first, second = one.images, other.images
+    changed = {each for each in first.keys() & second.keys() if first[each] != second[each]}
+    if _inputs(one) != _inputs(other):
+        # Each was shown its own choice of a study's files, so only a replaced file counts.
+        hashes = {image.id: image.sha256 for sample in one.samples for image in sample.images}
+        changed &= {
+            sample.id
+            for sample in other.samples
+            if any(hashes.get(image.id, image.sha256) != image.sha256 for image in sample.images)
+            or {image.sha256 for image in sample.images}.isdisjoint(first.get(sample.id, ()))
+        }
+    return sorted(changed)
+
+
+def _inputs(run: Run) -> tuple[str | None, str | None]:
+    return run.signature.benchmark.get("protocol"), run.signature.condition.get("without")
+
+
+def _on_settings(baseline: Run, other: Run) -> Iterator[Note]:
     conditions = baseline.signature.condition.items() ^ other.signature.condition.items()
     if len(changes := sorted({key for key, _ in conditions})) > 1:
-        logger.warning("The drop mixes several conditions: %s.", ", ".join(changes))
+        yield Note(f"The drop mixes several conditions: {', '.join(changes)}.")
     adapters = baseline.signature.adapter.items() ^ other.signature.adapter.items()
     shared = baseline.model.keys() & other.model.keys()
     models = {key for key in shared if baseline.model[key] != other.model[key]}
-    models |= (baseline.model.keys() ^ other.model.keys()) - {"identity"}  # only `cxr` gives one
+    models |= (baseline.model.keys() ^ other.model.keys()) - {"identity"}  # old runs may lack one
     if keys := sorted({key for key, _ in adapters} | models - {"label"}):
-        logger.warning("The runs also differ in %s, which is part of the drop.", ", ".join(keys))
-    if baseline.signature.condition.get("tier") != other.signature.condition.get("tier"):
-        return baseline, other
-    references = {each.id: each.clean_reference or each.reference for each in baseline.samples}
-    common = [sample for sample in other.samples if sample.id in references]
-    if not common:
-        raise SetupError("The runs have no sample in common, so they cannot be paired.")
-    if changed := [
-        each.id
-        for each in common
-        if (each.clean_reference or each.reference) != references[each.id]
-    ]:
-        raise SetupError(f"The runs have different references for {some_of(changed)}.")
-    if len(common) < max(len(baseline.samples), len(other.samples)):
-        logger.warning(
-            "The runs have %d and %d samples, and are paired on the %d that they share.",
-            len(baseline.samples),
-            len(other.samples),
-            len(common),
-        )
-    ids = {sample.id for sample in common}
-    kept = [sample for sample in baseline.samples if sample.id in ids]
-    return replace(baseline, samples=kept), replace(other, samples=common)
+        yield Note(f"The runs also differ in {', '.join(keys)}, which is part of the drop.")
 
 
 def _settings(run: Run) -> dict[str, str | None]:

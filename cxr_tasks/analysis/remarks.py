@@ -6,10 +6,8 @@ from cxr_tasks.analysis import grouping, naming
 from cxr_tasks.analysis.breakdowns import BY_RULES
 from cxr_tasks.analysis.grouping import Group
 from cxr_tasks.analysis.results import Board, Role
-from cxr_tasks.analysis.warned import Warned
-from cxr_tasks.answers import PARSERS
 from cxr_tasks.errors import some_of
-from cxr_tasks.metrics import intervals
+from cxr_tasks.notes import Note
 from cxr_tasks.runs.run import UNREAD
 from cxr_tasks.runs.scoring import by_reason
 
@@ -17,34 +15,32 @@ _FEW_PATIENTS = 50
 _WIDE_GAP = 0.05  # between two runs' shares of failed replies
 
 
-def notes_on(board: Board, group: Group, warned: Warned, least_patients: int) -> Iterator[str]:
+def notes_on(board: Board, group: Group, least_patients: int) -> Iterator[Note]:
     yield from _on_samples(board, group)
     yield from _on_runs(board)
     yield from on_failures(board)
     yield from _on_unscored(board)
-    for warning, labels in warned.items():
-        is_general = len(board.rows) > 1 and set(labels) >= {row.label for row in board.rows}
-        yield warning if is_general else f"{some_of(labels)}: {warning}"
+    yield from _of_rows(board)
     yield from on_subgroups(board, least_patients)
 
 
-def on_subgroups(board: Board, least_patients: int) -> Iterator[str]:
+def on_subgroups(board: Board, least_patients: int) -> Iterator[Note]:
     if any(each.n is None for each in board.subgroups):
-        yield (
+        yield Note(
             f"Groups of under {least_patients} patients are suppressed, and so are those from "
             "which they could be recovered by subtraction."
         )
     if any(each.trait == BY_RULES for each in board.subgroups):
-        yield (
+        yield Note(
             "The dataset does not say which studies are normal, so the rule labeller read that "
             "from the references."
         )
 
 
-def _on_samples(board: Board, group: Group) -> Iterator[str]:
+def _on_samples(board: Board, group: Group) -> Iterator[Note]:
     sizes = zip(naming.labels_of(group.members), group.members, strict=True)
     if larger := [f"{name} {len(it.studies):,}" for name, it in sizes if len(it.studies) > board.n]:
-        yield (
+        yield Note(
             f"These scores are of the {board.n:,} samples that all runs share with equal "
             f"references, and are not those of the whole runs, which have more: {some_of(larger)}."
         )
@@ -52,36 +48,38 @@ def _on_samples(board: Board, group: Group) -> Iterator[str]:
     benchmarks = list(map(grouping.benchmark_of, signed or [each.run for each in group.members]))
     for key in sorted({key for each in benchmarks for key in each}):
         if len(values := sorted({each.get(key, "not set") for each in benchmarks})) > 1:
-            yield f"--common ranks runs that differ in {key}: {some_of(values)}."
+            yield Note(f"--common ranks runs that differ in {key}: {some_of(values)}.")
     tables = [row.label for row in board.rows if not row.run.signature.benchmark]
     if signed and tables:
-        yield f"Ranked here because the ids and references match: {some_of(tables)}."
+        yield Note(f"Ranked here because the ids and references match: {some_of(tables)}.")
     if any(run.signature.benchmark.get("copy") == "partial" for run in signed):
-        yield "The data was a partial copy, so the scores cannot be set beside published ones."
+        yield Note(
+            "The data was a partial copy, so the scores cannot be set beside published ones."
+        )
     if (count := board.patients or board.n) == 1:
-        yield "One patient gives no interval and no test."
+        yield Note("One patient gives no interval and no test.")
     elif count < _FEW_PATIENTS:
         units = "patients" if board.patients else "samples"
-        yield f"With only {count} {units}, the intervals are rough."
+        yield Note(f"With only {count} {units}, the intervals are rough.")
 
 
-def _on_runs(board: Board) -> Iterator[str]:
+def _on_runs(board: Board) -> Iterator[Note]:
     if UNREAD in board.condition:
-        yield "The back end did not read all images, so this is not a model that saw them."
+        yield Note("The back end did not read all images, so this is not a model that saw them.")
     elif board.condition:
-        yield (
+        yield Note(
             "Runs under a condition are ranked only because other runs are paired with them, or a "
             "model has no plain run here."
         )
     models = [row for row in board.rows if row.role is Role.MODEL]
     if len({row.settings.get("prompt") for row in models}) > 1:
-        yield "The models were given different prompts, so a gap may be the prompt's doing."
+        yield Note("The models were given different prompts, so a gap may be the prompt's doing.")
     imported = [row.label for row in board.rows if row.role is Role.IMPORTED]
     if imported and models:
-        yield f"Made elsewhere, perhaps from other prompts and inputs: {some_of(imported)}."
+        yield Note(f"Made elsewhere, perhaps from other prompts and inputs: {some_of(imported)}.")
 
 
-def on_failures(board: Board) -> Iterator[str]:
+def on_failures(board: Board) -> Iterator[Note]:
     for effect in board.effects:
         before, after = effect.plain.outcomes, effect.other.outcomes
         shares = {
@@ -93,37 +91,28 @@ def on_failures(board: Board) -> Iterator[str]:
             gaps = (
                 f"{name} {other:.1%} against {one:.1%}" for name, (one, other) in shares.items()
             )
-            yield (
+            yield Note(
                 f"The replies of {effect.other.label} fail at other rates than those of "
-                f"{effect.plain.label}: {', '.join(gaps)}. Failed replies are scored, so they may "
-                f"account for that {'gain' if effect.is_control else 'drop'}."
+                f"{effect.plain.label}: {', '.join(gaps)}. A non-answer earns nothing, so they "
+                f"may account for that {'gain' if effect.is_control else 'drop'}."
             )
 
 
-def _on_unscored(board: Board) -> Iterator[str]:
-    rows = [*board.rows, *(effect.other for effect in board.effects)]
+def _on_unscored(board: Board) -> Iterator[Note]:
     stored = {name for row in board.rows for name in row.stored}
-    unscored = {name: why for row in rows for name, why in row.run.unscored.items()}
+    unscored = {name: why for row in board.all_rows for name, why in row.run.unscored.items()}
     for why, names in by_reason(unscored).items():
         if kept := [name for name in names if name in stored]:
-            yield f"Stored scores, shown untested: {', '.join(kept)}. {why}"
+            yield Note(f"Stored scores, shown untested: {', '.join(kept)}.", why)
         if lost := [name for name in names if name not in stored]:
-            yield f"Not computed: {', '.join(lost)}. {why}"
-    for row in board.rows:
-        parser = PARSERS[row.run.parser].identity
-        if old := [it for it in row.stored if f"parser:{parser}|" not in row.scores[it].signature]:
-            yield (
-                f"The stored scores of {row.label} on {some_of(sorted(old))} are not comparable, "
-                f"as another parser than {parser} read the replies."
-            )
-        if old := [it for it in row.stored if not intervals.is_current(row.scores[it].signature)]:
-            yield (
-                f"The stored intervals of {row.label} on {some_of(sorted(old))} were made by an "
-                "earlier method, and may be too narrow."
-            )
-    for metric in board.metrics:
-        if len(scorers := board.scorers(metric)) > 1:
-            yield (
-                f"The scores of {metric.name} are not comparable, as they come from different "
-                f"scorers: {some_of(scorers)}."
-            )
+            yield Note(f"Not computed: {', '.join(lost)}.", why)
+
+
+def _of_rows(board: Board) -> Iterator[Note]:
+    """What scoring and pairing said, each once, after the runs that it is about."""
+    said = [(row.label, note) for row in board.all_rows for note in row.measured.notes]
+    said += [(effect.other.label, note) for effect in board.effects for note in effect.notes]
+    for note in dict.fromkeys(note for _, note in said):
+        labels = [label for label, its in said if its.text == note.text]
+        is_general = len(board.rows) > 1 and set(labels) >= {row.label for row in board.rows}
+        yield note if is_general else note.about(some_of(labels))

@@ -1,7 +1,7 @@
 """What a comparison holds. Every table and page is drawn from these records."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -10,9 +10,10 @@ from cxr_tasks.analysis.drop import Drops
 from cxr_tasks.metrics.compute import Measured, Score
 from cxr_tasks.metrics.core import Metric
 from cxr_tasks.metrics.intervals import ALPHA, Estimate
+from cxr_tasks.notes import Note
 from cxr_tasks.runs.run import Run
 
-_SCORER = re.compile(r"\|scorer:(.*?)\|(?:skipped|studies):")
+_SCORER = re.compile(r"\|scorer:(.*?)\|(?:scoring|skipped|studies):")
 
 
 class Role(StrEnum):
@@ -27,18 +28,22 @@ class Row:
 
     label: str  # unique among a board's rows
     role: Role
-    file: Path | None  # None: a baseline made for this comparison
+    file: Path | None  # None: a baseline made for this comparison, or withheld
     run: Run  # its samples have their answers
     measured: Measured  # its pairs are in the order of their ids
     scores: Mapping[str, Score]  # a metric that failed is absent
     stored: frozenset[str]  # the scores that are copied from the record, and so untested
     outcomes: Mapping[str, float | None]  # the shares empty, refused, unreadable and cut_off
+    answered: int | None  # how many samples are, if only some are
 
     @property
     def settings(self) -> dict[str, str]:
         """What may differ between the rows of a board."""
         prompt = self.role is not Role.BASELINE and self.run.signature.condition.get("prompt")
         return {**self.run.signature.adapter, **({"prompt": prompt} if prompt else {})}
+
+    def on_answered(self, metric: str) -> Score | None:
+        return self.scores[metric].answered if metric in self.scores else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,6 +89,7 @@ class Effect:
     other: Row
     condition: Mapping[str, str]  # what differs, such as {"control": "blank"}
     drops: Drops
+    notes: tuple[Note, ...]  # on the pairing
 
     @property
     def name(self) -> str:
@@ -112,20 +118,29 @@ class Board:
     per_finding: tuple[PerFinding, ...]
     subgroups: tuple[Subgroup, ...]
     effects: tuple[Effect, ...]
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
     methods: str = ""
 
-    def scorers(self, metric: Metric) -> list[str]:
-        """Only stored scores can come from more than one."""
-        signed = (
-            row.scores[metric.name].signature for row in self.rows if metric.name in row.scores
-        )
-        return sorted({found[1] for each in signed if (found := _SCORER.search(str(each)))})
+    @property
+    def all_rows(self) -> list[Row]:
+        """With those under a condition."""
+        return [*self.rows, *(effect.other for effect in self.effects)]
+
+
+def scorers_of(metric: str, rows: Iterable[Row]) -> list[str]:
+    """Only stored scores can come from more than one."""
+    signed = (row.scores[metric].signature for row in rows if metric in row.scores)
+    return sorted({found[1] for each in signed if (found := _SCORER.search(each))})
 
 
 @dataclass(frozen=True)
 class Comparison:
     boards: tuple[Board, ...]
-    notes: tuple[str, ...]  # files passed over, and why the boards are apart
+    notes: tuple[Note, ...]  # files passed over, and why the boards are apart
     resamples: int
     least_patients: int  # smaller groups are suppressed
+    aggregates_only: bool = False  # it has been redacted
+
+    @property
+    def rows(self) -> list[Row]:
+        return [row for board in self.boards for row in board.all_rows]

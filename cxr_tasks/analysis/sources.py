@@ -1,17 +1,19 @@
 """The runs in the files and folders that a user names, each once."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
-from cxr_tasks.analysis.warned import Warned, warnings_as_notes
 from cxr_tasks.errors import SetupError, some_of
 from cxr_tasks.files.json_text import parse_documents
 from cxr_tasks.files.text import read_text
+from cxr_tasks.notes import Note
 from cxr_tasks.options import Options
-from cxr_tasks.runs import inputs, pairs
+from cxr_tasks.runs import inputs, pairs, record
 from cxr_tasks.runs.run import Run
 from cxr_tasks.signature import digest
 
@@ -24,15 +26,23 @@ Studies = Mapping[str, str]  # by id, the reference as the signature sees it
 class Source:
     file: Path | None
     run: Run
-    warnings: Sequence[str] = ()  # from reading it
 
     @cached_property
     def studies(self) -> Studies:
+        """Of the samples that have a reference."""
         return pairs.signed_references(self.run)
 
+    def cut(self, ids: Collection[str]) -> Self:
+        """Stored scores are of the whole run, so a part has none."""
+        if not (gone := self.studies.keys() - ids):
+            return self
+        # Those with no reference stay, for scoring to count them.
+        kept = [sample for sample in self.run.samples if sample.id not in gone]
+        return replace(self, run=replace(self.run, samples=kept, scores={}))
 
-def read(paths: Sequence[Path], options: Options) -> tuple[list[Source], list[str]]:
-    """The runs, and a note on each file that was passed over."""
+
+def read(paths: Sequence[Path], options: Options) -> tuple[list[Source], list[Note]]:
+    """The runs, and notes on the other files. A run that cannot be read may be the best: raise."""
     reader = _Reader(options)
     for path in paths:
         if not os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises where access is denied
@@ -41,59 +51,59 @@ def read(paths: Sequence[Path], options: Options) -> tuple[list[Source], list[st
             for file in files:
                 reader.take(file, is_named=False)
         else:
-            reader.notes.append(f"{path} holds no run record, lm_eval output or table.")
+            reader.notes.append(Note("A folder holds no run.", f"It is {path}."))
     if reader.shards:
-        reader.notes.append(
-            f"Passed over, as shards are not whole runs: {some_of(reader.shards)}. "
-            "`cxr-tasks merge` joins them."
-        )
+        cure = f"`cxr-tasks merge` joins them: {some_of(reader.shards)}."
+        reader.notes.append(Note("Shards were passed over, as they are not whole runs.", cure))
+    for name, message in reader.lost.items():
+        if name not in {Path(place).name for place in reader.seen}:
+            raise SetupError(message)
     if not reader.sources:
-        raise SetupError("\n".join(["There is no run to compare.", *reader.notes]))
-    found = list(reader.sources.values())
-    return found, [*reader.notes, *(warning for each in found for warning in each.warnings)]
+        raise SetupError("\n".join(["There is no run to compare.", *map(str, reader.notes)]))
+    return list(reader.sources.values()), reader.notes
 
 
-def holds_a_run(file: Path) -> bool:
-    """Or what is left of one, or leads to one."""
-    try:
-        return inputs.is_record(file) or bool(_configs_in(file) or inputs.read(file, Options()))
-    except SetupError:
-        return file.suffix == ".jsonl"
+def blamed(file: Path | None, error: SetupError) -> str:
+    """The error's message, with the file if that does not name it."""
+    return str(error) if not file or str(file) in str(error) else f"{file}: {error}"
 
 
 @dataclass
 class _Reader:
     options: Options
     sources: dict[str, Source] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     shards: list[Path] = field(default_factory=list)
+    lost: dict[str, str] = field(default_factory=dict)  # by name, records that may have moved
     seen: set[str] = field(default_factory=set)
 
     def files_below(self, folder: Path) -> Iterator[Path]:
-        def note(error: OSError) -> None:
-            self.notes.append(f"Passed over: cannot read {error.filename}: {error.strerror}.")
+        def stop(error: OSError) -> None:
+            raise SetupError(
+                f"Cannot read {error.filename}, which may hold runs: {error.strerror}. Get "
+                "access to it, or name the other folders."
+            )
 
-        for parent, folders, names in os.walk(folder, onerror=note, followlinks=True):
+        for parent, folders, names in os.walk(folder, onerror=stop, followlinks=True):
             is_new = self._is_new(Path(parent))
             folders[:] = sorted(each for each in folders if is_new and not _is_hidden(each))
             for name in names if is_new else ():
                 if name.lower().removesuffix(".gz").endswith(_SUFFIXES) and not _is_hidden(name):
                     yield Path(parent, name)
 
-    def take(self, file: Path, *, is_named: bool) -> bool:
-        """Whether the file could be read."""
+    def take(self, file: Path, *, is_named: bool) -> None:
         if not self._is_new(file):
-            return True
+            return
         try:
-            if (configs := _configs_in(file)) is not None:
-                self._follow(file, configs)
-            else:
-                self._add(file, is_named)
+            records = self._read(file, is_named)
         except SetupError as error:
-            named = "" if str(file) in str(error) else f"{file}: "
-            self.notes.append(f"Passed over: {named}{error}")
-            return False
-        return True
+            if is_named or _should_be_scored(file):
+                raise SetupError(blamed(file, error)) from None
+            self.seen.remove(os.path.realpath(file))  # it may be named later
+            why = blamed(file, error)
+            self.notes.append(Note("A file with no run to score was passed over.", why))
+        else:
+            self._follow(file, records)
 
     def _is_new(self, path: Path) -> bool:
         place = os.path.realpath(path)
@@ -101,18 +111,25 @@ class _Reader:
         self.seen.add(place)
         return is_new
 
-    def _add(self, file: Path, is_named: bool) -> None:
+    def _read(self, file: Path, is_named: bool) -> Mapping[str, Path]:
+        """Add the file's run, or give by task the records that it names."""
+        if (configs := _configs_in(file)) is not None:
+            if not (records := inputs.records_named(configs)):
+                raise SetupError("it holds the results of no task of cxr-tasks.")
+            return records
         # Each run of ours knows its own model's box dialect.
         is_ours = _is_log(file) or inputs.is_record(file)
-        warned: Warned = {}
-        with warnings_as_notes(warned, str(file)):
-            run = inputs.read(file, replace(self.options, boxes=None) if is_ours else self.options)
+        run = inputs.read(file, replace(self.options, boxes=None) if is_ours else self.options)
         if run.is_partial_shard:
             self.shards.append(file)
-            return
-        if _is_log(file) and not (run.task or is_named):
+        elif _is_log(file) and not (run.task or is_named):
             raise SetupError("it is the log of someone else's task. To score it, name it.")
-        source = Source(file, run, tuple(warned))
+        else:
+            self._add(file, run)
+        return {}
+
+    def _add(self, file: Path, run: Run) -> None:
+        source = Source(file, run)
         if not any(source.studies.values()):
             raise SetupError("it has no references.")
         content = _content(file, run)
@@ -122,24 +139,36 @@ class _Reader:
         if first and _is_log(first):
             self.sources[content] = source
         else:
-            self.notes.append(f"{file} holds the same run as {first}, which counts once.")
+            which = f"{file} holds the same run as {first}."
+            self.notes.append(Note("A run that was found twice counts once.", which))
 
-    def _follow(self, results: Path, configs: Mapping[str, object]) -> None:
+    def _follow(self, results: Path, records: Mapping[str, Path]) -> None:
         """The host's results name each task's record. Its log serves where that is gone."""
         moment = results.stem.rpartition("_")[2]
-        if not (ours := inputs.records_named(configs)):
-            raise SetupError("it holds the results of no task of cxr-tasks.")
-        for task, record in ours.items():
+        for task, path in records.items():
             log = results.parent / f"samples_{task}_{moment}.jsonl"
-            if os.path.isfile(record) and self.take(record, is_named=True):  # noqa: PTH113
+            if os.path.isfile(path):  # noqa: PTH113
+                self.take(path, is_named=False)
                 self.seen.add(os.path.realpath(log))
             elif os.path.isfile(log):  # noqa: PTH113
                 self.take(log, is_named=False)
-            elif record.name not in {Path(place).name for place in self.seen}:
-                self.notes.append(
-                    f"Passed over: {results} names {record} for {task}, which is gone, and there "
-                    "is no samples log. Name the record where it now is."
+            else:
+                self.lost[path.name] = (
+                    f"{results} names {path} for {task}, which is gone, and there is no samples "
+                    "log. Name the record where it now is, or move the results file away."
                 )
+
+
+def _should_be_scored(file: Path) -> bool:
+    """Not so other people's tasks, and whole runs whose publisher withholds the answers."""
+    with suppress(SetupError):
+        if _configs_in(file) is not None:
+            return False
+        if inputs.is_record(file):
+            return any(sample.reference for sample in record.read(file).samples)
+        if _is_log(file) and '"filtered_resps": ' in (text := read_text(file)):
+            return '"cxr": ' in text
+    return inputs.looks_like_a_run(file)
 
 
 def _configs_in(file: Path) -> Mapping[str, object] | None:
@@ -167,4 +196,5 @@ def _reading_order(file: Path) -> tuple[bool, bool, Path]:
 def _content(file: Path, run: Run) -> str:
     """Tables with equal rows may still be those of two models."""
     whose = [run.task, run.model, str(run.signature)] if run.model else str(file)
-    return digest([whose, sorted((each.id, each.reply, each.reference) for each in run.samples)])
+    replies = sorted((each.id, each.reply, each.reference) for each in run.samples)
+    return digest([whose, replies, run.images])

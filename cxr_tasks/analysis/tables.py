@@ -9,6 +9,10 @@ from cxr_tasks.metrics.compute import Score
 from cxr_tasks.metrics.core import Metric
 from cxr_tasks.metrics.intervals import ALPHA, FEW_CASES, Estimate
 
+ON_ANSWERED = (
+    "Each model chose which samples to answer, so these scores are neither ranked nor tested."
+)
+
 
 @dataclass(frozen=True, slots=True)
 class Number:
@@ -49,6 +53,21 @@ def _scores(board: Board) -> Iterator[Table]:
     )
     legend = f"95% intervals are in brackets.{mark if board.tests else ''}"
     yield Table("Scores", ["model", *header], rows, legend)
+    yield _answered(board)
+
+
+def _answered(board: Board) -> Table:
+    metrics = [metric for metric in board.metrics if metric.rewards_answers]
+    rows: list[list[Cell]] = [
+        [
+            *(row.label, Number(f"{row.answered:,}")),
+            *(_number(row.on_answered(each.name)) for each in metrics),
+        ]
+        for row in board.rows
+        if row.answered and metrics
+    ]
+    header = ["model", "answered", *map(_heading, metrics)]
+    return Table("Scores on the answered samples alone", header, rows, ON_ANSWERED)
 
 
 def _settings(board: Board) -> Iterator[Table]:
@@ -125,11 +144,12 @@ def _effect(board: Board, effect: Effect, name: str) -> Iterator[list[Cell]]:
 
 def _findings(board: Board) -> Iterator[Table]:
     for table in board.per_finding:
+        values = table.values.values()
         rows: list[list[Cell]] = [
             [
                 finding,
                 Number(f"{cases:,}{' (few)' * (cases < FEW_CASES)}"),
-                *(_number(Estimate(its.get(finding))) for its in table.values.values()),
+                *(_number(Estimate(its.get(finding) if cases else None)) for its in values),
             ]
             for finding, cases in table.cases.items()
         ]

@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cxr_tasks.cli.arguments import add_device, add_metadata, add_metrics, options_from
+from cxr_tasks.cli.drop import add_min_group, min_group_from
+from cxr_tasks.cli.outputs import keep_replies
 from cxr_tasks.errors import SetupError, suggestion
 from cxr_tasks.files import private
 
@@ -37,11 +39,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--common", action="store_true", help="rank other benchmarks on the studies they share")
     add("--baselines", action="store_true", help="add rows that need no model")
     add("--resamples", type=int, metavar="N", help="for the intervals (default: 1000, as in score)")
-    add(
-        "--min-group", type=int, metavar="N", help="suppress groups of fewer patients (default: 11)"
-    )
+    add_min_group(parser)
     add("--html", type=Path, metavar="OUT.html", help="also write a report with a case viewer")
-    add("--aggregates-only", action="store_true", help="leave out cases, paths, rare findings")
+    add(
+        "--aggregates-only", action="store_true", help="no case, path or rare finding in any output"
+    )
     add("--plots", type=Path, metavar="FOLDER", help="also save the plots as SVG and PDF")
     add("--boxes", metavar="DIALECT", help="how the tables of predictions write boxes")
     add_device(parser)
@@ -49,13 +51,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from cxr_tasks.analysis import report
     from cxr_tasks.analysis.board import Settings
     from cxr_tasks.analysis.comparison import compare
+    from cxr_tasks.analysis.redaction import redacted
 
     sections = _sections(arguments.only)
     _check(arguments)
     form = _format(arguments, sections)
-    given = {"resamples": arguments.resamples, "least_patients": arguments.min_group}
+    given = {"resamples": arguments.resamples, "least_patients": min_group_from(arguments)}
     settings = Settings(
         options_from(arguments),
         arguments.common,
@@ -63,21 +67,16 @@ def run(arguments: argparse.Namespace) -> int:
         **{name: value for name, value in given.items() if value is not None},
     )
     comparison = compare(arguments.paths, settings)
+    _tell(comparison, is_on_screen=form == "table" and not arguments.output and sys.stdout.isatty())
+    has_crashed = any(row.measured.errors for row in comparison.rows)
+    if arguments.aggregates_only:
+        comparison = redacted(comparison)
     _write(comparison, arguments.output, form, sections)
-    if arguments.html or arguments.plots:
-        from cxr_tasks.analysis import report
-
-        aggregates_only = arguments.aggregates_only
-        if arguments.html:
-            report.write_html(comparison, arguments.html, aggregates_only=aggregates_only)
-        if arguments.plots:
-            report.write_plots(comparison, arguments.plots, aggregates_only=aggregates_only)
-    rows = (
-        row
-        for board in comparison.boards
-        for row in (*board.rows, *(effect.other for effect in board.effects))
-    )
-    return int(any(row.measured.errors for row in rows))
+    if arguments.html:
+        report.write_html(comparison, arguments.html)
+    if arguments.plots:
+        report.write_plots(comparison, arguments.plots)
+    return int(has_crashed)
 
 
 def _sections(only: str | None) -> list[str]:
@@ -90,22 +89,15 @@ def _sections(only: str | None) -> list[str]:
 
 
 def _check(arguments: argparse.Namespace) -> None:
-    from cxr_tasks.analysis.sources import holds_a_run
-
     if arguments.resamples is not None and arguments.resamples not in _RESAMPLES:
         raise SetupError(f"--resamples must be from {_RESAMPLES[0]} to {_RESAMPLES[-1]:,}.")
-    if arguments.min_group is not None and arguments.min_group < 1:
-        raise SetupError("--min-group must be 1 or more.")
-    if arguments.aggregates_only and not (arguments.html or arguments.plots):
-        raise SetupError("--aggregates-only needs --html or --plots. No other format holds a case.")
     outputs = [path for path in (arguments.output, arguments.html) if path]
     if len({path.absolute() for path in outputs}) < len(outputs):
         raise SetupError("--output and --html name the same file.")
     for path in outputs:
         if path.is_dir():
             raise SetupError(f"Cannot write {path}: it is a folder. Name a file.")
-        if path.is_file() and holds_a_run(path):
-            raise SetupError(f"{path} holds a run, which would be overwritten. Name another file.")
+        keep_replies(path)
 
 
 def _format(arguments: argparse.Namespace, sections: list[str]) -> str:
@@ -125,20 +117,25 @@ def _format(arguments: argparse.Namespace, sections: list[str]) -> str:
     return form
 
 
+def _tell(comparison: Comparison, *, is_on_screen: bool) -> None:
+    """Only the operator gets the notes' details."""
+    from cxr_tasks.analysis.markups import Terminal
+
+    of_boards = (note.about(board.title) for board in comparison.boards for note in board.notes)
+    for note in (*of_boards, *comparison.notes):
+        if note.detail or not is_on_screen:
+            logger.warning("%s", Terminal().text(str(note)))
+
+
 def _write(comparison: Comparison, output: Path | None, form: str, sections: list[str]) -> None:
     from cxr_tasks.analysis import data_formats, markups
 
-    notes = list(comparison.notes)
     if form == "json":
         text = data_formats.as_json(comparison)
     elif form == "csv":
         text = data_formats.as_csv(comparison, sections)
-        notes += [f"{board.title}: {note}" for board in comparison.boards for note in board.notes]
     else:
         text = markups.written(comparison, markups.MARKUPS[form](), sections)
-    if output or form != "table" or not sys.stdout.isatty():  # else they are on the screen already
-        for note in notes:
-            logger.warning("%s", markups.Terminal().text(note))
     if output:
         with private.writing(output) as file:
             file.write(text)

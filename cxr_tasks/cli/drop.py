@@ -5,8 +5,9 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
-from cxr_tasks import __version__
+from cxr_tasks import __version__, notes
 from cxr_tasks.cli.arguments import add_device, add_metadata, add_metrics, options_from
+from cxr_tasks.errors import SetupError
 
 EXAMPLES = """
   cxr-tasks drop clean.jsonl mild.jsonl severe.jsonl
@@ -25,38 +26,68 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_metrics(parser, "those of the baseline")
     parser.add_argument("--json", action="store_true", help="print JSON")
+    add_min_group(parser)
     add_device(parser)
     add_metadata(parser)
 
 
+def add_min_group(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--min-group", type=int, metavar="N", help="suppress groups of fewer patients (default: 11)"
+    )
+
+
+def min_group_from(arguments: argparse.Namespace) -> int:
+    from cxr_tasks.analysis.suppression import LEAST_PATIENTS
+
+    least: int = LEAST_PATIENTS if arguments.min_group is None else arguments.min_group
+    if least < 1:
+        raise SetupError("--min-group must be 1 or more.")
+    return least
+
+
 def run(arguments: argparse.Namespace) -> int:
-    from cxr_tasks.analysis import drop, pairing
+    from cxr_tasks.analysis import drop, pairing, rows
+    from cxr_tasks.analysis.sources import Source
     from cxr_tasks.answers import PARSERS
     from cxr_tasks.runs import inputs, scoring
 
-    options = options_from(arguments)
-    baseline, *others = (
-        inputs.read(path, options) for path in [arguments.baseline, *arguments.others]
-    )
+    options, least = options_from(arguments), min_group_from(arguments)
+    paths = [arguments.baseline, *arguments.others]
+    baseline, *others = (Source(path, inputs.read(path, options)) for path in paths)
     experiments = [pairing.as_experiment(baseline, other) for other in others]
-    parser, dataset = PARSERS[baseline.parser], baseline.dataset  # the pairing proved it the same
-    plan = scoring.plan(baseline.metrics, options, parser, has_replies=True, dataset=dataset)
-    unscored, results = dict(plan.left_out), []
-    for path, runs in zip(arguments.others, experiments, strict=True):
-        (first, before), (second, after) = (scoring.score_and_measure(each, plan) for each in runs)
+    run = baseline.run  # the pairing proved that the others have its parser and data
+    plan = scoring.plan(
+        run.metrics, options, PARSERS[run.parser], has_replies=True, dataset=run.dataset
+    )
+    unscored, results, texts = dict(plan.left_out), [], []
+    said: list[notes.Note] = []
+    for path, experiment in zip(arguments.others, experiments, strict=True):
+        first, before = rows.measured_run(Source(baseline.file, experiment.baseline), plan)
+        second, after = rows.measured_run(Source(path, experiment.other), plan)
         unscored |= {**first.unscored, **second.unscored}
-        drops = drop.between(before, after)
+        rows.require_a_score(options, first.scores.keys() & second.scores.keys(), unscored)
+        drops = drop.between(before, after, least_patients=least)
         signatures = {
             name: [run.scores[name].signature for run in (first, second)] for name in drops.metrics
         }
+        names = (first.task, second.task) if first.task != second.task else (None, None)
+        titles = (names[0] or str(arguments.baseline), names[1] or str(path))
+        its_notes = [
+            *(note.about(titles[0]) for note in before.notes),
+            *(note.about(titles[1]) for note in (*after.notes, *experiment.notes)),
+        ]
+        said += its_notes
         about = {"file": str(path), "condition": second.signature.condition}
-        results.append(about | asdict(drops) | {"signatures": signatures})
-        if not arguments.json:
-            names = (first.task, second.task) if first.task != second.task else (None, None)
-            title = (names[0] or str(arguments.baseline), names[1] or str(path))
-            print(drop.as_text(drops, *title), end="\n\n")
+        more = {"signatures": signatures, "notes": notes.published(its_notes)}
+        results.append(about | asdict(drops) | more)
+        texts.append(drop.as_text(drops, *titles))
+    notes.warn(dict.fromkeys(said))
     scoring.warn_unscored(unscored)
     if arguments.json:
         heading = {"kind": KIND, "format": FORMAT, "software": {"cxr-tasks": __version__}}
-        print(json.dumps(heading | {"baseline": str(arguments.baseline), "drops": results}))
+        body = {"min_group": least, "baseline": str(arguments.baseline), "drops": results}
+        print(json.dumps(heading | body))
+    else:
+        print(*texts, sep="\n\n", end="\n\n")
     return 1 if unscored.keys() - plan.left_out.keys() else 0

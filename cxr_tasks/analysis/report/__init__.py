@@ -8,21 +8,15 @@ from cxr_tasks.files import private
 __all__ = ["write_html", "write_plots"]
 
 
-def write_html(comparison: Comparison, path: Path, *, aggregates_only: bool = False) -> None:
-    """With `aggregates_only`, the page holds no id, text, path, image or rare finding."""
+def write_html(comparison: Comparison, path: Path) -> None:
     from cxr_tasks.analysis.report import page
 
     with private.writing(path) as file:  # opened first, because the images may take minutes
-        file.write(page.rendered(comparison, aggregates_only=aggregates_only))
+        file.write(page.rendered(comparison))
 
 
-def write_plots(
-    comparison: Comparison, folder: Path, *, aggregates_only: bool = False
-) -> list[Path]:
+def write_plots(comparison: Comparison, folder: Path) -> list[Path]:
     """The files that were written."""
-    from cxr_tasks.analysis.report import figures, redaction
+    from cxr_tasks.analysis.report import figures
 
-    if not aggregates_only:
-        return figures.write_all(comparison, folder, str)
-    worded = redaction.Redaction(comparison).worded
-    return figures.write_all(redaction.without_rare_findings(comparison), folder, worded)
+    return figures.write_all(comparison, folder)

@@ -10,6 +10,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from cxr_tasks.analysis.case_mix import are_english_reports
 from cxr_tasks.analysis.report import pictures, verdicts
 from cxr_tasks.analysis.report.lines import Line, Reading
 from cxr_tasks.analysis.report.marks import marker_for
@@ -17,7 +18,7 @@ from cxr_tasks.analysis.report.pictures import Picture, Source
 from cxr_tasks.analysis.results import Role, Row
 from cxr_tasks.answers import PARSERS
 from cxr_tasks.metrics.compute import Measured
-from cxr_tasks.metrics.core import Metric, Pair
+from cxr_tasks.metrics.core import Metric, Pair, as_scored
 from cxr_tasks.records import Facts, Given
 from cxr_tasks.runs.run import Run, Sample
 
@@ -94,7 +95,8 @@ def _longest(lengths: Sequence[int]) -> int:
 def _set(case_set: CaseSet, tables: _Tables) -> Json:
     first, rows = case_set.rows[0], case_set.rows
     parser, is_chinese = PARSERS[first.run.parser], first.run.parser.startswith("zh-")
-    marker = marker_for(parser.kinds, is_english=not is_chinese)
+    is_english = not is_chinese and are_english_reports(first.measured.pairs)
+    marker = marker_for(parser.kinds, is_english=is_english)
     metrics = [
         metric
         for metric in first.measured.plan.variants
@@ -104,7 +106,8 @@ def _set(case_set: CaseSet, tables: _Tables) -> Json:
     legends: dict[str, None] = {}
     for place, row in enumerate(rows):
         run, measured = row.run, row.measured
-        readings, legend = _with_verdicts(list(map(marker.read, measured.pairs)), measured)
+        marked = [marker.read(as_scored(pair)) for pair in measured.pairs]
+        readings, legend = _with_verdicts(marked, measured)
         legends[legend.format(labels=marker.legend)] = None
         samples = {sample.id: sample for sample in run.samples}
         scores = _scores(measured, metrics)

@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 
 from cxr_tasks.analysis.report import plots
 from cxr_tasks.analysis.report.curves import curves_of
-from cxr_tasks.analysis.report.plots import COLOURS, Wording
+from cxr_tasks.analysis.report.plots import COLOURS
 from cxr_tasks.analysis.results import Board, Comparison
 from cxr_tasks.files import private
 
@@ -80,12 +80,12 @@ def inline(figure: Figure, name: str) -> Markup:
     return Markup(re.sub(r"<[^>]*>", adapted, re.sub(r"<style.*?</style>", "", start + rest)))
 
 
-def write_all(comparison: Comparison, folder: Path, worded: Wording) -> list[Path]:
+def write_all(comparison: Comparison, folder: Path) -> list[Path]:
     paths = []
     with styled():
         for number, board in enumerate(comparison.boards, start=1):
-            prefix = f"{number}-{_slug(worded(board.title))}-" * (len(comparison.boards) > 1)
-            for name, figure in _figures(board, worded):
+            prefix = f"{number}-{_slug(board.title)}-" * (len(comparison.boards) > 1)
+            for name, figure in _figures(board):
                 paths += [folder / f"{prefix}{name}.{form}" for form in _UNDATED]
                 for path in paths[-len(_UNDATED) :]:
                     with private.writing(path, binary=True) as file:
@@ -93,15 +93,15 @@ def write_all(comparison: Comparison, folder: Path, worded: Wording) -> list[Pat
     return paths
 
 
-def _figures(board: Board, worded: Wording) -> Iterator[tuple[str, Figure]]:
+def _figures(board: Board) -> Iterator[tuple[str, Figure]]:
     if not board.metrics:
         logger.warning("%s has no scores, and so no plots.", board.title)
         return
-    yield "intervals", plots.intervals(board, worded)
+    yield "intervals", plots.intervals(board)
     for table in board.per_finding:
-        yield f"findings-{table.metric}", plots.heat_map(table, worded)
+        yield f"findings-{table.metric}", plots.heat_map(table)
     for curves in curves_of(board):
-        yield f"robustness-{_slug(curves.family)}", plots.robustness(board, curves, worded)
+        yield f"robustness-{_slug(curves.family)}", plots.robustness(board, curves)
 
 
 def _save_with_glyphs(figure: Figure, file: IO[Any], path: Path) -> None:

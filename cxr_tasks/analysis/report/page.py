@@ -15,26 +15,24 @@ from cxr_tasks.analysis.remarks import on_failures
 from cxr_tasks.analysis.report import cases, figures, plots
 from cxr_tasks.analysis.report.cases import CaseSet
 from cxr_tasks.analysis.report.curves import TIERS, curves_of
-from cxr_tasks.analysis.report.redaction import Redaction, without_rare_findings
 from cxr_tasks.analysis.results import Board, Comparison
+from cxr_tasks.analysis.tables import ON_ANSWERED
 from cxr_tasks.metrics.intervals import ALPHA, FEW_CASES
+from cxr_tasks.notes import published
 from cxr_tasks.privacy import is_restricted
 
 _PACKAGE = "cxr_tasks.analysis.report"
 _VIEWER_SCRIPTS = ("selection.js", "drawing.js", "viewer.js")
 
 
-def rendered(comparison: Comparison, *, aggregates_only: bool) -> str:
-    redaction = Redaction(comparison) if aggregates_only else None
-    comparison = without_rare_findings(comparison) if aggregates_only else comparison
-    worded = redaction.worded if redaction else str
+def rendered(comparison: Comparison) -> str:
+    aggregates_only = comparison.aggregates_only
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(_PACKAGE),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda it: worded(it) if type(it) is str else it,  # markup is left alone
     )
     environment.filters |= {"number": _number, "count": "{:,}".format, "share": _share}
     environment.filters |= {"end": _end, "p_value": rounding.p_value}
@@ -42,13 +40,13 @@ def rendered(comparison: Comparison, *, aggregates_only: bool) -> str:
     environment.globals |= {
         "alpha": ALPHA,
         "few_cases": FEW_CASES,
+        "on_answered": ON_ANSWERED,
         "on_failures": on_failures,
         "tiers": TIERS,
         "curves_of": curves_of,
         "plots": plots,
-        "worded": worded,
         "inline": lambda figure: figures.inline(figure, f"figure{next(numbers)}"),
-        "told": redaction.notes if redaction else list,
+        "published": published,
     }
     sets = [each for board in comparison.boards for each in _case_sets(board)]
     script = _static("theme.js", *(() if aggregates_only else _VIEWER_SCRIPTS))

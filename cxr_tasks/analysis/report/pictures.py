@@ -17,6 +17,7 @@ from cxr_tasks import images
 from cxr_tasks.controls import Control
 from cxr_tasks.degradations import Recipe
 from cxr_tasks.errors import SetupError
+from cxr_tasks.files.hashes import hash_of
 from cxr_tasks.runs.run import SentImage
 
 logger = logging.getLogger(__name__)
@@ -37,6 +38,7 @@ class Source:
     own_px: tuple[int, int] | None  # None: another patient's image, whose size is not recorded
     side_px: int
     degrade: str | None
+    sha256: str = ""  # the start of the file's, where it is recorded
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,9 +54,9 @@ def source_of(image: SentImage, condition: Mapping[str, str]) -> Source:
     left, top, right, bottom = image.padding_px or (0, 0, 0, 0)
     side_px = max(image.sent_px[0] - left - right, image.sent_px[1] - top - bottom)
     own_px = None if image.replaced_by else (image.size_px[0], image.size_px[1])
-    return Source(
-        image.replaced_by or image.path, image.id, own_px, side_px, condition.get("degrade")
-    )
+    sha256 = "" if image.replaced_by else image.sha256 or ""
+    path = image.replaced_by or image.path
+    return Source(path, image.id, own_px, side_px, condition.get("degrade"), sha256)
 
 
 def rebuilt(sources: Sequence[Source], budget_bytes: int) -> dict[Source, Picture]:
@@ -101,7 +103,8 @@ def _picture(source: Source, most_bytes: int) -> tuple[Picture, str]:
         grey = load(Path(source.path), source.side_px)
     except images.ImageError as error:
         return Picture(fault="its file was missing or unreadable"), f"{error}."
-    if source.own_px and grey.size != images.bounded_size(source.own_px, source.side_px):
+    is_resized = source.own_px and grey.size != images.bounded_size(source.own_px, source.side_px)
+    if is_resized or not hash_of(Path(source.path)).startswith(source.sha256):
         fault = "its file has changed since the run"
         return Picture(fault=fault), f"{source.path}: {fault}."
     return _encoded(grey, most_bytes), ""

@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -35,11 +35,9 @@ _MARKERS = "os^DvPX"  # one more than the colours, so that no pair returns befor
 _PANELS_IN_A_ROW = 4
 _LABEL_WIDTH = 36
 
-Wording = Callable[[str], str]
 
-
-def intervals(board: Board, worded: Wording = str) -> Figure:
-    labels = [_label(worded(row.label)) for row in board.rows]
+def intervals(board: Board) -> Figure:
+    labels = [_label(row.label) for row in board.rows]
     step_in = 0.14 + 0.14 * max(label.count("\n") + 1 for label in labels)
     margin_in = 0.075 * max(len(line) for label in labels for line in label.split("\n"))
     figure, panels = _panels(board.metrics, 0.75 + step_in * len(labels), margin_in, sharey=True)
@@ -74,7 +72,7 @@ def intervals(board: Board, worded: Wording = str) -> Figure:
     return figure
 
 
-def robustness(board: Board, curves: Curves, worded: Wording = str) -> Figure:
+def robustness(board: Board, curves: Curves) -> Figure:
     columns = 2 if len(board.metrics) < 3 else 3
     legend_in = 0.1 + 0.25 * math.ceil(len(curves.runs) / columns)
     figure, panels = _panels(board.metrics, 2.3, 0, legend_in=legend_in)
@@ -98,15 +96,15 @@ def robustness(board: Board, curves: Curves, worded: Wording = str) -> Figure:
         axes.set_xlim(-0.4, len(curves.levels) - 0.6)
         axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         axes.grid(axis="y")
-    names = [_label(worded(label)) for label in handles]
+    names = [_label(label) for label in handles]
     figure.legend(handles.values(), names, loc="outside lower center", ncols=columns, frameon=False)
     return figure
 
 
-def heat_map(table: PerFinding, worded: Wording = str) -> Figure:
+def heat_map(table: PerFinding) -> Figure:
     """A finding that no reference has is left blank: its 0 would say nothing of a model."""
     findings = [f"{_label(name)} ({cases:,})" for name, cases in table.cases.items()]
-    labels = [_label(worded(label)) for label in table.values]
+    labels = [_label(label) for label in table.values]
     values = np.array(
         [
             [its.get(name, np.nan) if cases else np.nan for its in table.values.values()]

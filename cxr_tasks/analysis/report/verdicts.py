@@ -41,12 +41,16 @@ def recalled(measured: Measured, metric: Metric) -> list[Assessment] | None:
     """One for each pair. None unless they give the very rows behind the metric's score."""
     assert isinstance(metric.scorer, RadFact)
     runtime = measured.plan.runtime
-    runtime = replace(runtime, judge=runtime.judge and _Silent(runtime.judge))
+    runtime = replace(
+        runtime, judge=runtime.judge and _Silent(runtime.judge), accept_failures="all"
+    )
     try:
-        assessments = assess(measured.pairs, metric.scorer.checker, runtime, tolerated=1)
+        assessments = assess(measured.pairs, metric.scorer.checker, runtime)
     except SetupError:
         return None
-    are_scored = np.array_equal(rows_of(assessments).values, measured.rows[metric.scorer].values)
+    answered = [pair.is_answered for pair in measured.pairs]  # the others' rows were cleared
+    again, scored = rows_of(assessments).values, measured.rows[metric.scorer].values
+    are_scored = np.array_equal(again[answered], scored[answered])
     return assessments if are_scored else None
 
 

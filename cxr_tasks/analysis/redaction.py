@@ -1,0 +1,104 @@
+"""The aggregates-only form of a comparison, from which any format can be written."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import fields, is_dataclass, replace
+from enum import Enum
+from pathlib import PurePath
+from typing import Any
+
+from cxr_tasks.analysis.results import Board, Comparison, PerFinding, Row
+from cxr_tasks.analysis.suppression import publishable_findings
+from cxr_tasks.metrics.bootstrap import Patients
+from cxr_tasks.metrics.compute import Measured, Score
+from cxr_tasks.metrics.core import Metric
+from cxr_tasks.notes import Note
+from cxr_tasks.runs.run import Run
+
+# An absolute path, or a relative one that cannot be the name of a model on a hub.
+_PATH = re.compile(r"(?<![^\s('\"=:|@])(?:[~.]*/|[^\s/('\"=:|@]+/[^\s/]+/)[^\s,;)'\"|]+")
+
+
+def redacted(comparison: Comparison) -> Comparison:
+    """With no sample, file, rare finding or note's detail, and each path cut to its last part."""
+    least = comparison.least_patients
+    boards = tuple(_without_rare_findings(board, least) for board in comparison.boards)
+    common = replace(comparison, boards=boards, aggregates_only=True)
+    result: Comparison = _Redaction(comparison).of(common)
+    return result
+
+
+class _Redaction:
+    """Goes through every field, so that a new one is redacted too."""
+
+    def __init__(self, comparison: Comparison) -> None:
+        rows = comparison.rows
+        names = [name for row in rows for name in row.run.model.values() if _PATH.match(name)]
+        files = [str(row.file) for row in rows if row.file and row.file.parent.name]
+        # Those that are known may hold spaces.
+        known = sorted({*names, *files}, key=lambda path: (-len(path), path))
+        self._paths = re.compile("|".join([*map(re.escape, known), _PATH.pattern]))
+        self._short: dict[str, str] = {}
+
+    def of(self, value: Any) -> Any:
+        match value:
+            case Enum() | Metric():
+                return value
+            case Measured():
+                return replace(value, pairs=(), rows={}, errors={}, notes=())
+            case str():
+                return self._paths.sub(self._shortened, value)
+            case Mapping():
+                return {self.of(key): self.of(its) for key, its in value.items()}
+            case tuple() | list():
+                return tuple(map(self.of, value))
+            case Row():
+                value = replace(value, file=None)
+            case Run():
+                value = replace(value, samples=(), unscored={})
+            case Score():
+                value = replace(value, per_label=None)
+            case Note():
+                value = Note(value.text)
+        if is_dataclass(value) and not isinstance(value, type):
+            parts = {each.name: self.of(getattr(value, each.name)) for each in fields(value)}
+            return replace(value, **parts)
+        return value
+
+    def _shortened(self, found: re.Match[str]) -> str:
+        if found[0] not in self._short:
+            name = f"\u2026/{PurePath(found[0]).name}"
+            alike = sum(each.partition(" [")[0] == name for each in self._short.values())
+            self._short[found[0]] = f"{name} [{alike + 1}]" if alike else name
+        return self._short[found[0]]
+
+
+def _without_rare_findings(board: Board, least: int) -> Board:
+    tables = tuple(_common_findings(board, least))
+    note = Note(f"Findings of under {least} patients are withheld.")
+    notes = (*board.notes, *[note] * (tables != board.per_finding))
+    return replace(board, per_finding=tables, notes=notes)
+
+
+def _common_findings(board: Board, least: int) -> Iterator[PerFinding]:
+    metrics = {metric.name: metric for metric in board.metrics}
+    for table in board.per_finding:
+        sizes = _patients_with(metrics[table.metric], board) or table.cases
+        shown = publishable_findings(sizes, board.rows[0].run.samples, least)
+        if cases := {name: n for name, n in table.cases.items() if name in shown}:
+            values = {
+                label: {name: value for name, value in its.items() if name in cases}
+                for label, its in table.values.items()
+            }
+            yield replace(table, cases=cases, values=values)
+
+
+def _patients_with(metric: Metric, board: Board) -> Counter[str] | None:
+    """By finding, as one patient may have many of its cases. A stored score cannot tell."""
+    measured = next((it.measured for it in board.rows if metric.scorer in it.measured.rows), None)
+    if not (measured and metric.per_label):
+        return None
+    totals = Patients(measured.pairs).totals(measured.rows[metric.scorer].values)
+    found = (each for total in totals for each in metric.per_label(total).items())
+    return Counter(name for name, its in found if its.get("support"))
