@@ -24,7 +24,7 @@ from cxr_tasks.tasks import Task
 from support import language_sets
 from support.asking import samples
 
-METRICS = ("rougeL", "rouge1_zh", "accuracy", "jaccard", "iou")
+METRICS = ("rouge1_zh", "accuracy", "jaccard", "iou")
 ONE_OF_EACH = [
     *("cxr_demo", "cxr_demo_impression", "cxr_demo_grounded", "cxr_demo_locate"),
     *("cxr_demo_single", "cxr_demo_diseases", "cxr_demo_summary", "cxr_demo_med_exam"),
@@ -38,8 +38,12 @@ def run_of(parser, references, patients=None, facts=None):
     return Run(listed, parser, ())
 
 
+def runs_like(*arguments):
+    return baselines.runs_like(*arguments)[0]
+
+
 def replies(*arguments, **more):
-    return [each.reply for each in baselines.runs_like(run_of(*arguments, **more))[-1].samples]
+    return [each.reply for each in runs_like(run_of(*arguments, **more))[-1].samples]
 
 
 def scored(run, metrics):
@@ -48,7 +52,7 @@ def scored(run, metrics):
 
 def test_the_fixed_report_is_read_whole_and_as_normal():
     for parser in ("report", "impression"):
-        fixed, _ = baselines.runs_like(run_of(parser, ["Edema.", "Clear."]))
+        fixed, _ = runs_like(run_of(parser, ["Edema.", "Clear."]))
         answer = pairs.answered(fixed)[0][0]
         assert answer.text == fixed.samples[0].reply
         labels = zip(FINDINGS, label_report(answer.text), strict=True)
@@ -61,7 +65,7 @@ def test_a_row_keeps_the_benchmark_and_nothing_of_the_model():
     conditions = {"prompt": "p", "control": "blank.1", "unread_images": "1"}
     signature = Signature({"data": "d"}, conditions, {"max_tokens": "9"})
     real = scored(replace(run, samples=theirs, signature=signature), ["rougeL"])
-    fixed, random = (scored(each, ["rougeL"]) for each in baselines.runs_like(real))
+    fixed, random = (scored(each, ["rougeL"]) for each in runs_like(real))
     assert fixed.model == {"name": "baseline: fixed report", "backend": "baseline"}
     benchmark = real.scores["rougeL"].signature.split()[0]
     assert random.scores["rougeL"].signature == (
@@ -80,11 +84,16 @@ def test_a_random_report_is_another_patients():
     assert all(reply[0] != who for reply, who in zip(drawn, patients, strict=True))
 
 
-def test_one_patient_leaves_only_the_fixed_report_and_withheld_answers_nothing(caplog):
-    (only,) = baselines.runs_like(run_of("report", ["Edema.", "Clear."], "pp"))
+def test_no_missing_reference_is_drawn_as_a_report():
+    drawn = replies("report", ["Edema.", "", "NA", "Clear."])
+    assert (drawn[0], drawn[3]) == ("Clear.", "Edema.")
+
+
+def test_one_patient_leaves_only_the_fixed_report_and_withheld_answers_nothing():
+    (only,), (note,) = baselines.runs_like(run_of("report", ["Edema.", "Clear."], "pp"))
     assert "fixed" in only.model["name"]
-    assert "all questions are on one patient" in caplog.text
-    assert baselines.runs_like(run_of("zh-terms", ["", ""])) == []
+    assert "all questions are on one patient" in note.detail
+    assert runs_like(run_of("zh-terms", ["", ""])) == []
 
 
 @given(st.lists(st.tuples(st.sampled_from("ABC"), st.sampled_from("pqrstuvw")), max_size=25))
@@ -98,7 +107,7 @@ def test_the_commonest_letter_is_that_of_the_other_patients_or_a_tie(rows):
 @pytest.mark.parametrize("task", ["present", "single", "multiple", "match", "view", "progression"])
 def test_a_balanced_set_scores_at_chance_and_not_below(demo, task):
     run = Run(list(samples(f"cxr_demo_{task}").values()), "choice", ())
-    scores = scored(*baselines.runs_like(run), ["accuracy", "accuracy_chance"]).scores
+    scores = scored(*runs_like(run), ["accuracy", "accuracy_chance"]).scores
     chance = scores["accuracy_chance"].value
     assert scores["accuracy"].value == pytest.approx(chance, abs=1 / len(run.samples))
 
@@ -118,20 +127,21 @@ def test_the_commonest_set_ignores_spelling_and_never_gives_a_patient_their_own(
     assert set(replies("diseases", same)) == {'["Cardiomegaly", "Edema"]'}
     lists = ['["Edema"]', '["Edema"]', '["Mass"]', '["Nodule"]']
     assert replies("diseases", lists, "ppqr") == ['["Mass"]'] * 2 + ['["Edema"]'] * 2
-    (even,) = baselines.runs_like(run_of("diseases", ["No Finding", "Edema"] * 3))
+    (even,) = runs_like(run_of("diseases", ["No Finding", "Edema"] * 3))
     assert scored(even, ["jaccard"]).scores["jaccard"].value == 0.5
 
 
-def test_the_average_box_is_of_that_finding_in_other_patients(caplog):
+def test_the_average_box_is_of_that_finding_in_other_patients():
     two = [[0.1, 0.2, 0.3, 0.4], [0.7, 0.2, 0.9, 0.6]]
     references = [[[0, 0, 1, 1]], [[0, 0, 1, 1]], two, [[0.3, 0.4, 0.5, 0.8]], [[0, 0, 0.1, 0.1]]]
     facts = [Facts(topic="Edema")] * 4 + [Facts(topic="Mass")]
     run = run_of("boxes", list(map(json.dumps, references)), "ppqrs", facts)
-    (average,) = baselines.runs_like(replace(run, box_dialect=boxes.choose("gemini").as_json()))
+    gemini = boxes.choose("gemini").as_json()
+    (average,), (note,) = baselines.runs_like(replace(run, box_dialect=gemini))
     found = [json.loads(answer.text) for answer, _ in pairs.answered(average)]
     assert found[0] == found[1] == [[0.2, 0.3, 0.7, 0.7]]
     assert found[4] == [[0.1, 0.15, 0.85, 0.85]]
-    assert "In 1 of 5 questions no other patient" in caplog.text
+    assert "no other patient" in note.text and "1 of 5" in note.detail
 
 
 def through_the_host(names, arguments="", model="cxr-baseline", options=None, **more):
@@ -154,14 +164,20 @@ def test_the_back_end_scores_as_the_rows_beside_any_models_run(demo, caplog, kin
     for run in ours:
         assert {sample.answer.outcome for sample in run.samples} == {Outcome.OK}
         asked = samples(run.task, "medgemma-1.5", degrade="tilt:mild", limit=9).values()
-        real = replace(run, samples=list(asked), model={"name": "medgemma"})
-        row = scored(baselines.runs_like(real)[bool(kind)], list(run.scores))
+        hashes = {image.id: image.sha256 for each in run.samples for image in each.images}
+        asked = [
+            replace(each, images=[replace(it, sha256=hashes[it.id]) for it in each.images])
+            for each in asked
+        ]
+        real = replace(run, samples=asked, model={"name": "medgemma"})
+        row = scored(runs_like(real)[bool(kind)], list(run.scores))
         assert (row.model, "unread_images" in run.signature.condition) == (run.model, False)
         for name, score in run.scores.items():
             assert row.scores[name].value == score.value
             assert row.scores[name].signature.split()[:2] == score.signature.split()[:2]
     assert {Task.named(name).protocol.parser for name in ONE_OF_EACH} == PARSERS.keys() - {
-        "verbatim"
+        "verbatim",
+        "filtered",
     }
 
 
@@ -205,7 +221,7 @@ def test_an_own_text_is_used_for_its_section_and_named(demo, tmp_path, caplog):
     assert own.signature.adapter["baseline"].startswith("fixed-report.1@")
     assert ours.samples[0].reply == baselines.NORMAL_IMPRESSION
     assert "cxr_demo_impression does not use your text" in caplog.text
-    (row,) = baselines.runs_like(own, {"findings": "Lungs clear,\nheart normal."})
+    (row,) = runs_like(own, {"findings": "Lungs clear,\nheart normal."})
     assert row.model == own.model
 
 

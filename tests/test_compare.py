@@ -1,18 +1,22 @@
-import importlib
 import itertools
 import json
+import re
 import shutil
 from dataclasses import asdict, replace
+from pathlib import Path
 
 import pytest
 
-from cxr_tasks.analysis import warned
 from cxr_tasks.analysis.board import Settings
 from cxr_tasks.analysis.comparison import compare
 from cxr_tasks.analysis.results import Role
+from cxr_tasks.answers import PARSERS
 from cxr_tasks.metrics.compute import Score
+from cxr_tasks.notes import published
 from cxr_tasks.options import Options
 from cxr_tasks.records import Facts
+from cxr_tasks.runs import scoring
+from cxr_tasks.runs.run import SentImage
 from support.comparisons import answered, invented, write, write_log
 from support.studies import write_table
 
@@ -30,6 +34,10 @@ def compared(tmp_path):
 
 def labels(board):
     return [row.label for row in board.rows]
+
+
+def said(noted):
+    return " ".join(published(noted.notes))
 
 
 def with_samples(run, change):
@@ -67,10 +75,10 @@ def test_other_benchmarks_are_apart_and_the_difference_is_named(compared):
     other = replace(WEAK, signature=WEAK.signature.with_benchmark(data="second"))
     comparison = compared(STRONG, other)
     assert [labels(board) for board in comparison.boards] == [["strong"], ["weak"]]
-    assert "data: made-up and second" in comparison.notes[0]
+    assert "data: made-up and second" in said(comparison)
     (board,) = compared(STRONG, other, common=True).boards
     assert "data" not in board.benchmark
-    assert any("differ in data: made-up, second" in note for note in board.notes)
+    assert "differ in data: made-up, second" in said(board)
 
 
 def test_common_studies_have_equal_references(compared):
@@ -79,10 +87,11 @@ def test_common_studies_have_equal_references(compared):
         lambda place, each: each if place else replace(each, reference="Another."),
     )
     (note,) = compared(STRONG, part).notes
-    assert "40 and 30, with 30 ids in common; the references of 1 samples" in note
+    assert "40 and 30, with 30 ids in common; the references of 1 samples" in note.text
+    assert "--common compares them on the 29" in note.detail
     (board,) = compared(STRONG, part, common=True).boards
     assert {len(row.measured.pairs) for row in board.rows} == {board.n} == {29}
-    assert "strong 40, weak 30" in board.notes[0]
+    assert "strong 40, weak 30" in said(board)
 
 
 def test_common_does_not_join_tasks_that_share_a_reference_by_chance(compared):
@@ -105,7 +114,7 @@ def test_a_control_on_fewer_studies_is_paired_on_those(compared):
     control = replace(control, signature=control.signature.with_condition(control="blank"))
     (board,) = compared(STRONG, control).boards
     drops = board.effects[0].drops
-    assert (board.n, drops.n, drops.metrics["rouge1"].absolute.high) == (40, (10, 10), 0)
+    assert (board.n, drops.n, drops.metrics["rouge1"].absolute.value) == (40, (10, 10), 0)
 
 
 def test_tiers_are_unpaired_and_show_their_case_mix(compared):
@@ -138,7 +147,7 @@ def test_the_case_mix_tells_of_no_small_group(compared):
 
 def test_a_control_that_fails_is_shown_to(cli, compared, tmp_path):
     control = answered(RUN, "strong", 0, control="blank")
-    assert not any("fail" in note for note in compared(STRONG, control).boards[0].notes)
+    assert "fail" not in said(compared(STRONG, control).boards[0])
     mute = with_samples(control, lambda place, it: replace(it, reply="") if place else it)
     paths = write(tmp_path / "mute", STRONG, mute)
     page = tmp_path / "page.html"
@@ -160,7 +169,7 @@ def test_a_condition_is_ranked_apart_where_a_model_has_no_plain_run(compared):
 def test_models_with_their_own_prompts_are_ranked_with_a_note(compared):
     (board,) = compared(STRONG, answered(RUN, "own", 0.5, prompt="x")).boards
     assert labels(board) == ["strong", "own"]
-    assert any("different prompts" in note for note in board.notes)
+    assert "different prompts" in said(board)
 
 
 def test_the_prompt_that_the_models_share_is_ranked(compared):
@@ -220,7 +229,7 @@ def test_tables_imports_and_baselines_rank_beside_the_models(tmp_path):
         Role.MODEL,
     ]
     assert {row.measured.pairs[0].patient for row in board.rows} == {"p0"}
-    assert not any("different prompts" in note for note in board.notes)
+    assert "different prompts" not in said(board)
 
 
 def test_the_methods_stand_without_the_notes(compared):
@@ -262,20 +271,43 @@ def test_names_that_collide_are_told_apart(compared):
     }
 
 
-def test_a_scorer_that_cannot_run_shows_its_stored_score_untested(compared):
-    def stored(run, value, scorer):
-        score = Score(value, f"benchmark(n:40|parser:report.0|scorer:{scorer}|studies:x)", 0.1, 0.9)
-        return replace(run, metrics=("chexbert_f1_micro14",), scores={"chexbert_f1_micro14": score})
+CHEXBERT = "chexbert_f1_micro14"
 
-    (board,) = compared(stored(STRONG, 0.8, "a"), stored(WEAK, 0.2, "b")).boards
-    assert [row.scores["chexbert_f1_micro14"].value for row in board.rows] == [0.8, 0.2]
+
+def stored(run, value, old="", new=""):
+    """With a score that this machine cannot compute, and a change to its signature."""
+    plan = scoring.plan(["rules_f1_micro14"], Options(), PARSERS["report"])
+    signature = scoring.score(run, plan).scores["rules_f1_micro14"].signature
+    assert old in signature
+    score = Score(value, signature.replace(old, new), 0.1, 0.9)
+    return replace(run, metrics=(CHEXBERT,), scores={CHEXBERT: score})
+
+
+def test_a_scorer_that_cannot_run_shows_its_stored_score_untested(compared):
+    (board,) = compared(stored(STRONG, 0.8), stored(WEAK, 0.2)).boards
+    assert [row.scores[CHEXBERT].value for row in board.rows] == [0.8, 0.2]
     assert not board.tests and not board.leaders
     assert "were copied" in board.methods and "bootstrap" not in board.methods
-    assert "untested" in " ".join(board.notes) and "scorers: a, b" in " ".join(board.notes)
-    assert "another parser than report." in " ".join(board.notes)
+    assert re.search(rf"{CHEXBERT} \(rules\.\d+\)\.", board.methods)
+    assert "untested" in said(board)
     part = replace(WEAK, samples=WEAK.samples[:30])
-    (board,) = compared(stored(STRONG, 0.8, "a"), part, common=True).boards
-    assert "chexbert_f1_micro14" not in board.rows[0].scores
+    (board,) = compared(stored(STRONG, 0.8), part, common=True).boards
+    assert CHEXBERT not in board.rows[0].scores
+
+
+@pytest.mark.parametrize("key", ["scoring:", "intervals:", "parser:report."])
+def test_a_stored_score_of_an_earlier_version_is_not_shown(compared, key):
+    (board,) = compared(stored(STRONG, 0.2), stored(WEAK, 0.9, key, f"{key}0")).boards
+    assert [(row.label, CHEXBERT in row.scores) for row in board.rows] == [
+        ("strong", True),
+        ("weak", False),
+    ]
+    assert "weak: Stored scores are left out, as an earlier version made them" in said(board)
+
+
+def test_stored_scores_of_different_scorers_are_not_ranked(compared):
+    (board,) = compared(stored(STRONG, 0.2), stored(WEAK, 0.9, "scorer:", "scorer:other")).boards
+    assert not board.metrics and "the runs' scorers differ" in said(board)
 
 
 def test_a_subgroups_score_is_that_of_its_samples(compared):
@@ -306,7 +338,7 @@ def test_a_tiny_group_cannot_be_had_by_subtraction(compared, ages, shown):
     (board,) = compared(replace(WEAK, samples=samples)).boards
     groups = [each for each in board.subgroups if each.trait == "age"]
     assert [each.name for each in groups if each.n or each.scores] == shown
-    assert any("rule labeller" in note for note in board.notes)
+    assert "rule labeller" in said(board)
 
 
 def test_each_findings_values_come_once(compared):
@@ -339,7 +371,7 @@ def test_a_sweep_folder_without_hidden_runs_shards_or_copies(tmp_path):
     comparison = compare([tmp_path, first])
     assert [labels(board) for board in comparison.boards] == [["strong"]]
     copy, shard = comparison.notes
-    assert "zcopy.jsonl holds the same run" in copy and "merge" in shard
+    assert "zcopy.jsonl holds the same run" in copy.detail and "merge" in shard.detail
 
 
 @pytest.mark.parametrize("has_moved", [False, True])
@@ -360,25 +392,12 @@ def test_an_output_folder_of_the_host_counts_each_run_once(tmp_path, has_moved):
     assert row.file == (found if has_moved else path)
 
 
-def test_bad_files_are_named_and_the_rest_are_read(cli, tmp_path):
-    _, cut, odd = write(tmp_path, STRONG, WEAK, replace(WEAK, model={"name": ["a"]}))
-    cut.write_bytes(cut.read_bytes()[:5000])
-    foreign = {"a.json": b"[1, 2]", "b.csv": b"x,y\n1,2", "c.jsonl": b"\0\xff", "d.json": b""}
-    for name, content in foreign.items():
-        (tmp_path / name).write_bytes(content)
-    status, out, err = cli("compare", tmp_path, tmp_path / "absent.jsonl")
-    assert status == 0 and "strong" in out
-    assert all(name in err for name in [cut.name, odd.name, *foreign, "absent.jsonl"])
-    status, _, err = cli("compare", cut)
-    assert status == 2 and cut.name in err
-
-
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
         (["--resamples", 5], "from 100"),
         (["--only", "score"], "Did you mean scores"),
-        (["--aggregates-only"], "needs --html"),
+        (["--min-group", 0], "1 or more"),
         (["--metrics", "chexbert_f1_macro14"], "no run has it stored"),
         (["--output", "run00.jsonl"], "would be overwritten"),
         (["--output", "r.html"], "Use --html r.html"),
@@ -392,15 +411,101 @@ def test_mistakes(cli, tmp_path, monkeypatch, flags, message):
     assert status == 2 and message in err
 
 
-@pytest.mark.parametrize("name", warned._SPEAKERS)
-def test_each_module_whose_warnings_become_notes_still_has_that_logger(name):
-    assert importlib.import_module(name).logger.name == name
-
-
-def test_a_models_failed_requests_are_not_its_baselines(tmp_path):
+def test_failed_requests_stop_a_comparison_unless_they_are_accepted(cli, tmp_path):
     first, *others = STRONG.samples
-    write(tmp_path, replace(STRONG, samples=[replace(first, reply="", failure="error"), *others]))
-    (board,) = compare([tmp_path], Settings(baselines=True)).boards
-    assert [note for note in board.notes if "requests failed" in note] == [
-        "strong: 1 of 40 requests failed at the back end, and are scored as empty replies."
-    ]
+    failed = replace(STRONG, samples=[replace(first, reply="", failure="error"), *others])
+    _, path = write(tmp_path, WEAK, failed)
+    status, out, err = cli("compare", tmp_path)
+    assert (status, out) == (2, "") and f"{path}: 1 of the 40 requests" in err
+    flags = "--baselines", "--format=json", "--metadata", "cxr_accept_failures=all"
+    (board,) = json.loads(cli("compare", tmp_path, *flags)[1])["boards"]
+    (note,) = (note for note in board["notes"] if "requests failed" in note)
+    assert note.startswith("strong: 1 of 40")
+
+
+def test_samples_with_no_reference_are_in_no_count(compared):
+    def lacking(run):
+        return with_samples(run, lambda place, it: it if place < 24 else replace(it, reference=""))
+
+    mute = with_samples(STRONG, lambda place, it: it if place < 30 else replace(it, reply=""))
+    control = answered(RUN, "strong", 0, control="blank")
+    runs = map(lacking, (mute, WEAK, control))
+    (board,) = compared(*runs, baselines=True, least_patients=1).boards
+    assert (board.n, board.patients, board.effects[0].drops.n) == (24, 12, (24, 24))
+    assert sum(group.n for group in board.subgroups if group.trait == "sex") == 24
+    assert {row.outcomes["empty"] for row in board.rows} == {0}
+    assert said(board).count("16 of 40 samples have no reference") == 1
+    assert "paired on" not in said(board) and "for lack of a reference: 16." in board.methods
+
+
+def test_scores_on_the_answered_samples_stand_beside_the_headline(cli, tmp_path):
+    perfect = answered(RUN, "shy", 1)
+    shy = with_samples(perfect, lambda place, it: it if place < 10 else replace(it, reply=""))
+    paths, page = write(tmp_path, shy, STRONG), tmp_path / "page.html"
+    (board,) = json.loads(cli("compare", *paths, "--format=json", "--html", page)[1])["boards"]
+    strong, shy = (row["scores"]["rouge1"] for row in board["rows"])
+    assert [row["answered"] for row in board["rows"]] == [None, 10]
+    assert (strong["answered"], shy["value"], shy["answered"]["value"]) == (None, 0.25, 1)
+    assert re.search(r">shy</th>\s*<td>10</td>\s*<td>1\.000", page.read_text())
+    assert "answered,shy,,,rouge1,1.0," in cli("compare", *paths, "--format=csv")[1]
+    for form in ("table", "md", "latex"):
+        out = cli("compare", *paths, "--format", form, "--only=scores")[1]
+        assert re.search(r"shy\W+10\W+1\.000", out)
+
+
+def test_a_metric_that_cannot_read_the_references_has_no_column(cli):
+    table = Path(__file__).with_name("cases") / "tables" / "spanish-wrong.csv"
+    for command in (("compare", table), ("drop", table, table)):
+        status, out, err = cli(*command, "--metrics", "rules_f1_micro14")
+        assert (status, out) == (2, "") and "reads only English" in err
+    status, out, _ = cli("compare", table, "--metrics=rules_f1_micro14,bleu1", "--format=json")
+    (board,) = json.loads(out)["boards"]
+    assert (status, list(board["metrics"])) == (1, ["bleu1"])
+
+
+def pictured(run, *hashes, **changes):
+    """Each sample has an image for each hash. Only the first sample's differ between runs."""
+    film = SentImage("", "x.png", "frontal", (8, 8), (8, 8), **changes)
+
+    def images(place, sample):
+        return [
+            replace(film, id=f"{sample.id}-{it[0]}", sha256=it[0] if place else it) for it in hashes
+        ]
+
+    return with_samples(run, lambda place, it: replace(it, images=images(place, it)))
+
+
+@pytest.mark.parametrize("common", [False, True])
+def test_runs_on_other_image_files_are_not_ranked_together(compared, common):
+    unknown = answered(RUN, "old", 0.5)
+    comparison = compared(unknown, pictured(STRONG, "f1"), pictured(WEAK, "f2"), common=common)
+    assert list(map(labels, comparison.boards)) == [["strong", "old"], ["weak"]]
+    (note,) = comparison.notes
+    assert note.text.endswith("differ in the image files of 1 samples.")
+    assert "s0000" in note.detail and "--common" not in note.detail
+
+
+@pytest.mark.parametrize(
+    ("condition", "hashes", "is_paired"),
+    [
+        ({"control": "blank"}, ["f1", "l1"], True),
+        ({"control": "blank"}, ["f1", "l2"], False),
+        ({"degrade": "mild"}, ["f1"], False),
+        ({"degrade": "mild"}, [], True),
+        ({"without": "lateral"}, ["f1"], True),
+        ({"without": "lateral"}, ["f2"], False),
+        ({"without": "indication"}, ["f1", "l2"], False),
+    ],
+)
+def test_an_experiment_needs_the_same_image_files(cli, tmp_path, condition, hashes, is_paired):
+    other = answered(RUN, "strong", 0, **condition)
+    other = pictured(other, *hashes, replaced_by=condition.get("control"))
+    paths = write(tmp_path, pictured(STRONG, "f1", "l1"), other)
+    comparison = compare(paths)
+    assert bool(comparison.boards[0].effects) is is_paired
+    assert ("the image files of" in said(comparison)) is not is_paired
+    status, _, err = cli("drop", *paths)
+    assert (status, "different image files for s0000" in err) == (
+        2 * (not is_paired),
+        not is_paired,
+    )

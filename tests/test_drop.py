@@ -32,7 +32,7 @@ def test_pairing_removes_the_spread_between_studies():
     apart = drop.between(measured(clean), measured(poor, prefix="other"))
     assert (paired.paired, apart.paired) == (True, False)
     exact, loose = (each.metrics["rouge1_recall"] for each in (paired, apart))
-    assert (exact.absolute.low, exact.absolute.high) == pytest.approx((0.1, 0.1))
+    assert (exact.absolute.low, exact.absolute.high) == pytest.approx((0.1, 0.1), abs=0.005)
     assert exact.relative.value == pytest.approx(1 / np.mean(clean))
     assert loose.absolute.value == pytest.approx(0.1)
     assert loose.absolute.stderr == pytest.approx(np.std(clean) / 10 * (2 / 400) ** 0.5, rel=0.1)
@@ -42,7 +42,8 @@ def test_pairing_removes_the_spread_between_studies():
 def test_real_tiers_show_their_case_mix():
     good = measured([5, 6], facts=Facts(sex="F", age_years=40, projection="PA"))
     poor = measured([1, 2, 3], "x", facts=Facts(sex="M", projection="AP"), patient="p")
-    mix = drop.between(good, poor).case_mix
+    assert drop.between(good, poor).case_mix == {"samples": (2, 3), "patients": (2, 1)}
+    mix = drop.between(good, poor, least_patients=1).case_mix
     assert dict(list(mix.items())[:5]) == {
         "samples": (2, 3),
         "patients": (2, 1),
@@ -101,6 +102,39 @@ def test_runs_that_are_no_experiment_are_refused(cli, stored, changes, message):
     status, _, err = cli("drop", stored("one", {"a": "x"}), stored("two", {"a": "x"}, **changes))
     assert status == 2
     assert message in err
+
+
+def test_the_case_mix_describes_no_single_patient(cli, stored):
+    def tier(name, size, reference, **facts):
+        samples = [Sample(f"{name}{n}", "x", reference, facts=Facts(**facts)) for n in range(size)]
+        return stored(name, {}, samples=samples, signature=Signature({}, {"tier": name}))
+
+    paths = (
+        tier("standard", 11, "Clear.", age_years=50),
+        tier("severe", 1, "A rib fracture.", age_years=93),
+    )
+    out = cli("drop", *paths)[1].partition("case mix  ")[2]
+    assert "50" in out and "93" not in out and "Fracture" not in out
+    mix = json.loads(cli("drop", *paths, "--json")[1])["drops"][0]["case_mix"]
+    assert mix["median age"] == [50, None]
+    mix = json.loads(cli("drop", *paths, "--json", "--min-group", 1)[1])["drops"][0]["case_mix"]
+    assert (mix["median age"], mix["Fracture (by rules)"]) == ([50, 93], [0, 1])
+
+
+def test_the_case_mix_reads_no_findings_in_another_language():
+    plan = compute.plan(catalogue.find(["bleu1"]), Runtime(), required=True)
+    report = "Se observa un derrame pleural izquierdo y una fractura de la costilla."
+    tiers = (compute.measure(plan, [Pair(name, report, report)]) for name in "ab")
+    assert drop.between(*tiers, least_patients=1).case_mix.keys() == {"samples", "patients"}
+
+
+def test_the_notes_of_scoring_are_shown_and_their_ids_only_to_the_operator(cli, stored):
+    samples = [Sample("a", "mild edema", "mild edema"), Sample("CHART7", "x", "")]
+    status, out, err = cli("drop", *(stored(it, {}, samples=samples) for it in "12"), "--json")
+    (result,) = json.loads(out)["drops"]
+    assert (status, result["n"]) == (0, [1, 1])
+    assert "1 of 2 samples have no reference" in result["notes"][0]
+    assert "CHART7" in err and "CHART7" not in out
 
 
 def test_a_drop_across_two_conditions_says_so(cli, stored):

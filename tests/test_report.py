@@ -15,11 +15,13 @@ from PIL import Image
 
 from cxr_tasks.analysis.board import Settings
 from cxr_tasks.analysis.comparison import compare
+from cxr_tasks.analysis.redaction import redacted
 from cxr_tasks.analysis.report import cases, pictures, write_html, write_plots
 from cxr_tasks.analysis.report.curves import curves_of
 from cxr_tasks.analysis.report.marks import marker_for
 from cxr_tasks.degradations import Recipe
 from cxr_tasks.errors import SetupError
+from cxr_tasks.files.hashes import hash_of
 from cxr_tasks.metrics import cache
 from cxr_tasks.metrics.core import Pair
 from cxr_tasks.options import Options
@@ -43,8 +45,8 @@ def unpacked(comparison, **settings):
     return json.loads(gzip.decompress(base64.b64decode(packed.cases)))
 
 
-def page_of(comparison, folder, **settings):
-    write_html(comparison, folder / "report.html", **settings)
+def page_of(comparison, folder):
+    write_html(comparison, folder / "report.html")
     return (folder / "report.html").read_text(encoding="utf-8")
 
 
@@ -109,7 +111,7 @@ def test_a_box_that_misses_misses_its_finding():
 @pytest.fixture
 def judged(tmp_path, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    run = run_of(Sample("1", "Edema. A hernia.", "Edema. Scoliosis."))
+    run = run_of(Sample("1", "Edema. A hernia.", "Edema. Scoliosis."), Sample("2", "", "Edema."))
     with judge_server() as judge:
         named = {"judge": judge.address, "judge_model": MODEL}
         comparison = compared(tmp_path, run, metrics=("radfact_logical_f1",), **named)
@@ -125,6 +127,7 @@ def test_radfact_verdicts_come_from_the_cache(judged):
         ("Edema.", "entailed"),
         ("A hernia.", "not entailed"),
         ("Scoliosis.", "not entailed"),
+        ("Edema.", "not entailed"),
     ]
     assert "radfact_logical_f1" in data["sets"][0]["legend"]
 
@@ -134,6 +137,13 @@ def test_lost_verdicts_are_not_asked_for_again(judged):
     data = unpacked(judged)
     assert data["lines"][0]["mark"] == "agrees"
     assert re.search("no longer cached.*rule labeller", data["sets"][0]["legend"])
+
+
+def test_reports_in_another_language_are_not_marked(tmp_path):
+    report = "Se observa un derrame pleural izquierdo con edema en ambos pulmones."
+    data = unpacked(compared(tmp_path, run_of(Sample("1", report, report)), metrics=("bleu1",)))
+    assert data["lines"] == [{"text": report}]
+    assert "reads English alone" in data["sets"][0]["legend"]
 
 
 def test_a_looping_reply_is_cut_but_keeps_its_end(tmp_path):
@@ -172,6 +182,10 @@ def test_a_picture_that_cannot_be_rebuilt_says_why(tmp_path, caplog):
     image = film(tmp_path / "own.png", np.zeros((60, 80)))
     assert "cannot repeat" in shown(image, degrade="severe.0")
     assert "has changed" in shown(replace(image, size_px=(80, 80)))
+    signed = replace(image, sha256=hash_of(tmp_path / "own.png")[:16])
+    assert shown(signed).max() < 2
+    film(tmp_path / "own.png", np.full((60, 80), 200))
+    assert "has changed" in shown(signed)
     (tmp_path / "own.png").unlink()
     assert shown(image) == "its file was missing or unreadable"
     assert f"{image.path} is missing" in caplog.text
@@ -196,16 +210,14 @@ def test_aggregates_hold_no_id_text_path_or_image(tmp_path):
     ]
     runs = [run_of(*samples, name=f"{folder}/{each}/last", dataset="mimic") for each in "ab"]
     (folder / "runs").mkdir()
-    (folder / "runs/SECRET.jsonl").write_text("{")
+    (folder / "runs/SECRET.json").write_text("{")
     write(folder / "runs", *runs)
     comparison = compare([folder / "runs"], Settings(resamples=50))
-    notes = ("It hides a box in SECRET-1.", "Bad: SECRET-image", "Intervals are rough.")
-    comparison = replace(comparison, boards=(replace(comparison.boards[0], notes=notes),))
 
-    whole, aggregates = (page_of(comparison, tmp_path, aggregates_only=it) for it in (False, True))
+    whole, aggregates = (page_of(each, tmp_path) for each in (comparison, redacted(comparison)))
     for sign in ("SECRET", str(tmp_path), "case-data", "picture-data", "Restricted data."):
         assert (sign in whole, sign in aggregates) == (True, False), sign
-    for kept in ("Intervals are rough.", "may name a study or a file: 2", "…/last<", "…/last [2]<"):
+    for kept in ("intervals are rough.", "was passed over", "…/last<", "…/last [2]<"):
         assert kept in aggregates
     assert stat.S_IMODE((tmp_path / "report.html").stat().st_mode) == 0o600
 
@@ -271,8 +283,8 @@ def test_aggregates_hold_no_rare_finding_and_their_plots_no_path(tmp_path):
     references = ["Mild edema."] * 11 + ["Right pneumothorax."] * 10
     samples = [Sample(f"s{place}", text, text) for place, text in enumerate(references)]
     comparison = compared(tmp_path, run_of(*samples, name="/home/SECRET/model"))
-    page = page_of(comparison, tmp_path, aggregates_only=True)
-    paths = write_plots(comparison, tmp_path / "plots", aggregates_only=True)
+    page = page_of(redacted(comparison), tmp_path)
+    paths = write_plots(redacted(comparison), tmp_path / "plots")
     for text in (page, "".join(path.read_text() for path in paths if path.suffix == ".svg")):
         assert "Edema" in text and "Pneumothorax" not in text and "SECRET" not in text
 

@@ -10,6 +10,7 @@ from PIL import Image
 from cxr_tasks import boxes
 from cxr_tasks.analysis.board import Settings
 from cxr_tasks.analysis.comparison import compare
+from cxr_tasks.analysis.redaction import redacted
 from cxr_tasks.analysis.report import write_html
 from cxr_tasks.records import Facts
 from cxr_tasks.runs.run import Run, Sample, SentImage
@@ -32,9 +33,9 @@ def run_of(name, samples, parser, metric, **more):
     return Run(samples, parser, (metric,), task=parser, dataset="demo", model=model, **more)
 
 
-def report_of(folder, *runs, baselines=False, **settings):
+def report_of(folder, *runs, baselines=False, form=lambda whole: whole):
     comparison = compare(write(folder / "runs", *runs), Settings(resamples=50, baselines=baselines))
-    write_html(comparison, folder / "report.html", **settings)
+    write_html(form(comparison), folder / "report.html")
     return folder / "report.html"
 
 
@@ -230,5 +231,5 @@ def test_a_long_list_is_drawn_in_part_and_conditions_stand_side_by_side(visit, t
 
 def test_the_aggregates_work_without_the_viewer(visit, tmp_path):
     run = replace(answered(invented(4), "a", 1), metrics=("bleu1",))
-    page = visit(report_of(tmp_path, run, aggregates_only=True), "#theme")
+    page = visit(report_of(tmp_path, run, form=redacted), "#theme")
     assert page.get_by_role("link").all_text_contents()[-2:] == ["Subgroups", "Methods"]

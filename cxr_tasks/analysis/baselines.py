@@ -12,7 +12,7 @@ from cxr_tasks.errors import SetupError
 from cxr_tasks.notes import Note, warn
 from cxr_tasks.records import Kind, Question
 from cxr_tasks.runs import pairs
-from cxr_tasks.runs.run import BASELINE_BACKEND, UNREAD, Run, Sample
+from cxr_tasks.runs.run import BASELINE_BACKEND, UNREAD, Run, Sample, SentImage
 from cxr_tasks.signature import Signature, digest
 
 VERSION = 1  # raise it whenever any reply would change
@@ -124,10 +124,16 @@ def runs_like(run: Run, own_texts: Mapping[str, str] | None = None) -> tuple[lis
     return runs, notes
 
 
+def _unseen(image: SentImage) -> SentImage:
+    """Its hash is part of the benchmark, but no baseline is shown it."""
+    return replace(image, path="", sent_px=image.size_px, padding_px=None, replaced_by=None)
+
+
 def _run_of(baseline: Baseline, run: Run, replies: Mapping[str, str]) -> Run:
     samples = [
         Sample(
             *(it.id, replies.get(it.id, ""), it.reference, it.patient),
+            images=list(map(_unseen, it.images)),
             cut_off=False,
             facts=it.facts,
             clean_reference=it.clean_reference,
