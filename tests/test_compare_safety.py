@@ -78,6 +78,17 @@ def test_aggregates_only_holds_for_every_format(written, tmp_path):
     assert "Findings of under 11 patients are withheld." in board["notes"]
 
 
+@pytest.mark.parametrize(("abnormal", "shown"), [(3, []), (11, ["No Finding", "Edema"])])
+def test_no_finding_does_not_give_away_a_few_abnormal_studies(cli, tmp_path, abnormal, shown):
+    references = ["The lungs are clear."] * 20 + ["Mild edema."] * abnormal
+    samples = [Sample(f"s{place}", text, text) for place, text in enumerate(references)]
+    write(tmp_path, replace(STRONG, samples=samples, metrics=("rules_f1_micro14",)))
+    (board,) = json.loads(cli("compare", tmp_path, "--aggregates-only", "--format=json")[1])[
+        "boards"
+    ]
+    assert [name for table in board["per_finding"] for name in table["cases"]] == shown
+
+
 def results(folder, record):
     configs = {RUN.task: {"cxr": {"record": str(record)}}}
     path = folder / f"results_{MOMENT}.json"

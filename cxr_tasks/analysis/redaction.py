@@ -15,6 +15,7 @@ from cxr_tasks.metrics.compute import Measured, Score
 from cxr_tasks.metrics.core import Metric
 from cxr_tasks.notes import Note
 from cxr_tasks.runs.run import Run
+from cxr_tasks.vocabulary import NO_FINDING
 
 # An absolute path, or a relative one that cannot be the name of a model on a hub.
 _PATH = re.compile(r"(?<![^\s('\"=:|@])(?:[~.]*/|[^\s/('\"=:|@]+/[^\s/]+/)[^\s,;)'\"|]+")
@@ -86,6 +87,8 @@ def _common_findings(board: Board, least: int) -> Iterator[PerFinding]:
     for table in board.per_finding:
         sizes = _patients_with(metrics[table.metric], board) or table.cases
         shown = publishable_findings(sizes, board.rows[0].run.samples, least)
+        if any(group.name == "abnormal" and group.n is None for group in board.subgroups):
+            shown.discard(NO_FINDING)  # its cases would give that group's size by subtraction
         if cases := {name: n for name, n in table.cases.items() if name in shown}:
             values = {
                 label: {name: value for name, value in its.items() if name in cases}
