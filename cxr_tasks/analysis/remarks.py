@@ -93,8 +93,8 @@ def on_failures(board: Board) -> Iterator[Note]:
             )
             yield Note(
                 f"The replies of {effect.other.label} fail at other rates than those of "
-                f"{effect.plain.label}: {', '.join(gaps)}. A non-answer earns nothing, so they "
-                f"may account for that {'gain' if effect.is_control else 'drop'}."
+                f"{effect.plain.label}: {', '.join(gaps)}. Such replies earn less or nothing, so "
+                f"they may account for that {'gain' if effect.is_control else 'drop'}."
             )
 
 
