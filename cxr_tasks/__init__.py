@@ -1,6 +1,6 @@
 """Chest X-ray benchmarks for lm-evaluation-harness. `__all__` is the whole public surface."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["EVALUATE_MODULE", "Box", "CxrTask", "Finding", "Score", "SetupError", "score"]
 
 # Every Python start imports this module (see harness/hook.py), so it imports nothing until asked.

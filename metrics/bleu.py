@@ -1,7 +1,8 @@
 """Corpus BLEU-1 to 4 (Papineni et al. 2002) as pycocoevalcap, nltk and sacrebleu compute it.
 
 On 0..1, higher is better. Counts are pooled over the corpus. An empty prediction adds no n-grams
-and lowers the brevity penalty's ratio.
+and lowers the brevity penalty's ratio. A wordy model would not feel that, so the penalty is at most
+the share of replies that answer.
 """
 
 import sys
@@ -11,7 +12,17 @@ from functools import partial
 
 import numpy as np
 
-from cxr_tasks.metrics.core import ALL_COLUMNS, Array, Metric, Pair, Rows, Runtime, ratio
+from cxr_tasks.metrics.core import (
+    ALL_COLUMNS,
+    Array,
+    Metric,
+    Pair,
+    Rows,
+    Runtime,
+    ratio,
+    share_answered,
+    with_answered,
+)
 from cxr_tasks.metrics.languages import SPACED
 from cxr_tasks.metrics.text import PREPARATIONS, shared_ngrams
 
@@ -29,7 +40,7 @@ class _WordCounts:
         return f"bleu-{self.preparation}.1"
 
     def rows(self, pairs: Sequence[Pair], runtime: Runtime) -> Rows:
-        values = np.array([self._row(pair) for pair in pairs], dtype=np.float64)
+        values = with_answered(pairs, np.array([self._row(pair) for pair in pairs]))
         return Rows(values, kept=[_REFERENCE_LENGTH, *range(_NLTK_NGRAMS.start, values.shape[1])])
 
     def _row(self, pair: Pair) -> list[int]:
@@ -59,26 +70,26 @@ class _SacreCounts:
         bleu = BLEU(lowercase=self.lower_case, tokenize=self.tokeniser, effective_order=True)
         scores = (bleu.sentence_score(pair.prediction, [pair.reference]) for pair in pairs)
         rows = [[score.sys_len, score.ref_len, *score.counts, *score.totals] for score in scores]
-        return Rows(np.array(rows, dtype=np.float64), kept=ALL_COLUMNS)
+        return Rows(with_answered(pairs, np.array(rows)), kept=ALL_COLUMNS)
 
 
 def _coco(order: int, sums: Array) -> Array:
     tiny, small = 1e-15, 1e-9
     precisions = (sums[..., _MATCHES] + tiny) / (sums[..., _NGRAMS] + small)
     lengths = (sums[..., _PREDICTION_LENGTH] + tiny) / (sums[..., _REFERENCE_LENGTH] + small)
-    return _penalised_mean(precisions[..., :order], 1 / lengths)
+    return _penalised_mean(precisions[..., :order], 1 / lengths, sums)
 
 
 def _nltk(order: int, sums: Array) -> Array:
     precisions = ratio(sums[..., _MATCHES], sums[..., _NLTK_NGRAMS])[..., :order]
     brevity = ratio(sums[..., _REFERENCE_LENGTH], sums[..., _PREDICTION_LENGTH])
-    score = _penalised_mean(np.maximum(precisions, sys.float_info.min), brevity)
+    score = _penalised_mean(np.maximum(precisions, sys.float_info.min), brevity, sums)
     return np.where(precisions[..., 0] > 0, score, 0.0)
 
 
-def _penalised_mean(precisions: Array, reference_per_prediction: Array) -> Array:
-    log_penalty = np.minimum(0, 1 - reference_per_prediction)
-    score: Array = np.exp(np.log(precisions).mean(axis=-1) + log_penalty)
+def _penalised_mean(precisions: Array, reference_per_prediction: Array, sums: Array) -> Array:
+    penalty = np.minimum(np.exp(1 - reference_per_prediction), share_answered(sums))
+    score: Array = np.exp(np.log(precisions).mean(axis=-1)) * penalty
     return score
 
 
@@ -94,7 +105,8 @@ def _sacre(order: int, sums: Array) -> Array:
             smooth_method="exp",
             max_ngram_order=order,
         )
-        return min(1.0, float(result.score) / 100)
+        cap = float(share_answered(row)) / result.bp if result.bp else 1.0
+        return min(1.0, float(result.score) / 100) * min(1.0, cap)
 
     return np.apply_along_axis(score, -1, sums)
 

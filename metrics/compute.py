@@ -211,7 +211,7 @@ def _on_scarce_findings(measured: Measured) -> Iterator[Note]:
     for metric in measured.plan.variants:
         if metric.is_macro and metric.per_label and (rows := measured.rows.get(metric.scorer)):
             labels = metric.per_label(rows.values.sum(axis=0)).items()
-            scarce = {name: n for name, its in labels if (n := its["support"]) < FEW_CASES}
+            scarce = {name: n for name, its in labels if (n := its["support"] or 0) < FEW_CASES}
             listed = [f"{name} {scarce[name]}" for name in sorted(scarce, key=scarce.__getitem__)]
             names.setdefault(some_of(listed), []).append(metric.name)
     for findings in filter(None, names):

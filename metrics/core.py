@@ -18,7 +18,7 @@ Array = NDArray[np.float64]
 # the corpus and all of its resamples. NaN stands for "undefined".
 Formula = Callable[[Array], Array]
 
-PerLabel = dict[str, dict[str, float]]
+PerLabel = dict[str, dict[str, float | None]]  # None: undefined
 
 ALL_COLUMNS = slice(None)
 
@@ -153,6 +153,21 @@ def as_scored(pair: Pair) -> Pair:
     if pair.outcome is Outcome.UNREADABLE and pair.predicted_names is not None:
         return pair  # it names nothing, but a judge may read what the rules could not
     return replace(pair, prediction="", predicted_findings=pair.predicted_findings and ())
+
+
+def with_answered(pairs: Sequence[Pair], values: Array) -> Array:
+    """Add two last columns, for `share_answered`. A non-answer must keep the very last."""
+    return np.column_stack([values, [pair.is_answered for pair in pairs], np.ones(len(pairs))])
+
+
+def share_answered(sums: Array) -> Array:
+    return Mean(-2)(sums)
+
+
+def precision_of(value: Array, sums: Array) -> Array:
+    """A precision, charged for non-answers. Else a model could raise it by its silence."""
+    share = share_answered(sums)
+    return np.where(share == 0, 0.0, value * share)
 
 
 def numbered_id(place: int) -> str:

@@ -11,7 +11,18 @@ from itertools import product
 
 import numpy as np
 
-from cxr_tasks.metrics.core import Array, Metric, Pair, PerLabel, Rows, Runtime, quotient, ratio
+from cxr_tasks.metrics.core import (
+    Array,
+    Metric,
+    Pair,
+    PerLabel,
+    Rows,
+    Runtime,
+    precision_of,
+    quotient,
+    ratio,
+    with_answered,
+)
 from cxr_tasks.metrics.labellers import LABELLERS, label_all
 from cxr_tasks.metrics.labellers.labels import COMPETITION_FINDINGS, FINDINGS, Label
 
@@ -40,7 +51,7 @@ class _LabelCounts:
             columns += [predicted & true, predicted, true]
         cut = sum(result.truncated for result in labelled)
         notes = {"texts cut at the labeller's length limit": cut}
-        return Rows(np.hstack(columns).astype(np.float64), notes, _OF_THE_REFERENCE)
+        return Rows(with_answered(pairs, np.hstack(columns)), notes, [*_OF_THE_REFERENCE, -1])
 
 
 @dataclass(frozen=True)
@@ -50,13 +61,21 @@ class _Micro:
     policy: int
 
     def __call__(self, sums: Array) -> Array:
+        value = self._value(sums)
+        return precision_of(value, sums) if self.measure == "precision" else value
+
+    def _value(self, sums: Array) -> Array:
         return quotient(self._counts(sums)[..., 0, :].sum(axis=-1), self.cases(sums)[..., 0])
 
     def per_label(self, sums: Array) -> PerLabel:
         counts = self._counts(sums)
-        measures = {name: _measure(name, counts) for name in ("precision", "recall", "f1")}
+        names = ("precision", "recall", "f1")
+        measures = {name: quotient(counts[0], _denominator(name, counts)) for name in names}
         return {
-            finding: {name: float(values[place]) for name, values in measures.items()}
+            finding: {
+                name: None if math.isnan(values[place]) else float(values[place])
+                for name, values in measures.items()
+            }
             | {"predicted": int(counts[1, place]), "support": int(counts[2, place])}
             for place, finding in enumerate(self.findings)
         }
@@ -65,22 +84,19 @@ class _Micro:
         return _denominator(self.measure, self._counts(rows).sum(axis=-1, keepdims=True))
 
     def _counts(self, sums: Array) -> Array:
-        counts = sums.reshape(*sums.shape[:-1], *_ROW)
+        counts = sums[..., :-2].reshape(*sums.shape[:-1], *_ROW)
         places = [FINDINGS.index(finding) for finding in self.findings]
         return counts[..., self.policy, :, :][..., places]
 
 
 class _Macro(_Micro):
-    def __call__(self, sums: Array) -> Array:
-        mean = _measure(self.measure, self._counts(sums)).mean(axis=-1)
-        return np.where(self.cases(sums).any(axis=-1), mean, np.nan)
+    def _value(self, sums: Array) -> Array:
+        cases = self.cases(sums)
+        mean = ratio(self._counts(sums)[..., 0, :], cases).mean(axis=-1)
+        return np.where(cases.any(axis=-1), mean, np.nan)
 
     def cases(self, rows: Array) -> Array:
         return _denominator(self.measure, self._counts(rows))
-
-
-def _measure(name: str, counts: Array) -> Array:
-    return ratio(counts[..., 0, :], _denominator(name, counts))
 
 
 def _denominator(name: str, counts: Array) -> Array:

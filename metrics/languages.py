@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from cxr_tasks.metrics.cache import cached
+from cxr_tasks.signature import digest
 
 # By ISO 639-1. More languages in Latin letters would only be mistaken for terse, Latinate English.
 ENGLISH = frozenset({"en"})
@@ -14,32 +15,41 @@ SPACED = LATIN.union(
     "am ar bg bn el fa gu he hi hy ka kn ko ml pa ru si ta te uk ur".split()  # noqa: SIM905
 )
 _KNOWN = SPACED.union(("ja", "km", "lo", "my", "th", "zh"))
+_SUITED = (
+    (LATIN, "rougeL or bleu4"),
+    (SPACED, "bleu4"),
+    (SPACED | {"ja", "zh"}, "rougeL_zh or bleu4_sacre_zh"),
+)
 
-_IDENTITY = "py3langid-0.4.1"  # its release, and the version of our use of it
-_ENGLISH_ODDS = 0.04  # against the likeliest language, at which a text still counts as English
+_IDENTITY = "py3langid-0.4.v2"  # its release, and the version of what we keep
+_ENGLISH_ODDS = 0.003  # against the likeliest language, at which a text still counts as English
 _CHARACTERS = 2000  # read of each text
 _STRAYS = 0.01  # so few foreign references may be the identifier's mistakes
 
 
 def languages_of(texts: Iterable[str]) -> dict[str, str]:
-    """By text, the code of its language. One that could well be English is English."""
+    """By text, the code of its language. The texts are one corpus, such as a model's replies.
 
-    def identified(missing: list[str]) -> Iterator[tuple[str, str]]:
+    A few words say little, so one that could be English is, unless it resembles the rest.
+    """
+
+    def identified(missing: list[str]) -> Iterator[tuple[str, tuple[str, bool]]]:
         for text in missing:
             ranked = _identifier().rank(text[:_CHARACTERS].lower())
             (likeliest, chance), english = ranked[0], dict(ranked)["en"]
-            yield text, "en" if english >= _ENGLISH_ODDS * chance else likeliest
+            yield text, (likeliest, bool(english < _ENGLISH_ODDS * chance))
 
-    return cached(_IDENTITY, texts, identified)
+    if not (distinct := sorted(set(texts), key=digest)):  # a fair sample, whatever their order
+        return {}
+    whole = " ".join(distinct)[:_CHARACTERS]
+    found = cached(_IDENTITY, [*distinct, whole], identified)
+    common = found[whole][0] if found[whole][1] else "en"
+    return {it: found[it][0] if found[it][1] or found[it][0] == common else "en" for it in distinct}
 
 
 def unread(references: Sequence[str], readable: frozenset[str]) -> Counter[str]:
     """How many references are in each other language."""
-    if not references:
-        return Counter()
-    found = languages_of([*references, whole := " ".join(dict.fromkeys(references))])
-    if found[whole] not in readable and all(found[text] in readable for text in references):
-        return Counter({found[whole]: len(references)})  # each alone is too short to tell
+    found = languages_of(references)
     return Counter(found[text] for text in references if found[text] not in readable)
 
 
@@ -49,13 +59,11 @@ def why_unreadable(references: Sequence[str], readable: frozenset[str]) -> str |
     if others.total() <= _STRAYS * len(references):
         return None
     reads = {ENGLISH: "English", LATIN: "Latin letters"}.get(readable, "words between spaces")
-    suited = "rougeL or bleu4"
-    if not others.keys() <= LATIN:
-        suited = "bleu4" if others.keys() <= SPACED else "rougeL_zh or bleu4_sacre_zh"
+    suited = (names for its, names in _SUITED if others.keys() <= its)
     return (
         f"It reads only {reads}, but {others.total():,} of the {len(references):,} references are "
         f"in another language ({', '.join(code for code, _ in others.most_common(3))}). Use "
-        f"{suited}, or score a translation."
+        f"{next(suited, 'a metric of your own')}, or score a translation."
     )
 
 

@@ -13,7 +13,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from cxr_tasks.metrics import rouge_zh
-from cxr_tasks.metrics.core import Array, Mean, Metric, Pair, Rows, Runtime, quotient
+from cxr_tasks.metrics.core import (
+    Array,
+    Mean,
+    Metric,
+    Pair,
+    Rows,
+    Runtime,
+    precision_of,
+    quotient,
+    with_answered,
+)
 from cxr_tasks.records import Kind
 
 _RIGHT, _PREDICTED, _WANTED, _EXACT, _ALL_FOUND = range(5)
@@ -26,12 +36,14 @@ class _Terms:
 
     def rows(self, pairs: Sequence[Pair], runtime: Runtime) -> Rows:
         faults = Counter(fault for pair in pairs for fault in pair.faults)
-        return Rows(np.array(list(map(_row, pairs)), dtype=np.float64), dict(faults), (_WANTED, -1))
+        return Rows(
+            with_answered(pairs, np.array(list(map(_row, pairs)))), dict(faults), (_WANTED, -1)
+        )
 
 
 def _row(pair: Pair) -> list[int]:
     ours, theirs = set(pair.predicted_names or ()), set(pair.reference_names or ())
-    return [len(ours & theirs), len(ours), len(theirs), ours == theirs, ours >= theirs, 1]
+    return [len(ours & theirs), len(ours), len(theirs), ours == theirs, ours >= theirs]
 
 
 @dataclass(frozen=True)
@@ -41,7 +53,8 @@ class _RightAmong:
     columns: tuple[int, ...]
 
     def __call__(self, sums: Array) -> Array:
-        return quotient(sums[..., _RIGHT], self.cases(sums)[..., 0])
+        value = quotient(sums[..., _RIGHT], self.cases(sums)[..., 0])
+        return precision_of(value, sums) if self.columns == (_PREDICTED,) else value
 
     def cases(self, rows: Array) -> Array:
         return np.asarray(rows[..., self.columns].mean(axis=-1, keepdims=True))

@@ -29,4 +29,4 @@ task:
   - cxr_robustness_openi_mild
   - cxr_robustness_openi_severe
 metadata:
-  version: "1"
+  version: "2"

@@ -5,4 +5,4 @@ dataset: demo
 task_alias: cxr_demo (synthetic)
 metrics: [bleu1, bleu4, rougeL, rules_f1_macro14, rules_f1_micro14]
 metadata:
-  version: "1"
+  version: "2"

@@ -3,4 +3,4 @@ include: _findings_yaml
 task: cxr_findings
 dataset: openi
 metadata:
-  version: "1"
+  version: "2"

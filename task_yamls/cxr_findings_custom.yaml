@@ -3,4 +3,4 @@ include: _findings_yaml
 task: cxr_findings_custom
 dataset: custom
 metadata:
-  version: "1"
+  version: "2"

@@ -4,4 +4,4 @@ task: cxr_findings_openi_r2gen
 dataset: openi-r2gen
 protocol: findings-any-view
 metadata:
-  version: "1"
+  version: "2"

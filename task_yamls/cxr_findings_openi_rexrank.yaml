@@ -4,4 +4,4 @@ task: cxr_findings_openi_rexrank
 dataset: openi-rexrank
 protocol: findings-any-view
 metadata:
-  version: "1"
+  version: "2"

@@ -13,7 +13,7 @@ from cxr_tasks.records import Outcome
 from cxr_tasks.vocabulary import BROADER
 
 OPTIONS = ("Pneumothorax", "Pleural effusion", "Cardiomegaly", "Edema")
-CLEANING = sorted(PARSERS.keys() - {"verbatim"})
+CLEANING = sorted(PARSERS.keys() - {"verbatim", "filtered"})
 ODD = [
     *(f"[{'9' * 400}+1j]", f"{{0x{'f' * 4000}: 1}}", "[{(1, 2): b'a'}]"),
     *("\ud800", "\0", "\u2028", "İ", "²", "٣", "[NaN, inf, 1e999, -0]", "9" * 5000),
@@ -63,7 +63,7 @@ def test_a_long_list_of_subjects_shares_its_size():
 @pytest.mark.parametrize("accent", "\u0316\u05b0\u0f71\u20d0")
 def test_a_run_of_accents_is_cut_but_one_of_symbols_is_not(accent):
     assert parse("report", f"x{accent * 100_000}").text == f"x{accent * 30}"
-    assert parse("report", "。" * 100).text == "。" * 100
+    assert parse("report", "x" + "。" * 100).text == "x" + "。" * 100
 
 
 def test_a_long_header_is_not_repeated_for_each_row():

@@ -45,7 +45,7 @@ def test_cleaning_can_be_switched_off():
 
 def test_spacing_and_the_spelling_of_accents_move_no_score():
     assert (
-        score(["Caf\u00e9  au lait."], ["Cafe\u0301 au\nlait."], "rougeL_coco")["rougeL_coco"].value
+        score(["Caf\u00e9  au lait."], ["Cafe\u0301 au\tlait."], "rougeL_coco")["rougeL_coco"].value
         == 1
     )
 

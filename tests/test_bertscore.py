@@ -45,7 +45,10 @@ def seeded(tmp_path, monkeypatch):
 @pytest.mark.real_model
 def test_values_equal_the_golden_ones(shared, hub):
     golden = json.loads((shared / "golden/lexical.json").read_text("utf-8"))
-    pairs = [Pair(each["id"], each["prediction"], each["reference"]) for each in golden["pairs"]]
+    pairs = [
+        Pair(each["id"], each["prediction"], each["reference"], as_written=True)
+        for each in golden["pairs"]
+    ]
     for variant, name in GOLDEN_NAMES.items():
         key, names = (
             f"bertscore_distilbert/{variant}",

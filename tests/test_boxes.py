@@ -166,7 +166,8 @@ def review(read_as, written_as, count=30, seed=0, is_guessing=False, parser="box
         references.of_boxes(each.boxes) if parser == "boxes" else references.of_findings([each])
         for each in true
     ]
-    PARSERS[parser].review(replies, wanted, [Setting((), choose(read_as), WIDE)] * count)
+    settings = [Setting((), choose(read_as), WIDE)] * count
+    return " ".join(map(str, PARSERS[parser].review(replies, wanted, settings)))
 
 
 @pytest.mark.parametrize("parser", ["boxes", "grounded"])
@@ -174,24 +175,23 @@ def review(read_as, written_as, count=30, seed=0, is_guessing=False, parser="box
     ("read_as", "written_as"),
     [("qwen3-vl", "gemini"), ("qwen2.5-vl", "qwen3-vl"), ("qwen2-vl", "chexagent-2")],
 )
-def test_the_review_names_the_dialect_to_try(read_as, written_as, parser, caplog):
-    review(read_as, choose(written_as), parser=parser)
-    assert f"try the dialect {written_as}." in caplog.text
+def test_the_review_names_the_dialect_to_try(read_as, written_as, parser):
+    assert f"try the dialect {written_as}." in review(read_as, choose(written_as), parser=parser)
 
 
-def test_the_review_spells_out_a_dialect_that_has_no_name(caplog):
+def test_the_review_spells_out_a_dialect_that_has_no_name():
     dialect = choose("percent")
-    review("percent", dialect.from_json(dialect.as_json() | {"order": "xywh"}))
-    assert "from: percent, order: xywh" in caplog.text
+    written_as = dialect.from_json(dialect.as_json() | {"order": "xywh"})
+    assert "from: percent, order: xywh" in review("percent", written_as)
 
 
-def test_the_review_is_silent_on_right_boxes_and_on_guesses(caplog):
-    review("gemini", choose("gemini"))
+def test_the_review_is_silent_on_right_boxes_and_on_guesses():
+    assert not review("gemini", choose("gemini"))
     for seed, count in enumerate([1, 2, 4, 8, 12, 30] * 3):
-        review("gemini", choose("gemini"), count, seed, is_guessing=True)
-    assert not caplog.text
+        assert not review("gemini", choose("gemini"), count, seed, is_guessing=True)
 
 
-def test_the_review_warns_when_every_box_was_stripped(caplog):
-    PARSERS["boxes"].review(["mass"], ["[[0, 0, 1, 1]]"], [Setting((), choose("florence-2"))])
-    assert "special tokens" in caplog.text
+def test_the_review_tells_when_every_box_was_stripped():
+    setting = Setting((), choose("florence-2"))
+    (note,) = PARSERS["boxes"].review(["mass"], ["[[0, 0, 1, 1]]"], [setting])
+    assert "No reply holds a whole box" in note.text

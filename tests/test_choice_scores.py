@@ -69,6 +69,6 @@ def test_macro_accuracy_weighs_answers_and_not_letters():
     assert got["accuracy_macro"].per_label["Edema"] == {"value": 0.5, "n": 3}
 
 
-def test_replies_that_need_the_options_are_counted(caplog):
-    PARSERS["choice"].review(["Edema", "yes", "B"], ["A", "A", "A"], [Setting()] * 3)
-    assert "2 of 3 replies score 0" in caplog.text
+def test_replies_that_need_the_options_are_counted():
+    (note,) = PARSERS["choice"].review(["Edema", "yes", "B"], ["A", "A", "A"], [Setting()] * 3)
+    assert "2 of 3 replies score 0" in note.text

@@ -144,7 +144,6 @@ def test_layout_becomes_punctuation(reply, text):
     "report",
     [
         "None",
-        "NA",
         "ok",
         "> 3 cm nodule.",
         "Heart: Large. Other Findings: None.",

@@ -18,7 +18,7 @@ HEADER = "id,prediction,reference\n"
 
 @pytest.fixture
 def table(tmp_path):
-    rows = ['a,"**Findings:** Mild edema.",Mild edema.', "b,,Clear.", "c,None,None", "d,NA,NA"]
+    rows = ['a,"**Findings:** Mild edema.",Mild edema.', "b,,Clear.", "c,None,None", "NA,No.,No."]
     (tmp_path / "p.csv").write_text(HEADER + "\n".join(rows))
     return tmp_path / "p.csv"
 
@@ -38,7 +38,7 @@ def test_json_output_has_the_stated_shape(table, cli):
         0,
         {"format": 1, "n": 4, "scores": {}, "outcomes": {"ok": 3, "empty": 1}},
     )
-    assert list(score) == ["value", "low", "high", "signature"]
+    assert list(score) == ["value", "low", "high", "signature", "answered"]
     assert score["low"] < score["value"] == 0.75 < score["high"]
 
 
@@ -92,12 +92,10 @@ def test_a_crashed_scorer_gives_status_1_and_the_other_scores(table, cli, monkey
     assert (status, list(json.loads(out)["scores"])) == (1, ["rouge1"])
 
 
-def test_reasoning_that_may_be_cut_off_is_warned_of(tmp_path, cli):
+def test_reasoning_that_a_template_opened_and_that_never_ends_is_not_scored(tmp_path, cli):
     (tmp_path / "p.csv").write_text(HEADER + "a,Hm.</think>Edema.,Edema.\nb,Is it edema,Edema.")
-    assert (
-        "1 of 2 replies close a reasoning"
-        in cli("score", tmp_path / "p.csv", "--metrics", "bleu1")[2]
-    )
+    printed = json.loads(cli("score", tmp_path / "p.csv", "--metrics", "rouge1", "--json")[1])
+    assert printed["scores"]["rouge1"]["value"] == 0.5
 
 
 def test_someone_elses_samples_log_is_scored(tmp_path, cli):

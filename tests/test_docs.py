@@ -113,5 +113,6 @@ def test_the_example_dataset(examples, monkeypatch):
 
 def test_the_example_metric(examples):
     metrics = runpy.run_path(examples / "metrics/length.py")["metrics"]()
-    words = score_pairs(metrics, [Pair("a", "One.", ""), Pair("b", "No edema seen.", "")])["words"]
+    pairs = [Pair("a", "One.", "Clear."), Pair("b", "No edema seen.", "Clear.")]
+    words = score_pairs(metrics, pairs)["words"]
     assert (words.value, words.low, words.high) == (2, 1, 3)

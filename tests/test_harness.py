@@ -85,8 +85,11 @@ def test_the_record_and_the_samples_log_rescore_to_the_same_numbers(options, tmp
     for path in (record_path(results), log):
         ours = json.loads(cli("score", path, "--json")[1])
         assert ours["outcomes"] == summary["outcomes"] == {"ok": 4, "empty": 1, "refused": 1}
-        assert ours["scores"].keys() == {name for name in hosts if "_stderr" not in name}
+        assert ours["scores"].keys() == {
+            name for name in hosts if not name.endswith(("_stderr", "_answered"))
+        }
         for name, score in ours["scores"].items():
+            assert score.get("answered", {}).get("value") == hosts.get(f"{name}_answered")
             assert score["value"] == hosts[name]
             assert [score["low"], score["high"]] == summary["intervals"][name]
             assert summary["signatures"][name].startswith(score["signature"])

@@ -232,6 +232,7 @@ def test_boxes_in_pixels_need_the_size_that_the_model_saw(imported, cli, tmp_pat
     assert "width and height" in iou(rows)
     assert iou(rows, "--inputs", "own") == 0.5
     (tmp_path / "0.png").unlink()
+    (tmp_path / "r").unlink()
     assert iou([{"id": "s0", "prediction": "[5, 5, 10, 10]", "width": 10, "height": 10}]) == 0.5
     assert "item 1: the width" in iou([rows[0] | {"width": 10}])
 

@@ -60,6 +60,6 @@ def test_scores_by_topic_and_an_empty_reference():
         pair("d", "Edema", [], []),
     ]
     scores = score_pairs(["iou", "iou_acc"], pairs)
-    assert [score.value for score in scores.values()] == pytest.approx([0.375, 0.25])
+    assert [score.value for score in scores.values()] == pytest.approx([1.5 / 3, 1 / 3])
     assert scores["iou_acc"].per_label["Mass"] == {"value": 0.5, "n": 2}
-    assert scores["iou"].notes == {"references with no box, which score 0": 1}
+    assert scores["iou"].notes == {"references left out, as they have no box": 1}

@@ -132,14 +132,14 @@ def test_a_judge_names_the_findings_once(server):
     assert "literal" in scores["jaccard_llm"].signature
 
 
-def test_judge_failures_are_counted_and_limited(server):
+def test_judge_failures_stop_the_score_unless_they_are_accepted(server):
     pairs = pairs_of(("Mass", []), *[("Edema", ["Edema"])] * 19)
-    score = score_pairs(["jaccard_llm"], pairs, server.judge)["jaccard_llm"]
+    score = score_pairs(["jaccard_llm"], pairs, server.judge, "all")["jaccard_llm"]
     assert (score.value, score.notes) == (0.95, {"judge failures, scored 0": 1})
     plan = compute.plan(catalogue.find(["jaccard_llm"]), Runtime(judge=server.judge), required=True)
-    scores, failed = compute.compute(plan, pairs[:10], Signature())
+    scores, failed = compute.compute(plan, pairs, Signature())
     assert not scores
-    assert "too many" in failed["jaccard_llm"]
+    assert "no usable reply to 1 of" in failed["jaccard_llm"]
 
 
 def test_no_judge_is_a_fault_of_the_set_up():

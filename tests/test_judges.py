@@ -3,6 +3,7 @@ import sys
 import threading
 import traceback
 import weakref
+from dataclasses import replace
 from email.utils import formatdate
 from typing import ClassVar
 
@@ -15,6 +16,7 @@ from cxr_tasks.harness import judge as in_process
 from cxr_tasks.judging import judge_from
 from cxr_tasks.metrics.core import Pair, Runtime, UnavailableError
 from cxr_tasks.metrics.judges import transport
+from cxr_tasks.metrics.judges.transport import is_azure
 from cxr_tasks.metrics.radfact import LlmChecker, assess
 from cxr_tasks.options import Options
 from support.judge_server import MODEL, Response, completion, judge_server, literal_reply
@@ -51,8 +53,9 @@ def prepare(*arguments, **options):
     return LlmChecker().prepare(runtime(*arguments, **options))
 
 
-def verdicts(*arguments, pairs=PAIRS, **options):
-    results = assess(pairs, LlmChecker(), runtime(*arguments, **options))
+def verdicts(*arguments, pairs=PAIRS, accept=None, **options):
+    its_runtime = replace(runtime(*arguments, **options), accept_failures=accept)
+    results = assess(pairs, LlmChecker(), its_runtime)
     return [None if each.failed else each.entailed for r in results for each in r.prediction]
 
 
@@ -211,9 +214,30 @@ def test_one_question_that_always_fails_is_one_failure(trouble):
         return str(over.wait(30)) if trouble == "hangs" else trouble
 
     with judge_server(reply=reply) as server:
-        found = verdicts(server, timeout=0.5 if trouble == "hangs" else 30)
+        found = verdicts(server, accept="all", timeout=0.3 if trouble == "hangs" else 30)
         over.set()
     assert found == [True, None] + [True, False] * 11
+
+
+def test_content_may_come_as_a_list_of_parts():
+    def reply(question):
+        thought = {"type": "thinking", "thinking": [{"type": "text", "text": '{"phrases": []}'}]}
+        return completion([thought, {"type": "text", "text": literal_reply(question)}])
+
+    with judge_server(reply=reply) as server:
+        assert verdicts(server) == [True, False] * 12
+
+
+@pytest.mark.parametrize(
+    ("host", "is_service"),
+    [
+        ("mine.openai.azure.com", True),
+        ("mine.cognitiveservices.azure.com", True),
+        ("my-vm.westeurope.cloudapp.azure.com", False),
+    ],
+)
+def test_a_plain_machine_in_azure_is_not_its_openai_service(host, is_service):
+    assert is_azure(f"https://{host}/v1") is is_service
 
 
 def test_a_judge_that_dies_stops_soon_and_resumes():
@@ -339,7 +363,8 @@ def test_a_back_end_that_batches_for_itself_gets_large_chunks(literal, monkeypat
 
 def test_a_prompt_that_a_back_end_would_cut_is_a_failure(literal):
     pairs = [*PAIRS, *PAIRS, Pair("long", "Edema " * 100, "Edema.")]
-    results = assess(pairs, LlmChecker(), runtime("literal", args="max_length=1500"))
+    accepting = replace(runtime("literal", args="max_length=1500"), accept_failures="all")
+    results = assess(pairs, LlmChecker(), accepting)
     assert [each.failed_splits for each in results] == [0] * 24 + [1]
 
 

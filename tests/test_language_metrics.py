@@ -1,3 +1,5 @@
+from math import isnan, nan
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -35,7 +37,7 @@ def test_terms_are_pooled_over_the_corpus():
 
 def test_a_failed_reply_does_not_match_an_empty_reference():
     assert terms(("", ""))[3:] == [1, 1]
-    assert terms(("", ""), outcome=Outcome.UNREADABLE) == [0] * 5
+    assert terms(("", ""), outcome=Outcome.UNREADABLE)[3:] == [0, 0]
 
 
 SETS = st.frozensets(st.sampled_from("abcde"))
@@ -48,12 +50,12 @@ def test_micro_scores_equal_scikit_learns(sets):
     ours, theirs = (
         [[n in each for n in "abcde"] for each in side] for side in zip(*sets, strict=True)
     )
-    expected = precision_recall_fscore_support(theirs, ours, average="micro", zero_division=0)
-    assert terms(*sets)[:3] == pytest.approx(expected[:3])
+    expected = precision_recall_fscore_support(theirs, ours, average="micro", zero_division=nan)
+    assert terms(*sets)[:3] == pytest.approx([None if isnan(it) else it for it in expected[:3]])
 
 
 def test_faults_stand_beside_the_score():
-    pairs = [Pair("1", "", "", faults=("odd",)), Pair("2", "", "")]
+    pairs = [Pair("1", "", "咳", faults=("odd",)), Pair("2", "", "咳")]
     scores = score_pairs(["terms_f1", "rougeL_zh"], pairs)
     assert [score.notes for score in scores.values()] == [{"odd": 1}] * 2
 
@@ -96,8 +98,3 @@ def test_several_references_are_averaged():
 
 def test_an_empty_side_scores_nothing():
     assert set(values(ZH + CBLUE, ["", "咳", ""], ["咳", "", ""]).values()) == {0}
-
-
-def test_english_rouge_says_that_it_cannot_read_chinese():
-    (note,) = score_pairs(["rougeL"], [Pair("1", "咳嗽", "咳嗽")])["rougeL"].notes
-    assert "rougeL_zh" in note

@@ -41,7 +41,7 @@ def test_ineligible_studies_are_counted(tmp_path, caplog):
         "id,image,view,findings,indicaton\n1,a,PA,Clear.,\n2,b,,,\n3,,,Clear.,\n4,d,Lateral,Clear.,\n"
     )
     assert list(pose(tmp_path / "m.csv").counts.values()) == [4, 3, 2, 1]
-    assert "Did you mean indication" in caplog.text
+    assert "not read: 'indicaton'" in caplog.text and "indication" in caplog.text
 
 
 @pytest.mark.parametrize(

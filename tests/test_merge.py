@@ -2,8 +2,10 @@ import json
 from dataclasses import replace
 
 import pytest
+from PIL import Image
 
 from cxr_tasks.runs import record
+from support.host import Model, evaluate
 from support.studies import write_manifest
 from support.sweeps import generate
 
@@ -41,6 +43,20 @@ def test_shards_of_different_references_are_not_merged(cli, shard, tmp_path):
     first = shard("0/2")
     write_manifest(tmp_path, findings="Corrected.")
     assert "hash of all questions" in cli("merge", first, shard("1/2"))[2]
+
+
+def test_images_replaced_under_their_names_change_the_signature_and_do_not_merge(cli, tmp_path):
+    options = {"cxr_manifest": str(write_manifest(tmp_path)), "cxr_metrics": "bleu2"}
+
+    def run(**more):
+        results = evaluate(Model(), ["cxr_findings_custom"], options | more)
+        return results["configs"]["cxr_findings_custom"]["cxr"]
+
+    first, before = run(cxr_shard="0/2"), run()
+    Image.new("L", (48, 64), 3).save(tmp_path / "0.png")
+    status, _, err = cli("merge", first["record"], run(cxr_shard="1/2")["record"])
+    assert status == 2 and "images" in err.replace(str(tmp_path), "")
+    assert run()["signatures"]["bleu2"] != before["signatures"]["bleu2"]
 
 
 def test_the_merged_record_lies_beside_the_shards_and_is_no_shard(cli, shard):

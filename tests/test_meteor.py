@@ -49,7 +49,7 @@ reports = st.lists(st.sampled_from(WORDS), max_size=12).map(" ".join)
 
 
 def pairs_of(texts):
-    return [Pair(f"{number:03}", *pair[:2]) for number, pair in enumerate(texts)]
+    return [Pair(f"{number:03}", *pair[:2], as_written=True) for number, pair in enumerate(texts)]
 
 
 def each_score(name, texts):

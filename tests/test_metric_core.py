@@ -64,7 +64,7 @@ def test_shares_of_replies():
         Pair("5", "I cannot help.", "x", outcome=Outcome.REFUSED),
     ]
     scores = score_pairs(["replies_distinct", "replies_empty", "replies_refused"], pairs)
-    assert [score.value for score in scores.values()] == [0.6, 0.4, 0.2]
+    assert [score.value for score in scores.values()] == [0.4, 0.4, 0.2]
     assert scores["replies_distinct"].low is None
 
 
@@ -119,7 +119,10 @@ def test_label_scores_equal_scikit_learn(corpus, policy, findings, average):
     names = [f"rules_{m}_{average}{len(findings)}{suffix}" for m in ("precision", "recall", "f1")]
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(LABELLERS, "rules", Digits())
-        assert list(values(names, *sides).values()) == pytest.approx(expected[:3])
+        found = list(values(names, *sides).values())
+    assert [value or 0 for value in found] == pytest.approx(expected[:3])
+    counts = predicted.sum(), true.sum(), predicted.sum() + true.sum()
+    assert [value is None for value in found] == [count == 0 for count in counts]
 
 
 def test_scores_per_label():

@@ -30,6 +30,7 @@ def parts(monkeypatch):
 
     def rows(pairs, column, otherwise, notes):
         values = np.zeros((len(pairs), 7))
+        values[:, -1] = 1
         values[:, column] = [1 if p.prediction == p.reference else otherwise for p in pairs]
         return Rows(values, notes)
 

@@ -2,7 +2,7 @@ import json
 import math
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
@@ -55,7 +55,7 @@ def scores_of(assessments):
 
 
 def assessed(pairs, judge=None, **settings):
-    return assess(pairs, LlmChecker(), Runtime(judge=judge or Scripted()), **settings)
+    return assess(pairs, LlmChecker(), Runtime(judge=judge or Scripted(), **settings))
 
 
 def grounded(prediction, reference):
@@ -90,7 +90,7 @@ def with_golden_evidence(case):
             yield judged_phrase(finding, verdict, findings(other))
 
     one, other = case["candidate"], case["reference"]
-    return Assessment(tuple(side(one, other)), tuple(side(other, one)))
+    return Assessment(tuple(side(one, other)), tuple(side(other, one)), as_written=True)
 
 
 def through_the_judge(case):
@@ -107,7 +107,8 @@ def through_the_judge(case):
         raise AssertionError(question)
 
     pair = grounded(findings(case["candidate"]), findings(case["reference"]))
-    return assessed([pair], Scripted(reply, case["id"]), tolerated=1)[0]
+    judge = Scripted(reply, case["id"])
+    return assessed([replace(pair, as_written=True)], judge, accept_failures="all")[0]
 
 
 def assert_golden(case, assessment):
@@ -150,9 +151,9 @@ def test_narrative_reports_are_split_and_have_no_box_scores():
     ]
     scores = score_pairs(METRICS.values(), pairs, Scripted())
     values = {name.removeprefix("radfact_"): score.value for name, score in scores.items()}
-    logical = {"logical_precision": 2 / 3, "logical_recall": 1 / 2, "logical_f1": 4 / 7}
+    logical = {"logical_precision": 4 / 9, "logical_recall": 1 / 2, "logical_f1": 8 / 17}
     assert values == pytest.approx(dict.fromkeys(METRICS) | logical)
-    assert scores["radfact_logical_f1"].notes == {"empty predictions, left out of precision": 1}
+    assert scores["radfact_logical_f1"].notes == {"predictions with no phrase": 1}
     assert "scorer:radfact.1@scripted,prompt." in scores["radfact_logical_f1"].signature
 
 
@@ -239,17 +240,17 @@ def test_no_question_is_asked_twice_and_another_judge_starts_afresh():
     ],
 )
 def test_replies_are_read_tolerantly_but_never_guessed_at(reply, entailed):
-    runtime = Runtime(judge=Scripted(lambda question: reply))
-    (verdict,) = LlmChecker().verify([Claim("A.", ("B.",))], runtime, math.inf)
+    runtime = Runtime(judge=Scripted(lambda question: reply), accept_failures="all")
+    (verdict,) = LlmChecker().verify([Claim("A.", ("B.",))], runtime)
     assert (verdict and verdict.entailed) is entailed
 
 
-def test_failures_are_counted_keep_pairs_aligned_and_are_asked_again():
+def test_accepted_failures_are_counted_keep_pairs_aligned_and_are_asked_again():
     def flaky(question):
         failing = ('{"report": "Rib 3 is intact."}', '"phrase": "Rib 5 ')
         return "Sorry." if any(part in question for part in failing) else literal_reply(question)
 
-    results = assessed(normal_pairs(40), Scripted(flaky))
+    results = assessed(normal_pairs(40), Scripted(flaky), accept_failures="all")
     assert [n for n, each in enumerate(results) if each.failed_splits] == [3]
     assert results[39].prediction[0].text == "Rib 39 is intact."
     assert scores_of(results)["logical_f1"] == pytest.approx(38 / 39)
@@ -258,23 +259,33 @@ def test_failures_are_counted_keep_pairs_aligned_and_are_asked_again():
         "failed splits": 2,
         "pairs left out for a failed split": 1,
     }
+    scores = score_pairs(METRICS.values(), normal_pairs(40), Scripted(flaky), "all")
+    assert "|judge_failures:4|" in scores["radfact_logical_f1"].signature
     cured = Scripted()
     assert scores_of(assessed(normal_pairs(40), cured))["logical_f1"] == 1
     assert len(cured.asked) == 3
 
 
 @pytest.mark.parametrize("stage", ["Splitting", "Judging"])
-@pytest.mark.parametrize("failing", ["Rib 1", "Rib"])
-def test_too_many_failures_are_an_error(stage, failing):
+@pytest.mark.parametrize(("failing", "questions"), [("Rib 17 ", 100 + 2), ("Rib", 50)])
+def test_any_failure_that_persists_is_an_error(stage, failing, questions):
     def reply(question):
         fails = failing in question and ('"phrase"' in question) == (stage == "Judging")
         return None if fails else literal_reply(question)
 
     judge = Scripted(reply)
-    with pytest.raises(SetupError, match=f"{stage}.*too many"):
+    with pytest.raises(SetupError, match=f"{stage}.*cxr_accept_failures=all"):
         assessed(normal_pairs(100), judge)
-    if failing == "Rib":  # it gives up as soon as the score is lost
-        assert len(judge.asked) == 11 + (100 if stage == "Judging" else 0)
+    assert len(judge.asked) == questions + (100 if stage == "Judging" else 0)
+
+
+def test_a_failure_that_passes_costs_nothing():
+    def reply(question):
+        is_first_try = judge.asked.count(question) == 1
+        return None if is_first_try and "7" in question else literal_reply(question)
+
+    judge = Scripted(reply)
+    assert scores_of(assessed(normal_pairs(25), judge))["logical_f1"] == 1
 
 
 def test_an_interrupted_judge_resumes():

@@ -73,7 +73,7 @@ def test_odd_texts_are_scored_cuts_are_counted_and_a_rerun_runs_no_model(nli, mo
     pairs = [Pair(str(number), text, "Edema.") for number, text in enumerate(odd)]
     score = score_pairs([F1], pairs)[F1.name]
     assert score.notes == {
-        "empty predictions, left out of precision": 1,
+        "predictions with no phrase": 1,
         "phrases judged on text cut at the length limit": 2,
     }
     assert "scorer:radfact_nli.1@bart-large-mnli@" in score.signature

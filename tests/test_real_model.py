@@ -45,7 +45,7 @@ def test_smolvlm_is_scored_and_rescored(task, request, tmp_path, home):
 
 
 def test_a_mistake_ends_lm_eval_with_one_message(tmp_path):
-    done = run(tmp_path, "lm_eval", "--model", "dummy", "--tasks", "cxr_findings_custom")
+    done = run(tmp_path, "lm_eval", "--model", "cxr-baseline", "--tasks", "cxr_findings_custom")
     assert done.returncode == 2
     assert "Traceback" not in done.stderr
     assert done.stderr.splitlines()[-1].startswith("cxr-tasks: This task reads your own studies")

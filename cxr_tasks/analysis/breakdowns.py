@@ -34,7 +34,7 @@ def per_finding(rows: Sequence[Row], metrics: Sequence[Metric]) -> list[PerFindi
         table = PerFinding(
             metric.name,
             metric.name if measure == "value" else measure,
-            {name: int(its.get("support", its.get("n", 0))) for name, its in first.items()},
+            {name: int(its.get("support") or its.get("n") or 0) for name, its in first.items()},
             {label: {name: its[name][measure] for name in its} for label, its in found.items()},
         )
         if not any(_holds(earlier, table) for earlier in tables):

@@ -67,7 +67,7 @@ class PerFinding:
     metric: str
     measure: str  # f1, precision, recall, or the metric's own name
     cases: Mapping[str, int]  # in the references
-    values: Mapping[str, Mapping[str, float]]  # by row's label, then by finding
+    values: Mapping[str, Mapping[str, float | None]]  # by row's label, then by finding
 
 
 @dataclass(frozen=True, slots=True)

@@ -30,7 +30,7 @@ def _section(name: str, section: report.Section) -> Parser:
         f"{name}.{report.VERSION}",
         (Kind.TEXT,),
         lambda reply, _: report.clean(reply, section),
-        lambda reference, _: Answer(report.of_reference(reference, section)),
+        lambda reference, _: Answer(report.clean(reference, section).text),  # so a copy is perfect
         ALL_SHARES,
     )
 

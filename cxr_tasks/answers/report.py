@@ -45,17 +45,9 @@ def clean(reply: str, section: Section = sections.findings) -> Answer:
         return Answer(whole, Outcome.REFUSED, cut_off)
     if not any(part.text for part in spoken):  # a lone "Okay" introduces nothing
         report = whole
-    return Answer(report, Outcome.OK if _has_words(report) else Outcome.EMPTY, cut_off)
-
-
-def of_reference(reference: str, section: Section) -> str:
-    """A reference, cut as a reply is, so that its copy is perfect. A missing one is empty."""
-    cleaned = clean(reference, section)
-    return cleaned.text if cleaned.outcome is not Outcome.EMPTY else ""
-
-
-def _has_words(text: str) -> bool:
-    return any(map(str.isalnum, spellings.prose(text)))
+    if not any(map(str.isalnum, spellings.prose(report))):
+        return Answer("", Outcome.EMPTY, cut_off)
+    return Answer(report, Outcome.OK, cut_off)
 
 
 def legible(reply: str) -> str:

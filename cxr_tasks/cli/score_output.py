@@ -68,7 +68,12 @@ def _label_tables(run: Run) -> Iterator[str]:
         if score.per_label and score.per_label not in shown:
             shown.append(score.per_label)
             rows = [
-                (finding, *(f"{n:.4f}" if isinstance(n, float) else str(n) for n in its.values()))
-                for finding, its in score.per_label.items()
+                (finding, *map(_cell, its.values())) for finding, its in score.per_label.items()
             ]
             yield aligned([(name, *next(iter(score.per_label.values()))), *rows])
+
+
+def _cell(number: float | None) -> str:
+    if number is None:
+        return "undefined"
+    return f"{number:.4f}" if isinstance(number, float) else str(number)

@@ -72,7 +72,7 @@ def _score(score: Score, run: Run) -> dict[str, Any]:
     result["signature"] = str(Signature(*map(_settings, parts)))
     if labels := score.per_label:
         # By the references: how often a model names a finding is no group of patients.
-        cases = {label: its.get("support", its.get("n", 0)) for label, its in labels.items()}
+        cases = {label: its.get("support") or its.get("n") or 0 for label, its in labels.items()}
         shown = publishable_findings(cases, run.samples, LEAST_PATIENTS)
         kept = {
             label: {name: its[name] for name in _OF_A_FINDING if name in its}

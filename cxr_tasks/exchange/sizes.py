@@ -1,4 +1,4 @@
-"""The frame of an imported reply's boxes. Images are read only where a score depends on it."""
+"""What an imported reply's model was shown. Images are needed only where a score depends on it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -7,6 +7,7 @@ from pathlib import Path
 from cxr_tasks import questions
 from cxr_tasks.errors import SetupError
 from cxr_tasks.exchange.predictions import Prediction
+from cxr_tasks.files.hashes import hashes_of
 from cxr_tasks.presentation import Presentation
 from cxr_tasks.records import Question
 from cxr_tasks.runs import loose
@@ -30,11 +31,16 @@ def with_sizes(
             "The images are degraded or replaced, so the model must be given the pixels of "
             "`cxr-tasks export inputs --images`. If it was, add --inputs exported."
         )
-    if dialect is None or not (dialect.needs_size or setup.recipe):
+    needs_sizes = dialect is not None and bool(dialect.needs_size or setup.recipe)
+    files = [image.path for question in asked for image in question.images]
+    if source == "exported" and (needs_sizes or all(map(Path.is_file, files))):
+        ours, hashes = setup.samples(asked, questions.check_images(asked)), hashes_of(files)
+        return [
+            replace(its, reply=each.reply, images=[image.hashed(hashes) for image in its.images])
+            for its, each in zip(ours, samples, strict=True)
+        ]
+    if not (dialect and needs_sizes):
         return list(samples)
-    if source == "exported":
-        ours = setup.samples(asked, questions.check_images(asked))
-        return [replace(its, reply=each.reply) for its, each in zip(ours, samples, strict=True)]
     stated = {key: _stated(row, path) for key, row in chosen.items() if any(row.size_px)}
     unsized = [each for each in asked if each.id in chosen and each.id not in stated]
     if unsized and source is None:

@@ -3,7 +3,7 @@
 import errno
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NoReturn
 
@@ -35,6 +35,8 @@ def sole_writer(target: Path, failure: type[SetupError] = SetupError) -> Iterato
         try:
             yield
         finally:
+            with suppress(OSError):
+                Path(lock.lock_file).unlink()
             lock.release()
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):

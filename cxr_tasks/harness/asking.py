@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from importlib import metadata
-from pathlib import Path
 from typing import Any
 
 from cxr_tasks import presentation, questions
@@ -152,8 +151,7 @@ class Asking:
         size = self.backend.resized((width, height))
         scales = (size[0] / width, size[1] / height) * 2
         padding = [round(px * by) for px, by in zip(image.padding_px or (), scales, strict=False)]
-        sha256 = self._hashes[Path(image.path)][:16]
-        return replace(image, sent_px=size, padding_px=padding or None, sha256=sha256)
+        return replace(image.hashed(self._hashes), sent_px=size, padding_px=padding or None)
 
 
 def _now() -> str:

@@ -8,8 +8,11 @@ from cxr_tasks.boxes import Dialect
 from cxr_tasks.errors import SetupError
 from cxr_tasks.metrics.core import Pair
 from cxr_tasks.metrics.languages import languages_of
+from cxr_tasks.reasoning import closes_unopened_block
 from cxr_tasks.records import Answer, Canvas, Kind, Outcome
 from cxr_tasks.runs.run import Run, Sample
+
+_STRAY_CLOSINGS = 0.1  # as a share of the replies
 
 
 def settings_of(run: Run) -> list[Setting]:
@@ -20,11 +23,28 @@ def settings_of(run: Run) -> list[Setting]:
     ]
 
 
+def replies_of(run: Run) -> list[str]:
+    """Each reply, after the tag with which its chat template began it.
+
+    A server's template cannot be seen, but replies that close a block which they never opened show
+    that it opens one. Those that may have been cut off before its end are then still inside it.
+    """
+    replies = [sample.opening + sample.reply for sample in run.samples]
+    closes = list(map(closes_unopened_block, replies))
+    uncut = sum(not sample.cut_off for sample in run.samples)
+    if run.parser == VERBATIM or sum(closes) <= _STRAY_CLOSINGS * uncut:
+        return replies
+    return [
+        reply if is_closed or sample.cut_off is False else f"<think>{reply}"
+        for sample, reply, is_closed in zip(run.samples, replies, closes, strict=True)
+    ]
+
+
 def answered(run: Run) -> list[tuple[Answer, Pair]]:
     parser = PARSERS[run.parser]
     answers, paired = [], []
-    for sample, setting in zip(run.samples, settings_of(run), strict=True):
-        answer = parser.parse(sample.opening + sample.reply, setting)
+    for sample, reply, setting in zip(run.samples, replies_of(run), settings_of(run), strict=True):
+        answer = parser.parse(reply, setting)
         if sample.cut_off is not None:
             answer = replace(answer, cut_off=answer.cut_off or sample.cut_off)
         answers.append(answer)
@@ -40,12 +60,11 @@ def answered(run: Run) -> list[tuple[Answer, Pair]]:
 def with_foreign_replies_unreadable(pairs: Sequence[Pair]) -> list[Pair]:
     """A labeller would read a report in another language than its English reference as normal."""
     read = [pair for pair in pairs if pair.outcome is Outcome.OK and not pair.as_written]
-    found = languages_of(text for pair in read for text in (pair.prediction, pair.reference))
-    foreign = {
-        pair.id
-        for pair in read
-        if pair.has_reference and found[pair.reference] == "en" != found[pair.prediction]
-    }
+    ours = languages_of(pair.prediction for pair in read)
+    theirs = languages_of(
+        pair.reference for pair in pairs if pair.reference and not pair.as_written
+    )
+    foreign = {it.id for it in read if theirs.get(it.reference) == "en" != ours[it.prediction]}
     return [replace(it, outcome=Outcome.UNREADABLE) if it.id in foreign else it for it in pairs]
 
 

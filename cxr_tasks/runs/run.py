@@ -1,7 +1,8 @@
 """A set of replies, with all that is needed to score them again."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from cxr_tasks.metrics.compute import Score
@@ -32,6 +33,9 @@ class SentImage:
     padding_px: Sequence[int] | None = None
     replaced_by: str | None = None  # under a control: "blank", or the file that was shown
     sha256: str | None = None  # the start of the file's; None where that is unknown
+
+    def hashed(self, hashes: Mapping[Path, str]) -> "SentImage":
+        return replace(self, sha256=hashes[Path(self.path)][:16])
 
 
 @dataclass(frozen=True, slots=True)

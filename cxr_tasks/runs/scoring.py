@@ -18,7 +18,6 @@ from cxr_tasks.metrics.compute import Measured, Plan
 from cxr_tasks.metrics.core import Metric, Pair, Runtime, UnavailableError
 from cxr_tasks.notes import Note
 from cxr_tasks.options import Options
-from cxr_tasks.reasoning import closes_unopened_block
 from cxr_tasks.records import Outcome
 from cxr_tasks.runs import pairs, record
 from cxr_tasks.runs.run import BASELINE_BACKEND, Run
@@ -144,7 +143,6 @@ def _on_references(run: Run, paired: Sequence[Pair]) -> Iterator[Note]:
 
 def _on_replies(run: Run) -> Iterator[Note]:
     size, review = len(run.samples), PARSERS[run.parser].review
-    replies = [sample.opening + sample.reply for sample in run.samples]
     if run.is_partial_shard:
         yield Note("These are the scores of one shard.", "`cxr-tasks merge` gives the whole's.")
     if cut_off := sum(bool(sample.answer and sample.answer.cut_off) for sample in run.samples):
@@ -153,14 +151,9 @@ def _on_replies(run: Run) -> Iterator[Note]:
         yield Note(
             f"{failures} of {size} requests failed at the back end, and count as empty replies."
         )
-    if 0 < (closing := sum(map(closes_unopened_block, replies))) < size:
-        yield Note(
-            f"{closing} of {size} replies close a reasoning block that the chat template opened. "
-            "The others may be reasoning that was cut off, yet are scored as reports.",
-            "Raise max_gen_toks.",
-        )
     if review and run.model.get("backend") != BASELINE_BACKEND:
-        yield from review(replies, [it.reference for it in run.samples], pairs.settings_of(run))
+        references = [sample.reference for sample in run.samples]
+        yield from review(pairs.replies_of(run), references, pairs.settings_of(run))
 
 
 def add_to_record(scored: Run, path: Path) -> None:

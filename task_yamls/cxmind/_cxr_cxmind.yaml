@@ -32,4 +32,4 @@ task:
   - cxr_impression_openi
   - cxr_impression_openi_no_indication
 metadata:
-  version: "1"
+  version: "2"

@@ -14,4 +14,4 @@ task:
   - cxr_demo_impression
   - cxr_demo_impression_no_indication
 metadata:
-  version: "1"
+  version: "2"

@@ -3,4 +3,4 @@ task: cxr_demo_diseases
 dataset: demo
 task_alias: cxr_demo_diseases (synthetic)
 metadata:
-  version: "1"
+  version: "2"

@@ -4,4 +4,4 @@ dataset: demo
 task_alias: cxr_demo_impression (synthetic)
 metrics: [bleu1_nltk, bleu4_nltk, rouge1, rouge2, rougeL]
 metadata:
-  version: "1"
+  version: "2"

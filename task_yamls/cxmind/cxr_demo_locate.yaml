@@ -3,4 +3,4 @@ task: cxr_demo_locate
 dataset: demo
 task_alias: cxr_demo_locate (synthetic)
 metadata:
-  version: "1"
+  version: "2"

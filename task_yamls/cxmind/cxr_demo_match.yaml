@@ -4,4 +4,4 @@ dataset: demo
 task_alias: cxr_demo_match (synthetic)
 protocol: match
 metadata:
-  version: "1"
+  version: "2"

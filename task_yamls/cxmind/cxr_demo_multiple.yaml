@@ -4,4 +4,4 @@ dataset: demo
 task_alias: cxr_demo_multiple (synthetic)
 protocol: multiple
 metadata:
-  version: "1"
+  version: "2"

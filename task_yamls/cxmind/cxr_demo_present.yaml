@@ -4,4 +4,4 @@ dataset: demo
 task_alias: cxr_demo_present (synthetic)
 protocol: present
 metadata:
-  version: "1"
+  version: "2"

@@ -5,4 +5,4 @@ task_alias: cxr_demo_progression (synthetic)
 protocol: progression
 metrics: [accuracy, accuracy_macro, accuracy_chance]
 metadata:
-  version: "1"
+  version: "2"

@@ -4,4 +4,4 @@ dataset: demo
 task_alias: cxr_demo_single (synthetic)
 protocol: single
 metadata:
-  version: "1"
+  version: "2"

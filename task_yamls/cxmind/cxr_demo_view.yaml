@@ -4,4 +4,4 @@ dataset: demo
 task_alias: cxr_demo_view (synthetic)
 protocol: view
 metadata:
-  version: "1"
+  version: "2"

@@ -2,4 +2,4 @@ include: _diseases_yaml
 task: cxr_diseases_custom
 dataset: custom
 metadata:
-  version: "1"
+  version: "2"

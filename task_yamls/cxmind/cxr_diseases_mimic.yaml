@@ -3,4 +3,4 @@ task: cxr_diseases_mimic
 dataset: mimic-labels
 settings: {size: 1000}
 metadata:
-  version: "1"
+  version: "2"

@@ -3,4 +3,4 @@ task: cxr_diseases_openi
 dataset: openi
 settings: {size: 500}
 metadata:
-  version: "1"
+  version: "2"

@@ -3,4 +3,4 @@ task: cxr_findings_custom_no_indication
 dataset: custom
 settings: {indication: false}
 metadata:
-  version: "1"
+  version: "2"

@@ -3,4 +3,4 @@ task: cxr_findings_openi_no_indication
 dataset: openi
 settings: {indication: false}
 metadata:
-  version: "1"
+  version: "2"

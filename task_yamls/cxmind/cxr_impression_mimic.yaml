@@ -2,4 +2,4 @@ include: _impression_yaml
 task: cxr_impression_mimic
 dataset: mimic
 metadata:
-  version: "1"
+  version: "2"

@@ -3,4 +3,4 @@ task: cxr_impression_mimic_no_indication
 dataset: mimic
 settings: {indication: false}
 metadata:
-  version: "1"
+  version: "2"

@@ -2,4 +2,4 @@ include: _locate_yaml
 task: cxr_locate_custom
 dataset: custom
 metadata:
-  version: "1"
+  version: "2"

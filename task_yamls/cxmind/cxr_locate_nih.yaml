@@ -3,4 +3,4 @@ task: cxr_locate_nih
 dataset: nih
 settings: {size: 1000}
 metadata:
-  version: "1"
+  version: "2"

@@ -3,4 +3,4 @@ task: cxr_match_custom
 dataset: custom
 protocol: match
 metadata:
-  version: "1"
+  version: "2"

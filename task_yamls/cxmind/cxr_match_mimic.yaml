@@ -4,4 +4,4 @@ dataset: mimic
 settings: {size: 1000}
 protocol: match
 metadata:
-  version: "1"
+  version: "2"

@@ -3,4 +3,4 @@ task: cxr_multiple_custom
 dataset: custom
 protocol: multiple
 metadata:
-  version: "1"
+  version: "2"

@@ -4,4 +4,4 @@ dataset: mimic-radiologist
 settings: {size: 1000}
 protocol: multiple
 metadata:
-  version: "1"
+  version: "2"

@@ -4,4 +4,4 @@ dataset: openi
 settings: {size: 500}
 protocol: multiple
 metadata:
-  version: "1"
+  version: "2"

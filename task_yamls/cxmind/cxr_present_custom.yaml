@@ -3,4 +3,4 @@ task: cxr_present_custom
 dataset: custom
 protocol: present
 metadata:
-  version: "1"
+  version: "2"

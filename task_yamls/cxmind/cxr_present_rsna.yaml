@@ -4,4 +4,4 @@ dataset: rsna
 settings: {size: 1000}
 protocol: present
 metadata:
-  version: "1"
+  version: "2"

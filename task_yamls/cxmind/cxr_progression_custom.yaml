@@ -4,4 +4,4 @@ dataset: custom
 protocol: progression
 metrics: [accuracy, accuracy_macro, accuracy_chance]
 metadata:
-  version: "1"
+  version: "2"

@@ -4,4 +4,4 @@ dataset: ms-cxr-t
 protocol: progression
 metrics: [accuracy, accuracy_macro, accuracy_chance]
 metadata:
-  version: "1"
+  version: "2"

@@ -3,4 +3,4 @@ task: cxr_single_custom
 dataset: custom
 protocol: single
 metadata:
-  version: "1"
+  version: "2"

@@ -4,4 +4,4 @@ dataset: mimic-labels
 settings: {size: 1000}
 protocol: single
 metadata:
-  version: "1"
+  version: "2"

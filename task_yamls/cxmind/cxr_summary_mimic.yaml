@@ -2,4 +2,4 @@ include: _summary_yaml
 task: cxr_summary_mimic
 dataset: mimic
 metadata:
-  version: "1"
+  version: "2"

@@ -2,4 +2,4 @@ include: _summary_yaml
 task: cxr_summary_openi
 dataset: openi
 metadata:
-  version: "1"
+  version: "2"

@@ -3,4 +3,4 @@ task: cxr_view_custom
 dataset: custom
 protocol: view
 metadata:
-  version: "1"
+  version: "2"

@@ -4,4 +4,4 @@ dataset: nih
 settings: {size: 1000}
 protocol: view
 metadata:
-  version: "1"
+  version: "2"

@@ -5,4 +5,4 @@ task:
   - cxr_cmeee_cblue
   - cxr_imcs_mrg_cblue
 metadata:
-  version: "1"
+  version: "2"

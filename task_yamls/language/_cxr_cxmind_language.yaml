@@ -9,4 +9,4 @@ task:
   - cxr_medhg_medbench
   - cxr_med_exam_medbench
 metadata:
-  version: "1"
+  version: "2"

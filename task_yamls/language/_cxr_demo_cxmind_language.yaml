@@ -7,4 +7,4 @@ task:
   - cxr_demo_ddx_basic
   - cxr_demo_med_exam
 metadata:
-  version: "1"
+  version: "2"

@@ -5,4 +5,4 @@ dataset: custom-language
 protocol: language-terms
 metrics: [terms_f1, terms_precision, terms_recall]
 metadata:
-  version: "1"
+  version: "2"

@@ -5,4 +5,4 @@ dataset: cblue-cmeee
 protocol: language-entities
 metrics: [terms_f1, terms_precision, terms_recall]
 metadata:
-  version: "1"
+  version: "2"

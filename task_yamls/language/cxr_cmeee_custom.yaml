@@ -5,4 +5,4 @@ dataset: custom-language
 protocol: language-entities
 metrics: [terms_f1, terms_precision, terms_recall]
 metadata:
-  version: "1"
+  version: "2"

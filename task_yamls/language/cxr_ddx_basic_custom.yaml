@@ -5,4 +5,4 @@ dataset: custom-language
 protocol: language-choices
 metrics: [accuracy]
 metadata:
-  version: "1"
+  version: "2"

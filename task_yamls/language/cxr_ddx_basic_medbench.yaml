@@ -6,4 +6,4 @@ protocol: language-choices
 settings: {verbatim: true}
 metrics: [accuracy]
 metadata:
-  version: "1"
+  version: "2"

@@ -6,4 +6,4 @@ dataset: demo-terms
 protocol: language-terms
 metrics: [terms_f1, terms_precision, terms_recall]
 metadata:
-  version: "1"
+  version: "2"

@@ -6,4 +6,4 @@ dataset: demo-choices
 protocol: language-choices
 metrics: [accuracy]
 metadata:
-  version: "1"
+  version: "2"

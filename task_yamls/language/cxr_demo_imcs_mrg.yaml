@@ -6,4 +6,4 @@ dataset: demo-report
 protocol: language-report
 metrics: [rougeL_zh, rouge1_zh, rouge2_zh]
 metadata:
-  version: "1"
+  version: "2"

@@ -6,4 +6,4 @@ dataset: demo-choice
 protocol: language-choice
 metrics: [accuracy]
 metadata:
-  version: "1"
+  version: "2"

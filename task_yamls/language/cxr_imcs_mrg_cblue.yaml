@@ -5,4 +5,4 @@ dataset: cblue-imcs-v2
 protocol: language-report
 metrics: [rouge_mean_cblue, rouge1_cblue, rouge2_cblue, rougeL_cblue, rougeL_zh]
 metadata:
-  version: "1"
+  version: "2"

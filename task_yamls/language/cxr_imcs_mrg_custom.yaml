@@ -5,4 +5,4 @@ dataset: custom-language
 protocol: language-report
 metrics: [rougeL_zh, rouge1_zh, rouge2_zh]
 metadata:
-  version: "1"
+  version: "2"

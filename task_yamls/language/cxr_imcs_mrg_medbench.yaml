@@ -6,4 +6,4 @@ protocol: language-report
 settings: {verbatim: true}
 metrics: [rougeL_zh, rouge1_zh, rouge2_zh]
 metadata:
-  version: "1"
+  version: "2"

@@ -5,4 +5,4 @@ dataset: custom-language
 protocol: language-choice
 metrics: [accuracy]
 metadata:
-  version: "1"
+  version: "2"

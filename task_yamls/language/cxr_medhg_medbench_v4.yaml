@@ -6,4 +6,4 @@ protocol: language-terms
 settings: {verbatim: true}
 metrics: [terms_all_found, terms_exact, terms_f1, terms_precision, terms_recall]
 metadata:
-  version: "1"
+  version: "2"

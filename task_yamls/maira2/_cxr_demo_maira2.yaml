@@ -8,4 +8,4 @@ task:
   - cxr_demo_grounded
   - cxr_demo_phrase
 metadata:
-  version: "1"
+  version: "2"

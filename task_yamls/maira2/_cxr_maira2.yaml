@@ -20,4 +20,4 @@ task:
   - cxr_context_chexpert_plus_no_lateral
   - cxr_context_chexpert_plus_no_indication
 metadata:
-  version: "1"
+  version: "2"

@@ -3,4 +3,4 @@ task: cxr_context_chexpert_plus_no_indication
 dataset: chexpert-plus
 settings: {without: indication}
 metadata:
-  version: "1"
+  version: "2"

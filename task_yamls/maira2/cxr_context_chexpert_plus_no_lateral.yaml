@@ -3,4 +3,4 @@ task: cxr_context_chexpert_plus_no_lateral
 dataset: chexpert-plus
 settings: {without: lateral}
 metadata:
-  version: "1"
+  version: "2"

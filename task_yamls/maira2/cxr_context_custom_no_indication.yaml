@@ -3,4 +3,4 @@ task: cxr_context_custom_no_indication
 dataset: custom
 settings: {without: indication}
 metadata:
-  version: "1"
+  version: "2"

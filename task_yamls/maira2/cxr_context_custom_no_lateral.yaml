@@ -3,4 +3,4 @@ task: cxr_context_custom_no_lateral
 dataset: custom
 settings: {without: lateral}
 metadata:
-  version: "1"
+  version: "2"

@@ -3,4 +3,4 @@ task: cxr_context_custom_no_prior
 dataset: custom
 settings: {without: prior}
 metadata:
-  version: "1"
+  version: "2"

@@ -3,4 +3,4 @@ task: cxr_context_mimic_each_frontal
 dataset: mimic
 settings: {each_frontal: true}
 metadata:
-  version: "1"
+  version: "2"

@@ -3,4 +3,4 @@ task: cxr_context_mimic_no_indication
 dataset: mimic
 settings: {without: indication}
 metadata:
-  version: "1"
+  version: "2"

@@ -3,4 +3,4 @@ task: cxr_context_mimic_no_lateral
 dataset: mimic
 settings: {without: lateral}
 metadata:
-  version: "1"
+  version: "2"

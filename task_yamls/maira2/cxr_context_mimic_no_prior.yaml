@@ -3,4 +3,4 @@ task: cxr_context_mimic_no_prior
 dataset: mimic
 settings: {without: prior}
 metadata:
-  version: "1"
+  version: "2"

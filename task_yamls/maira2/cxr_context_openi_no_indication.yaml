@@ -3,4 +3,4 @@ task: cxr_context_openi_no_indication
 dataset: openi
 settings: {without: indication}
 metadata:
-  version: "1"
+  version: "2"

@@ -3,4 +3,4 @@ task: cxr_context_openi_no_lateral
 dataset: openi
 settings: {without: lateral}
 metadata:
-  version: "1"
+  version: "2"

@@ -2,4 +2,4 @@ include: _context_yaml
 task: cxr_context_padchest
 dataset: padchest
 metadata:
-  version: "1"
+  version: "2"

@@ -2,4 +2,4 @@ include: _context_yaml
 task: cxr_context_padchest_gr
 dataset: padchest-gr
 metadata:
-  version: "1"
+  version: "2"

@@ -3,4 +3,4 @@ task: cxr_context_padchest_gr_no_prior
 dataset: padchest-gr
 settings: {without: prior}
 metadata:
-  version: "1"
+  version: "2"

@@ -3,4 +3,4 @@ task: cxr_context_padchest_no_lateral
 dataset: padchest
 settings: {without: lateral}
 metadata:
-  version: "1"
+  version: "2"

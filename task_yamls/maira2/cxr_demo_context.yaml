@@ -2,4 +2,4 @@ include: _demo_context_yaml
 task: cxr_demo_context
 task_alias: cxr_demo_context (synthetic)
 metadata:
-  version: "1"
+  version: "2"

@@ -3,4 +3,4 @@ task: cxr_demo_context_no_indication
 task_alias: cxr_demo_context_no_indication (synthetic)
 settings: {without: indication}
 metadata:
-  version: "1"
+  version: "2"

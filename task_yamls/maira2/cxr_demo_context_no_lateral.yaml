@@ -3,4 +3,4 @@ task: cxr_demo_context_no_lateral
 task_alias: cxr_demo_context_no_lateral (synthetic)
 settings: {without: lateral}
 metadata:
-  version: "1"
+  version: "2"

@@ -3,4 +3,4 @@ task: cxr_demo_context_no_prior
 task_alias: cxr_demo_context_no_prior (synthetic)
 settings: {without: prior}
 metadata:
-  version: "1"
+  version: "2"

@@ -4,4 +4,4 @@ dataset: demo
 task_alias: cxr_demo_grounded_frontal (synthetic)
 settings: {frontal_only: true}
 metadata:
-  version: "1"
+  version: "2"

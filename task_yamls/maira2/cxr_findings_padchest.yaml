@@ -2,4 +2,4 @@ include: ../_findings_yaml
 task: cxr_findings_padchest
 dataset: padchest
 metadata:
-  version: "1"
+  version: "2"

@@ -2,4 +2,4 @@ include: ../_findings_yaml
 task: cxr_findings_padchest_gr
 dataset: padchest-gr
 metadata:
-  version: "1"
+  version: "2"

@@ -2,4 +2,4 @@ include: _grounded_yaml
 task: cxr_grounded_custom
 dataset: custom
 metadata:
-  version: "1"
+  version: "2"

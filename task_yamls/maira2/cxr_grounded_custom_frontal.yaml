@@ -3,4 +3,4 @@ task: cxr_grounded_custom_frontal
 dataset: custom
 settings: {frontal_only: true}
 metadata:
-  version: "1"
+  version: "2"

@@ -3,4 +3,4 @@ task: cxr_grounded_padchest_gr_frontal
 dataset: padchest-gr
 settings: {frontal_only: true}
 metadata:
-  version: "1"
+  version: "2"

@@ -2,4 +2,4 @@ include: _phrase_yaml
 task: cxr_phrase_custom
 dataset: custom
 metadata:
-  version: "1"
+  version: "2"

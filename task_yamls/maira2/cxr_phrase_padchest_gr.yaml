@@ -2,4 +2,4 @@ include: _phrase_yaml
 task: cxr_phrase_padchest_gr
 dataset: padchest-gr
 metadata:
-  version: "1"
+  version: "2"

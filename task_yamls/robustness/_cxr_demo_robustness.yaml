@@ -5,4 +5,4 @@ task:
   - cxr_demo_robustness_mild
   - cxr_demo_robustness_severe
 metadata:
-  version: "1"
+  version: "2"

@@ -5,4 +5,4 @@ task:
   - cxr_estimated_custom_mild
   - cxr_estimated_custom_severe
 metadata:
-  version: "1"
+  version: "2"

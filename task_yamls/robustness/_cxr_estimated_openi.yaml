@@ -5,4 +5,4 @@ task:
   - cxr_estimated_openi_mild
   - cxr_estimated_openi_severe
 metadata:
-  version: "1"
+  version: "2"

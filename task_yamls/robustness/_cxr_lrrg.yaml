@@ -6,4 +6,4 @@ task:
   - cxr_lrrg_severe
   - cxr_lrrg_auxiliary
 metadata:
-  version: "1"
+  version: "2"

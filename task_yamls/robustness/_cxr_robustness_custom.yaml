@@ -5,4 +5,4 @@ task:
   - cxr_robustness_custom_mild
   - cxr_robustness_custom_severe
 metadata:
-  version: "1"
+  version: "2"

@@ -5,4 +5,4 @@ task_alias: cxr_demo_robustness_clean (synthetic)
 metrics: [bleu1, bleu4, rougeL, rules_f1_macro14, rules_f1_micro14]
 degrade: none
 metadata:
-  version: "1"
+  version: "2"

@@ -6,4 +6,4 @@ metrics: [bleu1, bleu4, rougeL, rules_f1_macro14, rules_f1_micro14]
 degrade: severe
 baseline: cxr_demo_robustness_clean
 metadata:
-  version: "1"
+  version: "2"

@@ -4,4 +4,4 @@ dataset: custom
 settings: {tier: severe, estimated: true}
 baseline: cxr_estimated_custom_standard
 metadata:
-  version: "1"
+  version: "2"

@@ -3,4 +3,4 @@ task: cxr_estimated_custom_standard
 dataset: custom
 settings: {tier: standard, estimated: true}
 metadata:
-  version: "1"
+  version: "2"

@@ -4,4 +4,4 @@ dataset: mimic-any
 settings: {tier: mild, estimated: true}
 baseline: cxr_estimated_mimic_standard
 metadata:
-  version: "1"
+  version: "2"

@@ -3,4 +3,4 @@ task: cxr_estimated_mimic_standard
 dataset: mimic-any
 settings: {tier: standard, estimated: true}
 metadata:
-  version: "1"
+  version: "2"

@@ -4,4 +4,4 @@ dataset: openi
 settings: {tier: mild, estimated: true}
 baseline: cxr_estimated_openi_standard
 metadata:
-  version: "1"
+  version: "2"

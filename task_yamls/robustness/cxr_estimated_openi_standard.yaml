@@ -3,4 +3,4 @@ task: cxr_estimated_openi_standard
 dataset: openi
 settings: {tier: standard, estimated: true}
 metadata:
-  version: "1"
+  version: "2"

@@ -4,4 +4,4 @@ dataset: mimic-any
 settings: {tier: auxiliary}
 baseline: cxr_lrrg_standard
 metadata:
-  version: "1"
+  version: "2"

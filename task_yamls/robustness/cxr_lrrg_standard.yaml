@@ -3,4 +3,4 @@ task: cxr_lrrg_standard
 dataset: mimic-any
 settings: {tier: standard}
 metadata:
-  version: "1"
+  version: "2"

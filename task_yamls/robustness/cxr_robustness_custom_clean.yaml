@@ -3,4 +3,4 @@ task: cxr_robustness_custom_clean
 dataset: custom
 degrade: none
 metadata:
-  version: "1"
+  version: "2"

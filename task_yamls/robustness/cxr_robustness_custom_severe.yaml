@@ -4,4 +4,4 @@ dataset: custom
 degrade: severe
 baseline: cxr_robustness_custom_clean
 metadata:
-  version: "1"
+  version: "2"

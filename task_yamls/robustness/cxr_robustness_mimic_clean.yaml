@@ -3,4 +3,4 @@ task: cxr_robustness_mimic_clean
 dataset: mimic
 degrade: none
 metadata:
-  version: "1"
+  version: "2"

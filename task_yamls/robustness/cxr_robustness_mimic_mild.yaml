@@ -4,4 +4,4 @@ dataset: mimic
 degrade: mild
 baseline: cxr_robustness_mimic_clean
 metadata:
-  version: "1"
+  version: "2"

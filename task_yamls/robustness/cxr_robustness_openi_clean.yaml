@@ -3,4 +3,4 @@ task: cxr_robustness_openi_clean
 dataset: openi
 degrade: none
 metadata:
-  version: "1"
+  version: "2"

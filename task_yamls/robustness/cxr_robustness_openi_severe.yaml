@@ -4,4 +4,4 @@ dataset: openi
 degrade: severe
 baseline: cxr_robustness_openi_clean
 metadata:
-  version: "1"
+  version: "2"

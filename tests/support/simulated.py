@@ -99,7 +99,7 @@ class Cohort:
         recall = np.broadcast_to(reader.recall, 14)
         false_alarms = PREVALENCE * recall * (1 / reader.precision - 1) / (1 - PREVALENCE)
         said = luck < np.where(true, _deviate(recall), _deviate(false_alarms))
-        return np.hstack([said & true, said, true] * 2).astype(float)
+        return _answered(np.hstack([said & true, said, true] * 2))
 
     def mean_rows(self, difficulty, spread=0.4, mean=0.3):
         """Skewed, as ROUGE is."""
@@ -136,7 +136,7 @@ class Cohort:
         ngrams = words - _ORDERS
         luck = _skewed(self.beside(difficulty), 0.15 * (1 + _ORDERS))
         matches = self._chance.binomial(ngrams, np.minimum(1, writer.precisions * luck))
-        return np.hstack([words, lengths, matches, ngrams, ngrams]).astype(float)
+        return _answered(np.hstack([words, lengths, matches, ngrams, ngrams]))
 
 
 def _skewed(deviates, spread):
@@ -146,3 +146,7 @@ def _skewed(deviates, spread):
 
 def _counted(values):
     return np.hstack([values, np.ones_like(values)]).astype(float)
+
+
+def _answered(rows):
+    return np.hstack([rows, np.ones((len(rows), 2))])

@@ -109,7 +109,8 @@ def heat_map(table: PerFinding) -> Figure:
         [
             [its.get(name, np.nan) if cases else np.nan for its in table.values.values()]
             for name, cases in table.cases.items()
-        ]
+        ],
+        dtype=float,
     )
     size_in = (3.6 + 0.55 * len(labels), 1.8 + 0.26 * len(findings))
     figure = Figure(size_in, layout="constrained")
