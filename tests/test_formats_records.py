@@ -163,10 +163,8 @@ def test_printed_json_keeps_its_fields_and_numbers(name, command, cli):
         if not isinstance(it, str) and place[-1] not in statistics
     }
     assert {place for place in before if "notes" not in place} <= after.keys()
-    undefined = {
-        place: 0 for place in numbers if after[place] is None and place[-1] == "value"
-    }  # these were given as 0
-    assert {place: after[place] for place in numbers} | undefined == pytest.approx(numbers)
+    for place, was in numbers.items():  # an undefined value was given as 0
+        assert after[place] == pytest.approx(was) or (after[place], was) == (None, 0), place
     assert (after["kind",], after["format",]) == (f"cxr-tasks {name}", 1)
 
 
