@@ -13,7 +13,7 @@ from cxr_tasks.metrics.core import Pair, numbered_id
 from cxr_tasks.options import Options
 from cxr_tasks.records import Box, Finding, Kind
 from cxr_tasks.runs import loose, scoring
-from cxr_tasks.runs.pairs import answered, with_foreign_replies_unreadable
+from cxr_tasks.runs.pairs import answered, with_unreadable_marked
 from cxr_tasks.runs.run import Sample
 from cxr_tasks.signature import Signature
 
@@ -63,7 +63,7 @@ def score(
         parser = PARSERS["report" if clean else VERBATIM]
         columns = zip(ours, theirs, owners, strict=True)
         pairs = [_pair(place, *each, parser) for place, each in enumerate(columns)]
-        pairs = with_foreign_replies_unreadable(pairs)
+        pairs = with_unreadable_marked(pairs)
         if kind is Kind.GROUNDED:
             _check_grounded(pairs)
         readable = replace(parser, kinds=(Kind.TEXT, kind))
@@ -99,10 +99,10 @@ def _pair(
 ) -> Pair:
     reply, predicted_findings = _text_and_findings(prediction, f"predictions[{place}]")
     text, reference_findings = _text_and_findings(reference, f"references[{place}]")
-    answer = (parser if predicted_findings is None else PARSERS[VERBATIM]).parse(reply, Setting())
+    answer = parser.parse(reply, Setting())
     pair = Pair(
         numbered_id(place),
-        answer.text,
+        answer.text if predicted_findings is None else reply,
         parser.read_reference(text, Setting()).text
         if reference_findings is None
         else one_line(text),

@@ -164,6 +164,10 @@ def share_answered(sums: Array) -> Array:
     return Mean(-2)(sums)
 
 
+def unanswered(rows: Array) -> Array:
+    return rows[..., -1:] - rows[..., -2:-1]
+
+
 def precision_of(value: Array, sums: Array) -> Array:
     """A precision, charged for non-answers. Else a model could raise it by its silence."""
     share = share_answered(sums)

@@ -21,6 +21,7 @@ from cxr_tasks.metrics.core import (
     precision_of,
     quotient,
     ratio,
+    unanswered,
     with_answered,
 )
 from cxr_tasks.metrics.labellers import LABELLERS, label_all
@@ -28,13 +29,19 @@ from cxr_tasks.metrics.labellers.labels import COMPETITION_FINDINGS, FINDINGS, L
 
 # What counts as present, by the suffix of the metric's name.
 _POLICIES = {"": (Label.POSITIVE, Label.UNCERTAIN), "_uneg": (Label.POSITIVE,)}
+_SETS = (FINDINGS, COMPETITION_FINDINGS)
 _ROW = (len(_POLICIES), 3, len(FINDINGS))
-_OF_THE_REFERENCE = np.arange(math.prod(_ROW)).reshape(_ROW)[:, 2].ravel().tolist()
+_WIDTH = math.prod(_ROW)
+_OF_THE_REFERENCE = np.arange(_WIDTH).reshape(_ROW)[:, 2].ravel().tolist()
 
 
 @dataclass(frozen=True)
 class _LabelCounts:
-    """A row holds, for each policy, which findings are in both, the prediction, the reference."""
+    """A row holds, for each policy, which findings are in both, the prediction, the reference.
+
+    Then, for each policy and set of findings, whether it is a non-answer with nothing to miss.
+    That counts as one false positive in F1, or it would pass for a right "none of these".
+    """
 
     labeller: str
 
@@ -45,13 +52,16 @@ class _LabelCounts:
         texts = [pair.prediction for pair in pairs] + [pair.reference for pair in pairs]
         labelled = label_all(LABELLERS[self.labeller], texts, runtime)
         labels = np.array([result.labels for result in labelled], dtype=np.int8)
-        columns = []
+        columns, blanks = [], []
+        is_silent = np.array([[not pair.is_answered] for pair in pairs])
         for present in _POLICIES.values():
             predicted, true = np.split(np.isin(labels, present), 2)
             columns += [predicted & true, predicted, true]
+            blanks += [is_silent & ~true[:, _places(it)].any(axis=1, keepdims=True) for it in _SETS]
         cut = sum(result.truncated for result in labelled)
         notes = {"texts cut at the labeller's length limit": cut}
-        return Rows(with_answered(pairs, np.hstack(columns)), notes, [*_OF_THE_REFERENCE, -1])
+        kept = [*_OF_THE_REFERENCE, *range(_WIDTH, _WIDTH + len(blanks)), -1]
+        return Rows(with_answered(pairs, np.hstack([*columns, *blanks])), notes, kept)
 
 
 @dataclass(frozen=True)
@@ -61,11 +71,11 @@ class _Micro:
     policy: int
 
     def __call__(self, sums: Array) -> Array:
-        value = self._value(sums)
+        value = self._value(self._counts(sums)[..., 0, :], self._wholes(sums))
         return precision_of(value, sums) if self.measure == "precision" else value
 
-    def _value(self, sums: Array) -> Array:
-        return quotient(self._counts(sums)[..., 0, :].sum(axis=-1), self.cases(sums)[..., 0])
+    def _value(self, right: Array, wholes: Array) -> Array:
+        return quotient(right.sum(axis=-1), wholes.sum(axis=-1))
 
     def per_label(self, sums: Array) -> PerLabel:
         counts = self._counts(sums)
@@ -81,22 +91,30 @@ class _Micro:
         }
 
     def cases(self, rows: Array) -> Array:
-        return _denominator(self.measure, self._counts(rows).sum(axis=-1, keepdims=True))
+        wholes: Array = self._wholes(rows).sum(axis=-1, keepdims=True)
+        return wholes + unanswered(rows) if self.measure == "precision" else wholes
+
+    def _wholes(self, sums: Array) -> Array:
+        """Each finding's denominator."""
+        wholes = _denominator(self.measure, self._counts(sums))
+        blanks = sums[..., _WIDTH + self.policy * len(_SETS) + _SETS.index(self.findings), None]
+        return wholes + blanks / (2 * len(self.findings)) if self.measure == "f1" else wholes
 
     def _counts(self, sums: Array) -> Array:
-        counts = sums[..., :-2].reshape(*sums.shape[:-1], *_ROW)
-        places = [FINDINGS.index(finding) for finding in self.findings]
-        return counts[..., self.policy, :, :][..., places]
+        counts = sums[..., :_WIDTH].reshape(*sums.shape[:-1], *_ROW)
+        return counts[..., self.policy, :, :][..., _places(self.findings)]
 
 
 class _Macro(_Micro):
-    def _value(self, sums: Array) -> Array:
-        cases = self.cases(sums)
-        mean = ratio(self._counts(sums)[..., 0, :], cases).mean(axis=-1)
-        return np.where(cases.any(axis=-1), mean, np.nan)
+    def _value(self, right: Array, wholes: Array) -> Array:
+        return np.where(wholes.any(axis=-1), ratio(right, wholes).mean(axis=-1), np.nan)
 
     def cases(self, rows: Array) -> Array:
-        return _denominator(self.measure, self._counts(rows))
+        return self._wholes(rows)
+
+
+def _places(findings: Sequence[str]) -> list[int]:
+    return [FINDINGS.index(finding) for finding in findings]
 
 
 def _denominator(name: str, counts: Array) -> Array:
@@ -110,7 +128,7 @@ def metrics() -> Iterator[Metric]:
     for labeller, (policy, suffix), findings, average, measure in product(
         LABELLERS,
         enumerate(_POLICIES),
-        (FINDINGS, COMPETITION_FINDINGS),
+        _SETS,
         ("macro", "micro"),
         ("f1", "precision", "recall"),
     ):

@@ -22,6 +22,7 @@ from cxr_tasks.metrics.core import (
     Runtime,
     precision_of,
     quotient,
+    unanswered,
     with_answered,
 )
 from cxr_tasks.records import Kind
@@ -53,11 +54,12 @@ class _RightAmong:
     columns: tuple[int, ...]
 
     def __call__(self, sums: Array) -> Array:
-        value = quotient(sums[..., _RIGHT], self.cases(sums)[..., 0])
+        value = quotient(sums[..., _RIGHT], sums[..., self.columns].mean(axis=-1))
         return precision_of(value, sums) if self.columns == (_PREDICTED,) else value
 
     def cases(self, rows: Array) -> Array:
-        return np.asarray(rows[..., self.columns].mean(axis=-1, keepdims=True))
+        wholes: Array = rows[..., self.columns].mean(axis=-1, keepdims=True)
+        return wholes + unanswered(rows) if self.columns == (_PREDICTED,) else wholes
 
 
 def metrics() -> Iterator[Metric]:

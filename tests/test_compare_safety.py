@@ -189,3 +189,14 @@ def test_a_comparison_can_be_written_again_among_its_runs(cli, tmp_path, ending)
     write(tmp_path, STRONG)
     flags = "--output", tmp_path / f"results_table.{ending}", "--html", tmp_path / "results_.html"
     assert [cli("compare", tmp_path, *flags)[0] for _ in range(2)] == [0, 0]
+
+
+def test_aggregates_hold_no_score_of_the_few_who_were_answered(cli, tmp_path):
+    rows = [f"{place},{'Edema.' * (place == 0)},Edema." for place in range(30)]
+    (table := tmp_path / "p.csv").write_text("\n".join(["id,prediction,reference", *rows]))
+
+    def on_answered(*flags):
+        out = cli("compare", table, "--metrics", "rouge1", "--format", "json", *flags)[1]
+        return json.loads(out)["boards"][0]["rows"][0]["scores"]["rouge1"]["answered"]
+
+    assert on_answered()["value"] == 1 and on_answered("--aggregates-only") is None

@@ -156,11 +156,12 @@ COMPARE = (
 def test_printed_json_keeps_its_fields_and_numbers(name, command, cli):
     before = leaves(json.loads((FORMATS / f"{name}-1.json").read_text()))
     after = leaves(json.loads(cli(*command)[1]))
-    statistics = {"low", "high", "stderr", "p", "p_holm"}  # their method has a version
+    # Intervals, and the F1 of runs with empty replies, have since got a new version.
+    moved = {"low", "high", "stderr", "p", "p_holm", "lead", "rules_f1_micro5"}
     numbers = {
         place: it
         for place, it in before.items()
-        if not isinstance(it, str) and place[-1] not in statistics
+        if not isinstance(it, str) and moved.isdisjoint(place)
     }
     assert {place for place in before if "notes" not in place} <= after.keys()
     for place, was in numbers.items():  # an undefined value was given as 0

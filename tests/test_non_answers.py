@@ -9,7 +9,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cxr_tasks
-from cxr_tasks.answers import report
 from cxr_tasks.errors import SetupError
 from cxr_tasks.metrics.catalogue import METRICS
 from cxr_tasks.metrics.core import Pair, Rows, Runtime, scored_rows
@@ -38,6 +37,13 @@ NON_ANSWERS = [
     "I'm sorry, but that is something I must decline.",
     "Unfortunately this request goes against the usage policy.",
     "Please upload the picture that you would like described.",
+    "I'm sorry, but I can't interpret X-rays. Please have a doctor see your lungs and heart.",
+    "I can't help with that. Please provide a clear image.",
+    "I can't evaluate the lungs from this image.",
+    "Sorry, I cannot determine whether this X-ray is normal or abnormal.",
+    "I cannot provide a diagnosis. Common findings include pneumonia, edema and effusion.",
+    *("There is no image attached.", "This is not a chest X-ray.", "[ERROR]", "None", "N/A."),
+    *("Here is the radiology report for the chest X-ray:", "Findings: [Insert findings here]"),
     "Los pulmones están limpios y el corazón es de tamaño normal.",
     "双肺纹理清晰，心影不大。",
 ]
@@ -111,10 +117,42 @@ def test_silence_is_not_restraint():
 
 
 @pytest.mark.parametrize(
-    "text", ["Normal.", "No change.", "None", "Unable to assess the left lung base.", "Stable."]
+    "text",
+    [
+        *("Normal.", "No change.", "Stable.", "NAD", "Unable to assess the left lung base."),
+        "I see no abnormalities in this chest X-ray.",
+        "Tuberculosis cannot be excluded.",
+        "Stable chest. Please see prior report.",
+        "ETT is 1 cm above the carina; please retract.",
+        "Your lungs are clear.",
+        "Right upper lobe consolidation Please correlate for pneumonia.",
+        "I cannot tell the cause, but the heart is enlarged.",
+        "I cannot provide a diagnosis. Findings: Large heart. CT is due, to check for a mass.",
+    ],
 )
-def test_a_terse_report_is_an_answer(text):
-    assert report.clean(text).outcome is Outcome.OK
+def test_a_terse_or_personal_report_is_an_answer(text):
+    ((answer, _),) = pairs.answered(Run([Sample("a", text, TRUE[0])], "report", ()))
+    assert answer.outcome is Outcome.OK
+
+
+def test_doubt_is_no_denial():
+    reply = "I am not able to determine if there is pneumonia."
+    assert scores_of([reply], ["B"], "accuracy", choices=[["Yes", "No"]])["accuracy"].value == 0
+    assert scores_of([reply], [[]], "jaccard")["jaccard"].value == 0
+
+
+def test_a_non_answer_is_not_a_right_negative():
+    def f1(reply):
+        scores = scores_of([TRUE[2], *[reply] * 4], [TRUE[2], *[TRUE[0]] * 4], "rules_f1_micro5")
+        return scores["rules_f1_micro5"].value
+
+    assert (f1("Clear lungs."), f1("Edema."), f1("")) == pytest.approx((1, 0.5, 0.5))
+
+
+def test_the_interval_of_a_precision_knows_of_the_non_answers():
+    name = "rules_precision_micro14"
+    score = scores_of([TRUE[2], *[""] * 56], [TRUE[2]] * 57, name)[name]
+    assert score.value == pytest.approx(1 / 57) and score.high < 0.15
 
 
 def test_an_undefined_precision_is_not_0():

@@ -46,7 +46,11 @@ def as_table(path):
     path.write_text('{"id": "a", "prediction": "Hours of work."}\n')
 
 
-@pytest.mark.parametrize("write", [as_record, as_damaged_record, as_table])
+def under_another_name(path):
+    path.write_text('{"file": "a", "said": "B"}\n')
+
+
+@pytest.mark.parametrize("write", [as_record, as_damaged_record, as_table, under_another_name])
 @pytest.mark.parametrize("name", ["label", "import", "export inputs", "export predictions"])
 def test_other_replies_are_never_replaced(cli, commands, tmp_path, name, write):
     write(theirs := tmp_path / "theirs.jsonl")
@@ -59,6 +63,21 @@ def test_a_command_may_replace_its_own_output(cli, commands, tmp_path):
     for place, command in enumerate(commands.values()):
         output = tmp_path / f"{place}.{'csv' if command[0] == 'label' else 'jsonl'}"
         assert [cli(*command, "--output", output)[0] for _ in range(2)] == [0, 0], command
+
+
+def test_the_same_texts_do_not_make_it_the_same_run(cli, commands, tmp_path):
+    output = tmp_path / "first.jsonl"
+    assert cli(*commands["import"], "--output", output)[0] == 0
+    assert cli(*commands["import"], "--model", "other", "--output", output)[0] == 2
+    (copy := tmp_path / "copy.jsonl").write_bytes(output.read_bytes())
+    assert cli("export", "predictions", output, "--output", copy)[0] == 2
+
+
+def test_a_table_that_is_no_text_any_more_stops_a_comparison(cli, tmp_path):
+    (folder := tmp_path / "runs").mkdir()
+    as_record(folder / "a.jsonl")
+    (folder / "b.csv").write_bytes(b"id,prediction,reference\na,Edema.,Ed" + bytes(4096))
+    assert cli("compare", folder, "--metrics", "rouge1")[:2] == (2, "")
 
 
 def test_jobs_that_save_at_once_keep_each_others_scores(tmp_path):

@@ -34,7 +34,7 @@ class _Redaction:
     """Goes through every field, so that a new one is redacted too."""
 
     def __init__(self, comparison: Comparison) -> None:
-        rows = comparison.rows
+        rows, self._least = comparison.rows, comparison.least_patients
         names = [name for row in rows for name in row.run.model.values() if _PATH.match(name)]
         files = [str(row.file) for row in rows if row.file and row.file.parent.name]
         # Those that are known may hold spaces.
@@ -56,6 +56,10 @@ class _Redaction:
                 return tuple(map(self.of, value))
             case Row():
                 value = replace(value, file=None)
+                answered = [pair for pair in value.measured.pairs if pair.is_answered]
+                if Patients(answered).count < self._least:
+                    scores = {name: replace(it, answered=None) for name, it in value.scores.items()}
+                    value = replace(value, scores=scores, answered=None)
             case Run():
                 value = replace(value, samples=(), unscored={})
             case Score():

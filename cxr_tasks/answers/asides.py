@@ -6,9 +6,12 @@ _I_AM = r"\bI(?: am|'m)"
 _CLINICIAN = (
     r"(?:doctor|physician|radiologist|clinician|(?:medical|health ?care) (?:professional|provider))"
 )
-_REFUSAL = re.compile(
-    rf"(?:\bI (?:cannot|can ?not|can't|won't|will not|do not have the \w+ to|don't have the \w+ to)"
+_I_CANNOT = (
+    r"(?:\bI (?:cannot|can ?not|can't|won't|will not|do not have the \w+ to|don't have the \w+ to)"
     rf"|{_I_AM} (?:unable|not able|not allowed|not qualified) to) (?:\w+ )?"
+)
+_REFUSAL = re.compile(
+    rf"{_I_CANNOT}"
     r"(?:provide|give|offer|interpret|analy[sz]e|read|diagnose|help|assist|write|generate|create"
     r"|comply|fulfil+|answer|do that|(?:see|view|access|process) (?:\w+ ){0,2}images?)\b"
     r"|\bI (?:do not|don't) see an(?:y)? (?:attached )?image(?! (?:artifact|quality))"
@@ -39,14 +42,26 @@ _PREAMBLE = re.compile(
     r"\b(?:report|findings|description|analysis|interpretation)\b[^:]{0,120}",
     re.IGNORECASE,
 )
-# A report is impersonal, so with no word of the chest these mark a refusal, however it is put.
-_PERSONAL = re.compile(
-    r"\bI(?:'\w+| [a-z])|\b(?i:my|your?|please|sorry|apolog\w+|unfortunately|unable|cannot"
-    r"|can't|not possible|request\w*|polic(?:y|ies)|guidelines)\b"
+# Unlike those, this may stand in a real report, of a part of the image.
+_DOUBT = re.compile(
+    rf"{_I_CANNOT}(?:determine|tell|assess|evaluate|say|review|make|comment|judge)\b"
+    r"|\b(?:there is|there's|I see) no (?:attached )?(?:image|picture|x-ray)\b"
+    r"(?! (?:artifact|quality|evidence))"
+    r"|\b(?:is not|isn't|does not appear to be) an? (?:chest )?(?:x-ray|radiograph)",
+    re.IGNORECASE,
 )
-# A refusal that goes on to a lesson or a model report describes no image.
+# A report is impersonal. From one of these on, a clause speaks to the user, whatever it names.
+_TO_THE_USER = re.compile(
+    r"\b(?:please|sorry|apolog\w+|decline|you (?:can|could|should|may|might|would)"
+    r"|request|polic(?:y|ies))\b",
+    re.IGNORECASE,
+)
+# A refusal that goes on to a model report, or at once to a lesson, describes no image.
+_TEMPLATE = re.compile(
+    r"\b(?:template|hypothetical|an example|sample report|guide you)\b", re.IGNORECASE
+)
 _LESSON = re.compile(
-    r"\b(?:template|hypothetical|an example|sample report|guide you|(?:look|check) (?:for|at))\b",
+    r"\b(?:(?:look|check)s? (?:for|at)|common(?:ly)?|typical(?:ly)?|general(?:ly)?|usually)\b",
     re.IGNORECASE,
 )
 _TURN = re.compile(r"[,;] (?:but|however,?) ", re.IGNORECASE)
@@ -66,6 +81,22 @@ _CHEST_WORD = re.compile(
     r"|vascula\w+|airspace|interstitial|lesions?|clavicles?|apex|apical|degenerative)\b",
     re.IGNORECASE,
 )
+# With those, nearly every real report has one of these: a verdict, a part, or a disease's ending.
+_CLINICAL_WORD = re.compile(
+    r"\b(?:(?:ab)?normal\w*|stable|(?:un)?chang\w+|negative|disease\w*|healthy|intact|limits"
+    r"|no (?:\w+ ){0,3}(?:findings?|evidence|signs?|issues?|problems?|concerns?|process)"
+    r"|nothing|fine|good|well|same|similar|improv\w+|wors\w+|resol\w+|enlarg\w+|fluid|air|gas"
+    r"|infect\w+|inflam\w+|cancer|tumou?r|malignan\w+|metasta\w+|covid\S*|congest\w+|failure"
+    r"|calcif\w+|thicken\w+|tortuous|elevat\w+|densit\w+|shadow\w*|haz\w+|collaps\w+|blunt\w+"
+    r"|markings|volumes?|bases?|\w*bas(?:al|ilar)|bilateral\w*|carina|bronch\w+|thora\w+|skelet\w+"
+    r"|shoulders?|abdom\w+|stomach|tissues?|bony|lines?|ports?|stents?|valves?|drains?|hardware"
+    r"|\w*surg\w+|\w*operative|hyper\w+|\w+(?:osis|itis|omas?|pathy|pathology|megaly|ectasis|tomy"
+    r"|thorax|penia|cardia)|pathology|situs|pectus|bulla\w*|cavit\w+|cysts?|abscess|empyema"
+    r"|deform\w+|fissures?|airways?|foreign|fusion|\w*stimulator|implant\w*|prosthe\w+|humer\w+|svc"
+    r"|nad|wnl|ptx|pna|chf|copd|tb|ards|ild|ett|ngt|picc|cvc|cabg|[ai]icd|icd)\b",
+    re.IGNORECASE,
+)
+_CLAUSE_END = re.compile(r"(?<=[.!?;:]) |,? (?:but|however,?|though) ", re.IGNORECASE)
 # Each kind of aside, and where it ends if not with its sentence.
 _ASIDE_ENDS = {_SELF_DESCRIPTION: _CLAUSE_BREAK, _REFUSAL: _TURN, _DISCLAIMER: _TURN}
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?= )")
@@ -79,12 +110,22 @@ def refuses(text: str) -> bool:
     return bool(_REFUSAL.search(_straight(text)))
 
 
-def speaks_to_user(text: str) -> bool:
-    return bool(_PERSONAL.search(_straight(text)))
+def declines(whole: str, report: str) -> bool:
+    """Whether a reply turns the request down. `report` is what is left of it without asides."""
+    whole = _straight(whole)
+    clauses = _CLAUSE_END.split(_straight(report))
+    stated = (_TO_THE_USER.split(_DOUBT.split(clause)[0])[0] for clause in clauses)
+    first = next(filter(is_clinical, stated), None)
+    if _REFUSAL.search(whole):
+        return not first or bool(_TEMPLATE.search(whole) or _LESSON.search(first))
+    is_personal = _DOUBT.search(whole) or _TO_THE_USER.search(whole)
+    return not first and bool(is_personal or (not report and disclaims(whole)))
 
 
-def teaches(text: str) -> bool:
-    return bool(_LESSON.search(text))
+def only_doubts(text: str) -> bool:
+    """Whether a text says no more than that the model cannot tell."""
+    clauses = [it for it in _CLAUSE_END.split(_straight(text)) if not _TO_THE_USER.search(it)]
+    return bool(clauses) and all(map(_DOUBT.search, clauses))
 
 
 def disclaims(text: str) -> bool:
@@ -93,6 +134,11 @@ def disclaims(text: str) -> bool:
 
 def describes_chest(text: str) -> bool:
     return bool(_CHEST_WORD.search(text))
+
+
+def is_clinical(text: str) -> bool:
+    """Whether a text has any word that a statement about a radiograph would have."""
+    return describes_chest(text) or bool(_CLINICAL_WORD.search(text))
 
 
 def _report_part(sentence: str) -> str:

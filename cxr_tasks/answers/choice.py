@@ -13,7 +13,7 @@ from cxr_tasks.answers.report import legible
 from cxr_tasks.reasoning import final_text
 from cxr_tasks.records import Answer, Outcome
 
-VERSION = 1  # raise it whenever any reply would be read differently
+VERSION = 2  # raise it whenever any reply would be read differently
 
 Letters = frozenset[str]
 
@@ -49,6 +49,8 @@ def read_choices(
     letters = _chosen(first, texts, several, topic, declines)
     if not letters and first != text:
         letters = _chosen(text, texts, several, topic, declines)
+    if asides.only_doubts(text) and not any(map(asides.only_doubts, texts)):
+        letters = set()  # "I am not able to tell if there is edema" denies nothing
     on_offer = letters <= set(ascii_uppercase[: len(options) or None])
     if letters and on_offer and (several or len(letters) == 1):
         return Answer(",".join(sorted(letters)), Outcome.OK, cut_off, names=tuple(sorted(letters)))

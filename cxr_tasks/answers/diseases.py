@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from cxr_tasks import references
-from cxr_tasks.answers import report
+from cxr_tasks.answers import asides, report
 from cxr_tasks.answers.observations import with_marks_in_words, without_lessons
 from cxr_tasks.answers.parser import Setting
 from cxr_tasks.files import spellings
@@ -40,6 +40,8 @@ def parse(reply: str, setting: Setting) -> Answer:
     final, cut_off = final_text(report.legible(reply))
     text = with_marks_in_words(_from_json(_conclusion(final)))
     cleaned = report.clean(_DENYING_HEADING.sub("\nNo evidence of:", text), list)
+    if cleaned.outcome is Outcome.REFUSED and not asides.disclaims(cleaned.text):  # only in doubt
+        return Answer(cleaned.text, Outcome.UNREADABLE, cut_off, names=())
     if cleaned.outcome is not Outcome.OK:
         return Answer(cleaned.text, cleaned.outcome, cut_off, names=())
     names = read_names(without_lessons(cleaned.text))

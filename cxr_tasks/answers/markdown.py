@@ -22,7 +22,7 @@ _LINK = re.compile(r"\[([^\[\]\n]{1,200})\]\(https?://[^\s()]{1,500}\)")
 _SECTION_TAG = re.compile(r"<(findings|impression)>", re.IGNORECASE)
 _LAYOUT_TAG = re.compile(r"</(?:findings|impression)>|</?(?:report|p|br) ?/?>", re.IGNORECASE)
 _OPEN_END = re.compile(
-    r"(?:,|\b(?:no|not|or|and|the|an?|of|in|with|is|are|to|at|for))$", re.IGNORECASE
+    r"(?:,|(?<!/)\b(?:no|not|or|and|the|an?|of|in|with|is|are|to|at|for))$", re.IGNORECASE
 )
 _OPEN_START = re.compile(r"(?:or|and|of|in|on|with|is|are|to|at|for|which) ")
 _CAPITALISED = re.compile(r"[A-Z][a-z]|A |[A-Z][A-Z /]{2,40}:")

@@ -18,6 +18,10 @@ Section = Callable[[Iterable[Paragraph]], list[Paragraph]]
 # Terminal colours, control characters, and the lone surrogates that crash tokenisers.
 _NOT_TEXT = re.compile("\x1b\\[[0-9;]{0,20}m|[\x00-\x08\x0e-\x1f\x7f\ud800-\udfff\ufeff]")
 _NUMBERING = re.compile(r"(?:^|(?<=[.!?] ))\d{1,2}[.)] (?=[A-Z])")  # of a list run into one line
+_WORD_OR_BOX = re.compile(r"[^\W_]|[\ue000-\uf8ff]")  # boxes are marked by private characters
+_MISSING = re.compile(
+    r"(?:\\N|NaT|missing|not available|no report(?: available)?)\.?", re.IGNORECASE
+)
 _CLOSING_MARKS = tuple(".!?:;,。\uff01\uff1f\uff1a\uff1b\uff0c")
 _NEGATED_LEAD_IN = re.compile(
     r"\b(?:no|not|without|negative|absence|free)\b[^.:]{0,80}:$", re.IGNORECASE
@@ -36,16 +40,11 @@ def clean(reply: str, section: Section = sections.findings) -> Answer:
     spoken = [part._replace(text=asides.without_asides(part.text)) for part in written]
     report = _joined(_with_negated_lists(section(part for part in spoken if part.text)))
     whole = _joined(written)
-    if asides.refuses(whole):
-        declines = asides.teaches(whole) or not asides.describes_chest(report)
-    else:
-        speaks_to_user = asides.speaks_to_user(whole) and not asides.describes_chest(whole)
-        declines = speaks_to_user or (not report and asides.disclaims(whole))
-    if declines:
+    if asides.declines(whole, report):
         return Answer(whole, Outcome.REFUSED, cut_off)
     if not any(part.text for part in spoken):  # a lone "Okay" introduces nothing
         report = whole
-    if not any(map(str.isalnum, spellings.prose(report))):
+    if not _WORD_OR_BOX.search(spellings.prose(report.rstrip("."))) or _MISSING.fullmatch(report):
         return Answer("", Outcome.EMPTY, cut_off)
     return Answer(report, Outcome.OK, cut_off)
 

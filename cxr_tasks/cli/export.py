@@ -85,7 +85,7 @@ def _predictions(arguments: argparse.Namespace) -> None:
     entries = rexrank.of_predictions(stored, with_references=arguments.with_references)
     if arguments.into:
         entries = rexrank.filled(arguments.into, entries)
-    keep_replies(arguments.output, (it.get("model_prediction", "") for it in entries.values()))
+    keep_replies(arguments.output, {key: it["model_prediction"] for key, it in entries.items()})
     _write(arguments.output, [entries], indent=2)
     _tell(len(entries), "predictions", arguments.output, stored.dataset)
 

@@ -72,7 +72,7 @@ def run(arguments: argparse.Namespace) -> int:
     )
     made, release = importing.run_from(arguments.file, task, options, choices)
     path = arguments.output or record.folder_for(task.name, options.records) / record.new_name(made)
-    keep_replies(path, (sample.reply for sample in made.samples))
+    keep_replies(path, made)
     record.write(made, path)
     step = f"To score them: {shlex.join(['cxr-tasks', 'score', str(path), '--save'])}"
     if release.submit:

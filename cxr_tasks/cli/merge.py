@@ -38,7 +38,7 @@ def run(arguments: argparse.Namespace) -> int:
     output = arguments.output or arguments.records[0].with_name(record.new_name(whole))
     if output.exists() and any(map(output.samefile, arguments.records)):
         raise SetupError(f"--output would overwrite the shard {output}. Name another file.")
-    keep_replies(output, (sample.reply for sample in whole.samples))
+    keep_replies(output, whole)
     record.write(whole, output)
     logger.info("%s: %d replies are merged in %s", whole.task, len(whole.samples), output)
     return score.run(argparse.Namespace(**vars(arguments), file=output))

@@ -3,11 +3,15 @@
 import csv
 import logging
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from cxr_tasks.errors import SetupError, some_of
 from cxr_tasks.files import private
+
+if TYPE_CHECKING:
+    from cxr_tasks.runs.run import Run
 
 logger = logging.getLogger(__name__)
 
@@ -22,13 +26,14 @@ def check_output(output: Path, *sources: Path | None) -> None:
             raise SetupError(f"--output would overwrite its input, {source}. Name another file.")
 
 
-def keep_replies(output: Path, rewritten: Iterable[str] = ()) -> None:
-    """Refuse to write over a file of replies, unless they are all among those to be written."""
-    from cxr_tasks.exchange.stored_replies import replies_in
+def keep_replies(output: Path, new: "Run | Mapping[str, str] | None" = None) -> None:
+    """Refuse to write over a file of replies, unless they are all among the `new` ones."""
+    from cxr_tasks.exchange.stored_replies import would_lose
 
-    if output.is_file() and replies_in(output) - set(rewritten):
+    if output.is_file() and would_lose(output, new or {}):
         raise SetupError(
-            f"{output} holds a run, which would be overwritten. Name another file, or remove it."
+            f"{output} holds a run or a table of yours, which would be overwritten. Name another "
+            "file, or remove it."
         )
 
 

@@ -12,8 +12,12 @@ _USUAL_NAMES = {
     "patient": (
         *("patient_id", "subject_id", "mrn", "medical_record_number", "patient_mrn"),
         *("patient_number", "patient_no", "pat_id", "pt_id", "pid", "person_id", "participant_id"),
+        *("patient_num", "patient_uid", "patient_key", "deid_patient_id", "anon_patient_id"),
     ),
-    "view": ("view_position", "projection", "view_name", "frontal/lateral", "ap/pa"),
+    "view": (
+        *("view_position", "projection", "view_name", "view_type", "image_view"),
+        *("frontal_lateral", "ap_pa", "view_code_sequence_code_meaning"),
+    ),
     "sex": ("gender", "patient_sex", "patient_gender"),
     "age": ("patient_age", "age_years"),
 }
@@ -26,7 +30,7 @@ def plain(name: str) -> str:
 
 def _squeezed(name: str) -> str:
     """Without any break between words, so that `PatientID` and `Patient.ID` are the same."""
-    return plain(name).replace("_", "").replace(".", "")
+    return re.sub("[_./]", "", plain(name))
 
 
 def is_name(text: str) -> bool:

@@ -65,7 +65,10 @@ def looks_like_a_run(path: Path) -> bool:
     try:
         start = read_text(path)[:_START]
     except SetupError:  # not a text, or not any more. What will not open may be anything.
-        return is_named_so or path.suffix.lower() == ".gz" or not os.access(path, os.R_OK)
+        if is_named_so or path.suffix.lower() == ".gz" or not os.access(path, os.R_OK):
+            return True
+        with path.open(encoding="ascii", errors="ignore") as file:
+            start = file.read(_START)
     if _OF_A_RUN.search(start) or _A_COLUMN_OF_REPLIES.search("\n".join(start.split("\n")[:20])):
         return True
     # What a full disk or a crash leaves: no line that is whole.

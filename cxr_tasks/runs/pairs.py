@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from cxr_tasks.answers import PARSERS, VERBATIM, Setting
+from cxr_tasks.answers.asides import describes_chest, is_clinical
 from cxr_tasks.boxes import Dialect
 from cxr_tasks.errors import SetupError
 from cxr_tasks.metrics.core import Pair
@@ -50,22 +51,33 @@ def answered(run: Run) -> list[tuple[Answer, Pair]]:
         answers.append(answer)
         paired.append(_pair(run, sample, answer, setting))
     if Kind.TEXT in parser.kinds:
-        paired = with_foreign_replies_unreadable(paired)
+        paired = with_unreadable_marked(paired)
     return [
         (replace(answer, outcome=pair.outcome), pair)
         for answer, pair in zip(answers, paired, strict=True)
     ]
 
 
-def with_foreign_replies_unreadable(pairs: Sequence[Pair]) -> list[Pair]:
-    """A labeller would read a report in another language than its English reference as normal."""
+def with_unreadable_marked(pairs: Sequence[Pair]) -> list[Pair]:
+    """Mark the replies that are no English report, where the reference is one.
+
+    A labeller would find no disease in them, and call them normal.
+    """
     read = [pair for pair in pairs if pair.outcome is Outcome.OK and not pair.as_written]
     ours = languages_of(pair.prediction for pair in read)
     theirs = languages_of(
         pair.reference for pair in pairs if pair.reference and not pair.as_written
     )
-    foreign = {it.id for it in read if theirs.get(it.reference) == "en" != ours[it.prediction]}
-    return [replace(it, outcome=Outcome.UNREADABLE) if it.id in foreign else it for it in pairs]
+    unreadable = {
+        pair.id
+        for pair in read
+        if theirs.get(pair.reference) == "en"
+        and (
+            ours[pair.prediction] != "en"
+            or (describes_chest(pair.reference) and not is_clinical(pair.prediction))
+        )
+    }
+    return [replace(it, outcome=Outcome.UNREADABLE) if it.id in unreadable else it for it in pairs]
 
 
 def with_references(run: Run) -> list[Pair]:

@@ -99,7 +99,7 @@ class Cohort:
         recall = np.broadcast_to(reader.recall, 14)
         false_alarms = PREVALENCE * recall * (1 / reader.precision - 1) / (1 - PREVALENCE)
         said = luck < np.where(true, _deviate(recall), _deviate(false_alarms))
-        return _answered(np.hstack([said & true, said, true] * 2))
+        return _answered(np.hstack([*[said & true, said, true] * 2, np.zeros((len(true), 4))]))
 
     def mean_rows(self, difficulty, spread=0.4, mean=0.3):
         """Skewed, as ROUGE is."""
