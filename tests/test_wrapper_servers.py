@@ -16,8 +16,9 @@ from PIL import Image
 
 from cxr_tasks.errors import SetupError
 from cxr_tasks.harness import host
+from cxr_tasks.metrics.labellers import LABELLERS
 from support.chat_server import chat_server, scripted_server
-from support.host import evaluate, stored, text_task, values
+from support.host import Model, evaluate, stored, text_task, values
 from support.studies import REPORTS, write_manifest
 
 TASK = "cxr_findings_custom"
@@ -123,6 +124,35 @@ def test_a_run_that_dies_in_scoring_has_not_finished(run, monkeypatch):
             run(address)
         assert values(run(address), TASK)["rougeL"] > 0
     assert len(requests) == 6
+
+
+def test_a_run_whose_scorer_failed_has_finished_once_its_record_is_scored(
+    run, monkeypatch, cli, tmp_path
+):
+    options = {"cxr_manifest": str(tmp_path / "studies.csv"), "cxr_metrics": "rules_f1_micro14"}
+    with chat_server("Edema.") as (address, requests):
+        with monkeypatch.context() as patch:
+            patch.setattr(LABELLERS["rules"], "label", lambda *_: 1 / 0)
+            first, _ = (run(address, options=options) for _ in range(2))
+        assert len(requests) == 6
+        assert cli("score", first["configs"][TASK]["cxr"]["record"], "--save")[0] == 0
+        run(address, options=options)
+    assert len(requests) == 12
+
+
+def test_accepted_failures_never_enter_the_hosts_cache(tmp_path):
+    with chat_server([]) as (address, _):
+        given = {"backend": "local-chat-completions", "base_url": address, "model": "m"}
+        settings = {"apply_chat_template": True, "use_cache": str(tmp_path / "cache")}
+        task = text_task([{"metric": "rouge1"}], targets=REPORTS[:2])
+        with pytest.raises(SetupError, match="--use_cache would keep the failed"):
+            evaluate("cxr", [task], model_args=given | {"accept_failures": "all"}, **settings)
+
+
+def test_a_key_among_the_generation_settings_is_not_signed(tmp_path):
+    options = {"cxr_manifest": str(write_manifest(tmp_path)), "cxr_metrics": "rouge1"}
+    results = evaluate(Model(), [TASK], options, gen_kwargs={"api_key": "made-up-0123456789"})
+    assert "made-up" not in str(stored(results)) + str(results["configs"])
 
 
 def test_reasoning_that_never_ends_is_the_models_doing(run):

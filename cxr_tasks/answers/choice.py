@@ -50,7 +50,7 @@ def read_choices(
     if not letters and first != text:
         letters = _chosen(text, texts, several, topic, declines)
     if asides.only_doubts(text) and not any(map(asides.only_doubts, texts)):
-        letters = set()  # "I am not able to tell if there is edema" denies nothing
+        letters = frozenset()  # "I am not able to tell if there is edema" denies nothing
     on_offer = letters <= set(ascii_uppercase[: len(options) or None])
     if letters and on_offer and (several or len(letters) == 1):
         return Answer(",".join(sorted(letters)), Outcome.OK, cut_off, names=tuple(sorted(letters)))

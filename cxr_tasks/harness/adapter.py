@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from cxr_tasks.harness.backends import Backend
+from cxr_tasks.secrets import redacted_settings
 from cxr_tasks.signature import digest
 
 _TOKEN_LIMIT_ALIASES = ("max_new_tokens", "max_tokens", "max_completion_tokens")
@@ -45,7 +46,7 @@ def signed(
         **{name: str(size) for name, size in backend.resizing.items()},
     }
     if decoding:
-        parts["decoding"] = json.dumps(decoding, sort_keys=True, default=str)
+        parts["decoding"] = json.dumps(redacted_settings(decoding), sort_keys=True, default=str)
     if template := is_chat and backend.template_arguments:
         parts["template"] = json.dumps(template, sort_keys=True, default=str)
     if any(own_words):

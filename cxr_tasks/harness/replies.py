@@ -75,6 +75,7 @@ def _in_choice(body: dict[str, Any], choice: dict[str, Any], content: Any) -> Re
         return ending
     if body.get("error") or choice.get("error") or not ("content" in fields or "text" in choice):
         content = None
+    content = None if content == [] else content
     if content is None and ending.cut_off and _has_reasoned(body, fields):
         return ending  # the model's own doing: it never came out of its reasoning
     return ending.with_content(content)

@@ -58,7 +58,7 @@ class Results:
         self.unread_share = int(run.signature.condition.get(UNREAD, 0)) / len(run.samples)
         self._measured: Measured | None = None
         self._drops: drop.Drops | None = None
-        self.is_unfinished = False
+        self.lacking: list[str] = []
         self.path = _saved(run, folder / record.new_name(run))
         logger.info("%s: %d replies are saved in %s", run.task, len(run.samples), self.path)
         self._submission = self._submit(submit) if submit else None
@@ -114,13 +114,13 @@ class Results:
         if self._plan is None:
             return self._run
         scored, self._measured = scoring.score_and_measure(self._run, self._plan)
-        self.is_unfinished = bool(self._measured.errors)
+        self.lacking = [name for name in scored.unscored if name not in self._plan.left_out]
         notes.warn(self._measured.notes)
         try:
             scoring.add_to_record(scored, self.path)
         except SetupError as error:  # to raise would lose the other tasks' results
             logger.error("The run record lacks its scores. %s", error)
-            self.is_unfinished = True
+            self.lacking += scored.scores
         scoring.warn_unscored(scored.unscored, self.path)
         return scored
 

@@ -23,13 +23,13 @@ def route(evaluation: host.Evaluation, tasks: Sequence["CxrTask"], accepted: str
     else:
         own, arguments = own_arguments.split(evaluation.arguments)
         runner = Runner(evaluation.model, own, None if evaluation.is_callers_model else arguments)
-    runner.accepted = accepted or runner.own.accept_failures
+    given = (accepted, runner.own.accept_failures)
+    runner.accepted = "all" if "all" in given else given[0] or given[1]
 
     def finish() -> None:
-        if any(task.is_unfinished for task in tasks):
+        if lacking := {path: names for task in tasks for path, names in task.lacking.items()}:
             host.fail_at_exit()  # and the same command scores again, with no generation
-        else:
-            runner.finish()
+        runner.finish(once_scored=lacking)
 
     evaluation.answer_with(functools.partial(_answer, runner, tasks))
     evaluation.when_scored(finish)

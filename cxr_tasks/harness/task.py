@@ -173,9 +173,12 @@ class CxrTask(ConfigurableTask):  # type: ignore[misc]
         return super().apply_filters()
 
     @property
-    def is_unfinished(self) -> bool:
-        """Whether a scorer failed, or the scores could not be saved."""
-        return bool(self._results and self._results.is_unfinished)
+    def lacking(self) -> dict[str, list[str]]:
+        """By its record's path, the metrics whose scorers failed or whose scores are not saved."""
+        results = self._results
+        return (
+            {str(results.path.absolute()): results.lacking} if results and results.lacking else {}
+        )
 
     def process_results(self, doc: Doc, results: Sequence[str]) -> dict[str, None]:
         """Only names: most of our scores are not means of a value for each study."""
@@ -206,5 +209,6 @@ class CxrTask(ConfigurableTask):  # type: ignore[misc]
 
     def dump_config(self) -> dict[str, Any]:
         config: dict[str, Any] = super().dump_config()
-        config["metadata"] = redacted_settings(config.get("metadata") or {})
+        for part in ("metadata", "generation_kwargs"):
+            config[part] = redacted_settings(config.get(part) or {})
         return config | {"cxr": self._results.summary()} if self._results else config

@@ -151,6 +151,14 @@ def _on_replies(run: Run) -> Iterator[Note]:
         yield Note(
             f"{failures} of {size} requests failed at the back end, and count as empty replies."
         )
+    is_old = run.software.get("cxr-tasks") == "0.1.0"
+    blank = sum(not (sample.reply or sample.failure) for sample in run.samples)
+    if is_old and blank and "Completion" in run.model.get("backend", ""):
+        yield Note(
+            f"{blank} empty replies may be failures of the server, which cxr-tasks 0.1.0 did "
+            "not tell apart.",
+            "Generate this run again.",
+        )
     if review and run.model.get("backend") != BASELINE_BACKEND:
         references = [sample.reference for sample in run.samples]
         yield from review(pairs.replies_of(run), references, pairs.settings_of(run))
@@ -186,4 +194,6 @@ def warn_unscored(unscored: Mapping[str, str], path: Path | None = None) -> None
         if path:
             command = ["cxr-tasks", "score", str(path), "--metrics", ",".join(names), "--save"]
             later = f"\nThe replies are kept. To add these scores later:\n  {shlex.join(command)}"
+            if any("cxr_judge" in metric.needs for metric in catalogue.find(names)):
+                later += " --metadata cxr_judge=... cxr_judge_model=..."
         logger.warning("Leaving out %s: %s%s", ", ".join(names), reason, later)

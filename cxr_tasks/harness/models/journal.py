@@ -9,7 +9,7 @@ import logging
 import os
 import tempfile
 from collections import defaultdict
-from collections.abc import Collection, Container, Iterator, Mapping
+from collections.abc import Collection, Container, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from typing import NamedTuple
 from cxr_tasks.errors import SetupError
 from cxr_tasks.files.private import make_folder, make_writable_folder
 from cxr_tasks.harness.replies import Reply
+from cxr_tasks.runs import record
 
 logger = logging.getLogger(__name__)
 
@@ -24,6 +25,8 @@ FORMAT = 2
 KIND = "cxr-tasks journal"
 
 _NULL_IN_FORMAT_1 = ("", os.environ.get("LMEVAL_MODEL_NONE_ANSWER_PLACEHOLDER"))
+
+Lacking = Mapping[str, Sequence[str]]  # by a record's path, the metrics that it should have
 
 
 class _Entry(NamedTuple):
@@ -75,13 +78,17 @@ class Journal:
         entry = {"key": key, "reply": reply.content, "cut_off": reply.cut_off}
         self._append(entry | ({"unread_images": True} if reply.unread_images else {}))
 
-    def finish(self, keys: Container[str | None]) -> None:
-        """Mark these replies as never to be reused. It goes by file, as nodes' clocks differ."""
+    def finish(self, keys: Container[str | None], once_scored: Lacking | None = None) -> None:
+        """Mark these replies as never to be reused, now or when some records have their scores.
+
+        It goes by file, as nodes' clocks differ.
+        """
+        condition = {"once_scored": once_scored} if once_scored else {}
         by_file: dict[str, list[str]] = defaultdict(list)
         for entry in self._live(keys):
             by_file[entry.file].append(entry.key)
         for file, its_keys in by_file.items():
-            self._append({"finished": its_keys, "file": file})
+            self._append({"finished": its_keys, "file": file} | condition)
         self.close()
 
     def sync(self) -> None:
@@ -206,11 +213,19 @@ def _entries_in(lines: Iterator[bytes], path: Path) -> Iterator[_Entry]:
                     reply = Reply(content, cut_off, bool(entry.get("unread_images")))
                     yield _Entry(path.name, version, key, reply)
             case {"finished": list(keys), "file": str(file)}:
-                yield from (_Entry(file, version, str(key), None) for key in keys)
+                if _are_scored(entry.get("once_scored", {})):
+                    yield from (_Entry(file, version, str(key), None) for key in keys)
             case _:
                 damaged += 1
     if damaged:
         logger.info("%s: passing over %d half-written lines.", path, damaged)
+
+
+def _are_scored(lacking: Lacking) -> bool:
+    try:
+        return all(record.read(Path(path)).scores.keys() >= {*lacking[path]} for path in lacking)
+    except SetupError:
+        return False
 
 
 def _line(entry: object) -> bytes:

@@ -11,7 +11,7 @@ from cxr_tasks.harness.models import identity
 from cxr_tasks.harness.models.arguments import OwnArguments
 from cxr_tasks.harness.models.drivers import Driver, TransformersDriver, VllmDriver
 from cxr_tasks.harness.models.generation import Generation
-from cxr_tasks.harness.models.journal import Journal
+from cxr_tasks.harness.models.journal import Journal, Lacking
 from cxr_tasks.harness.models.servers import ServerDriver
 from cxr_tasks.harness.replies import Reply
 
@@ -64,11 +64,11 @@ class Runner:
         self._keys.update(generation.keys)
         return replies
 
-    def finish(self) -> None:
+    def finish(self, once_scored: Lacking | None = None) -> None:
         """End the run. Weights that we cannot see may change, so the next run asks afresh."""
         keys, self._keys = self._keys, set()
         if self._journal and not self._is_same_model:
-            self._journal.finish(keys)
+            self._journal.finish(keys, once_scored)
 
 
 def _check_batch(backend: Backend) -> None:

@@ -46,6 +46,7 @@ class CxrLM(LM):  # type: ignore[misc]
         )
         self.runner = Runner(self.wrapped, own, None if is_loaded else arguments)
         self._may_drop_images = "max_images" in arguments
+        self._is_cached = False
 
     def __getattr__(self, name: str) -> Any:
         if name == "wrapped":  # not loaded yet
@@ -56,6 +57,11 @@ class CxrLM(LM):  # type: ignore[misc]
         """Answer other people's tasks. Ours go to the same runner by themselves."""
         self._check_images(requests)
         replies = self.runner.replies(requests, quiet=disable_tqdm)
+        if self._is_cached and any(reply.failure for reply in replies):
+            raise SetupError(
+                "--use_cache would keep the failed requests as replies for good. Run again without "
+                "it: the journal has the others."
+            )
         if not (evaluation := host.current_evaluation()) or self.rank != 0:
             self.runner.finish()
         elif not any(derives_from(type(task), "CxrTask") for task in evaluation.tasks.values()):
@@ -122,4 +128,5 @@ class CxrLM(LM):  # type: ignore[misc]
         return self.wrapped.chat_template(*args, **kwargs)
 
     def set_cache_hook(self, cache_hook: Any) -> None:
+        self._is_cached = True
         self.wrapped.set_cache_hook(cache_hook)
