@@ -1,4 +1,4 @@
-"""What generation adds to the host's memory behind a chat server, with and without --model cxr.
+"""What generation adds to the host's memory behind a chat server.
 
     python benchmarks/api_memory.py [--studies 3000 30000] [--side 96]
 
@@ -52,19 +52,17 @@ def write_manifest(folder: Path, count: int, side: int) -> None:
             print(json.dumps(study), file=manifest)
 
 
-def measure(name: str, address: str) -> None:
+def measure(address: str) -> None:
     """Prints the megabytes at the start of generation and at its peak, and ends the run there."""
     from lm_eval import simple_evaluate
-    from lm_eval.api.registry import get_model
     from lm_eval.tasks import TaskManager
 
     from cxr_tasks import tasks
+    from cxr_tasks.harness.models.runner import Runner
 
-    wrapping = {"backend": BACKEND} if name == "cxr" else {}
-    model = get_model(name)(base_url=address, model="instant", num_concurrent=4, **wrapping)
-    generate = model.generate_until
+    generate = Runner.replies
 
-    def watched(requests: list[Any]) -> None:
+    def watched(runner: Runner, requests: list[Any]) -> None:
         process, done = psutil.Process(), threading.Event()
         sizes = [process.memory_info().rss] * 2
 
@@ -73,48 +71,52 @@ def measure(name: str, address: str) -> None:
                 sizes[1] = max(sizes[1], process.memory_info().rss)
 
         threading.Thread(target=watch, daemon=True).start()
-        replies = generate(requests)
+        replies = generate(runner, requests)
         done.set()
-        assert replies == ["Clear."] * len(requests)
+        assert [reply.content for reply in replies] == ["Clear."] * len(requests)
         print(*(size / 1e6 for size in sizes))
         sys.exit()
 
-    model.generate_until = watched
+    Runner.replies = watched
+    arguments = {"base_url": address, "model": "instant", "num_concurrent": 4}
     options = {"cxr_manifest": "studies.jsonl", "cxr_score_later": True}
     manager = TaskManager(include_defaults=False, include_path=tasks.FOLDER, metadata=options)
     simple_evaluate(
-        model, tasks=["cxr_findings_custom"], task_manager=manager, apply_chat_template=True
+        BACKEND,
+        arguments,
+        tasks=["cxr_findings_custom"],
+        task_manager=manager,
+        apply_chat_template=True,
     )
 
 
-def row(name: str, count: int, side: int, address: str) -> str:
+def row(count: int, side: int, address: str) -> str:
     with tempfile.TemporaryDirectory() as folder:
         write_manifest(Path(folder), count, side)
-        command = [sys.executable, str(Path(__file__).resolve()), "--measure", name, address]
+        command = [sys.executable, str(Path(__file__).resolve()), "--measure", address]
         environment = os.environ | {"CXR_HOME": folder, "no_proxy": "127.0.0.1"}
         done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
     if done.returncode:
         sys.exit(done.stderr[-3000:])
     before, peak = map(float, done.stdout.split()[-2:])
     added = peak - before
-    return f"{name:24}{count:8}{before:11.0f}{added:10.0f}{added * 1000 / count:12.1f}"
+    return f"{count:8}{before:11.0f}{added:10.0f}{added * 1000 / count:12.1f}"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--studies", type=int, nargs="+", default=[3000, 30000])
     parser.add_argument("--side", type=int, default=96, help="of each image, in pixels")
-    parser.add_argument("--measure", nargs=2, help=argparse.SUPPRESS)
+    parser.add_argument("--measure", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.measure:
-        return measure(*arguments.measure)
-    runs = [("cxr", count) for count in arguments.studies] + [(BACKEND, min(arguments.studies))]
+        return measure(arguments.measure)
     with ThreadingHTTPServer(("127.0.0.1", 0), Instant) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         address = f"http://127.0.0.1:{server.server_port}/v1/chat/completions"
-        print(f"{'--model':24}{'studies':>8}{'before MB':>11}{'added MB':>10}{'kB a study':>12}")
-        for name, count in runs:
-            print(row(name, count, arguments.side, address), flush=True)
+        print(f"{'studies':>8}{'before MB':>11}{'added MB':>10}{'kB a study':>12}")
+        for count in arguments.studies:
+            print(row(count, arguments.side, address), flush=True)
         server.shutdown()
     return None
 
