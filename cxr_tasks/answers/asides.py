@@ -93,7 +93,8 @@ _CLINICAL_WORD = re.compile(
     r"|\w*surg\w+|\w*operative|hyper\w+|\w+(?:osis|itis|omas?|pathy|pathology|megaly|ectasis|tomy"
     r"|thorax|penia|cardia)|pathology|situs|pectus|bulla\w*|cavit\w+|cysts?|abscess|empyema"
     r"|deform\w+|fissures?|airways?|foreign|fusion|\w*stimulator|implant\w*|prosthe\w+|humer\w+|svc"
-    r"|nad|wnl|ptx|pna|chf|copd|tb|ards|ild|ett|ngt|picc|cvc|cabg|[ai]icd|icd)\b",
+    r"|prominen\w+|areas?|spots?|nad|wnl|ptx|pna|chf|copd|tb"
+    r"|ards|ild|ett|ngt|picc|cvc|cabg|[ai]icd|icd)\b",
     re.IGNORECASE,
 )
 _CLAUSE_END = re.compile(r"(?<=[.!?;:]) |,? (?:but|however,?|though) ", re.IGNORECASE)

@@ -4,9 +4,10 @@ import torch
 import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
-SMALL = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 2}
+# vLLM's kernels need heads of at least 32.
+SMALL = {"hidden_size": 64, "intermediate_size": 32, "num_attention_heads": 2}
 VISION = {**SMALL, "num_hidden_layers": 1, "image_size": 28, "patch_size": 14}
-QWEN_ROPE = {"rope_type": "default", "rope_theta": 1e4, "mrope_section": [2, 3, 3]}
+QWEN_ROPE = {"rope_type": "default", "rope_theta": 1e4, "mrope_section": [4, 6, 6]}
 QWEN_TOKENS = {
     "image_token": "<|image_pad|>",
     "video_token": "<|video_pad|>",
@@ -43,11 +44,11 @@ def text(words):
 
 def qwen(version):
     words = tokenizer(**QWEN_TOKENS)
-    vision = {"depth": 1, "hidden_size": 32, "intermediate_size": 32, "num_heads": 2}
-    vision |= {"out_hidden_size": 32, "patch_size": 14}
+    vision = {"depth": 1, "hidden_size": 64, "intermediate_size": 32, "num_heads": 2}
+    vision |= {"out_hidden_size": 64, "patch_size": 14}
     if version == 3:
         kinds = transformers.Qwen3VLProcessor, transformers.Qwen3VLConfig
-        video, more = transformers.Qwen3VLVideoProcessor(), {"head_dim": 16}
+        video, more = transformers.Qwen3VLVideoProcessor(), {"head_dim": 32}
         vision |= {"deepstack_visual_indexes": [0], "num_position_embeddings": 16}
     else:
         kinds = transformers.Qwen2_5_VLProcessor, transformers.Qwen2_5_VLConfig
@@ -69,7 +70,7 @@ def gemma3():
     )
     pixels = transformers.Gemma3ImageProcessor(size={"height": 28, "width": 28})
     config = transformers.Gemma3Config(
-        text_config=text(words) | {"head_dim": 16, "sliding_window": 4096},
+        text_config=text(words) | {"head_dim": 32, "sliding_window": 4096},
         vision_config=VISION,
         mm_tokens_per_image=4,
         boi_token_index=words.boi_token_id,
@@ -124,10 +125,10 @@ def paligemma():
     pixels.image_seq_length = 4
     processor = transformers.PaliGemmaProcessor(pixels, words)
     config = transformers.PaliGemmaConfig(
-        text_config=text(words) | {"model_type": "gemma", "head_dim": 16},
+        text_config=text(words) | {"model_type": "gemma", "head_dim": 32},
         vision_config=VISION | {"vision_use_head": False},
         image_token_index=words.image_token_id,
-        projection_dim=32,
+        projection_dim=64,
     )
     return processor, config
 
