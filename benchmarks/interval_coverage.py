@@ -27,7 +27,7 @@ from cxr_tasks.metrics.intervals import ALPHA, Estimate, relative_fall
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support.simulated import CLASSES, PREVALENCE, Cohort, Reader, Writer
 
-TRIALS = {100: 2000, 590: 1000, 3199: 400}  # by the number of studies
+TRIALS = {100: 2000, 590: 1000, 3199: 2000}  # by the number of studies
 COHORTS = 10  # each has its own numbers of studies per patient
 MEAN = Metric("mean", METRICS["rougeL"].scorer, Mean(0))
 POOLED = Metric("pooled", MEAN.scorer, Pooled(0))

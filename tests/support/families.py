@@ -22,6 +22,7 @@ def tokenizer(**tokens):
     core = Tokenizer(models.BPE({byte: number for number, byte in enumerate(alphabet)}, []))
     core.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     core.decoder = decoders.ByteLevel()
+    core.add_tokens(["\n" * count for count in (1, 2, 3, 4)])  # vLLM looks up Gemma's
     framing = {"pad_token": "<pad>", "bos_token": "<s>", "eos_token": "</s>"}
     return transformers.PreTrainedTokenizerFast(
         tokenizer_object=core, extra_special_tokens=tokens, **framing
