@@ -2,6 +2,7 @@
 
 import torch
 import transformers
+from safetensors.torch import load_file, save_file
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 # vLLM's kernels need heads of at least 32.
@@ -174,4 +175,10 @@ def write(family, folder):
     processor.save_pretrained(folder)
     torch.manual_seed(0)
     transformers.AutoModelForImageTextToText.from_config(config).save_pretrained(folder)
+    if family in ("gemma-3", "llava", "paligemma"):  # as they are published, and as vLLM wants them
+        tensors = load_file(file := folder / "model.safetensors").items()
+        tower = "vision_tower.", "vision_tower.vision_model."
+        save_file(
+            {name.replace(*tower): it.clone() for name, it in tensors}, file, {"format": "pt"}
+        )
     return str(folder)
