@@ -44,7 +44,10 @@ def test_smolvlm_is_scored_and_rescored(task, request, tmp_path, home):
     assert printed["rougeL"] > 0
 
 
-def test_a_mistake_ends_lm_eval_with_one_message(tmp_path):
+def test_a_mistake_ends_lm_eval_with_one_message(tmp_path, monkeypatch):
+    hook = "import sys; sys.excepthook = lambda *it: sys.__excepthook__(*it)"  # as Ray sets one
+    (tmp_path / "sitecustomize.py").write_text(hook)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     done = run(tmp_path, "lm_eval", "--model", "cxr-baseline", "--tasks", "cxr_findings_custom")
     assert done.returncode == 2
     assert "Traceback" not in done.stderr

@@ -264,7 +264,7 @@ def speak_as_the_host() -> None:
         ours.handlers = list(theirs.handlers)
         ours.setLevel(theirs.level)
         ours.propagate = False
-    if sys.excepthook is sys.__excepthook__ and _is_called_from("lm_eval._cli"):
+    if _is_called_from("lm_eval._cli"):  # even over Ray's hook, which comes with vLLM
         sys.excepthook = _without_traceback
 
 
