@@ -1,32 +1,23 @@
-"""What pyproject.toml cannot say: the start-up hook, and families of entry points."""
+"""What pyproject.toml cannot say: the packages, our entry points and the start-up hook."""
 
 import re
 import shutil
-from itertools import product
 from pathlib import Path
 
-from setuptools import setup
+from setuptools import find_packages, setup
 from setuptools.command.build_py import build_py
 
-# The metrics that other people's YAMLs can name. A test holds this list to the catalogue.
-METRICS = (
-    "bleu{1,2,3,4}{,_raw,_r2gen,_nltk,_nltk_raw,_sacre,_sacre_lower,_sacre_zh}",
-    "rouge{1,2,L}{,_nostem}{,_precision,_recall}",
-    "rougeL_coco{,_dot,_r2gen}",
-    "meteor_nltk{,_raw,_r2gen,_no_wordnet}",
-    "meteor15{,_r2gen}",
-    "bertscore{,_unscaled,_idf_unscaled}{,_precision,_recall}",
-    "bertscore_{distilroberta,roberta_large,roberta_large_unscaled,chinese_unscaled}",
-    "radgraph_{simple,partial,complete}{,_original}",
-    "radcliq_v1{,_radeval}{,_inverse}",
-    "radfact{,_nli}_{logical,grounding,spatial}_{precision,recall,f1}",
-    "{radgraph_mean_original,radcliq_v0,ratescore,bleu2_sentence,chexbert_similarity}",
-    "rules_mentions_{prior,lateral}{,_reference}",
-    "{iou,jaccard,jaccard_llm}{,_acc}",
-    "accuracy{,_chance,_macro}",
-    "rouge{1,2,L}_zh",
-    "{chexbert,rules}_{f1,precision,recall}_{macro,micro}{14,5}{,_uneg}",
-)
+# These lie at the top of the repository, and are installed inside cxr_tasks.
+INNER = ("metrics", "task_yamls")
+
+# A module of ours registers what it defines under one of these names.
+REGISTERED = {
+    "DATASETS": "cxr_tasks.datasets",
+    "PROTOCOLS": "cxr_tasks.protocols",
+    "DIALECTS": "cxr_tasks.dialects",
+    "metrics": "cxr_tasks.metrics",
+}
+DEFINITION = re.compile(r"^(?:def (?=metrics\(\))|(?=[A-Z]+ = ))(\w+)", re.MULTILINE)
 
 # Python 3.15 and later read the .start file, and are phasing out imports in .pth files.
 HOOK_FILES = {
@@ -47,24 +38,34 @@ class BuildWithHook(build_py):
             (folder / name).write_text(text)
 
 
-def expanded(pattern: str) -> list[str]:
-    choices = [part.split(",") for part in re.split("[{}]", pattern)]
-    return ["".join(parts) for parts in product(*choices)]
+def installed_name(name: str) -> str:
+    return f"cxr_tasks.{name}" if name.startswith(INNER) else name
 
 
-names = [name for pattern in METRICS for name in expanded(pattern)]
-module = "cxr_tasks.harness.host_metrics"
+def registered(packages: list[str]) -> dict[str, list[str]]:
+    """Find our entry points in the source, which the build cannot import."""
+    points: dict[str, list[str]] = {group: [] for group in REGISTERED.values()}
+    for package in packages:
+        for file in sorted(Path(*package.split(".")).glob("*.py")):
+            module = installed_name(f"{package}.{file.stem}".removesuffix(".__init__"))
+            for name in REGISTERED.keys() & DEFINITION.findall(file.read_text("utf-8")):
+                points[REGISTERED[name]].append(f"{module} = {module}:{name}")
+    return points
+
+
+packages = find_packages(include=[f"{top}*" for top in ("cxr_tasks", *INNER)])
 setup(
     cmdclass={"build_py": BuildWithHook},
+    packages=list(map(installed_name, packages)),
+    package_dir={installed_name(top): top for top in ("cxr_tasks", *INNER)},
     entry_points={
         "console_scripts": ["cxr-tasks = cxr_tasks.cli:main"],
-        "lm_eval.tasks": ["cxr_tasks = cxr_tasks.task_yamls"],
+        "cxr_tasks.tasks": ["cxr_tasks = cxr_tasks.task_yamls"],
         "lm_eval.models": [
             "cxr = cxr_tasks.harness.models.wrapper:CxrLM",
             "cxr-baseline = cxr_tasks.harness.models.baseline:BaselineLM",
             "maira-2 = cxr_tasks.harness.models.maira2:Maira2LM",
         ],
-        "lm_eval.metrics": [f"{name} = {module}:{name}" for name in names],
-        "lm_eval.aggregations": [f"{name} = {module}:{name}_aggregation" for name in names],
+        **registered(packages),
     },
 )

@@ -57,8 +57,8 @@ def measure(address: str) -> None:
     from lm_eval import simple_evaluate
     from lm_eval.tasks import TaskManager
 
-    from cxr_tasks import tasks
     from cxr_tasks.harness.models.runner import Runner
+    from cxr_tasks.tasks import definitions
 
     generate = Runner.replies
 
@@ -80,7 +80,7 @@ def measure(address: str) -> None:
     Runner.replies = watched
     arguments = {"base_url": address, "model": "instant", "num_concurrent": 4}
     options = {"cxr_manifest": "studies.jsonl", "cxr_score_later": True}
-    manager = TaskManager(include_defaults=False, include_path=tasks.FOLDER, metadata=options)
+    manager = TaskManager(include_defaults=False, include_path=definitions.FOLDER, metadata=options)
     simple_evaluate(
         BACKEND,
         arguments,

@@ -10,14 +10,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import mean
 
-from cxr_tasks import references
-from cxr_tasks.datasets import READERS, Request
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core import references
+from cxr_tasks.core.dataset import DATASETS, Request
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.records import Question
 from cxr_tasks.metrics.jaccard import overlap
-from cxr_tasks.metrics.labellers.names import standardised
-from cxr_tasks.protocols.base import Funnel
-from cxr_tasks.protocols.closed import PROTOCOLS
-from cxr_tasks.records import Question
+from cxr_tasks.tasks.protocols.base import Funnel
+from cxr_tasks.tasks.protocols.closed import PROTOCOLS
+from cxr_tasks.text.finding_names import standardised
 
 
 def best_letters(questions: Sequence[Question]) -> str:
@@ -46,11 +46,11 @@ def best_list(questions: Sequence[Question]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("dataset", choices=READERS)
+    parser.add_argument("dataset", choices=DATASETS)
     parser.add_argument("--size", type=int)
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
-    release = READERS[arguments.dataset](Request(download=False))
+    release = DATASETS[arguments.dataset].read(Request(download=False))
     print(f"{len(release.studies):,} studies")
     for name, protocol in PROTOCOLS.items():
         try:

@@ -20,8 +20,8 @@ from sklearn.metrics import f1_score
 from cxr_tasks.analysis.board import Settings
 from cxr_tasks.analysis.comparison import compare
 from cxr_tasks.analysis.results import Row
-from cxr_tasks.metrics.labellers.labels import Label
-from cxr_tasks.metrics.labellers.rules import label_report
+from cxr_tasks.text.labeller import label_report
+from cxr_tasks.text.labels import Label
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support.comparisons import answered, invented, write

@@ -20,7 +20,7 @@ from PIL import Image
 from cxr_tasks import images
 from cxr_tasks.datasets.demo.cases import CASES
 from cxr_tasks.datasets.demo.frontal import draw_frontal
-from cxr_tasks.degradations import DEFECTS, MIXTURES, Recipe
+from cxr_tasks.images.degradations import DEFECTS, MIXTURES, Recipe
 
 SIZE_PX = (2500, 3000)
 GRAIN_LEVELS = 2  # gives a file of about the size of MIMIC's

@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 
 from cxr_tasks.analysis.significance import PairedBootstrap
-from cxr_tasks.columns import aligned
+from cxr_tasks.core.alignment import aligned
 from cxr_tasks.metrics.bootstrap import RESAMPLES
 from cxr_tasks.metrics.catalogue import METRICS
 from cxr_tasks.metrics.core import Array, Mean, Metric, Pooled

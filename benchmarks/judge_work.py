@@ -17,8 +17,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from cxr_tasks.files.tables import read_table
+from cxr_tasks.judges.server import ServerJudge
 from cxr_tasks.metrics.core import Pair, Runtime
-from cxr_tasks.metrics.judges.server import ServerJudge
 from cxr_tasks.metrics.radfact import LlmChecker, assess
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))

@@ -19,8 +19,8 @@ from xml.etree import ElementTree
 import numpy as np
 from numpy.typing import NDArray
 
-from cxr_tasks.metrics.labellers.labels import FINDINGS, Label
-from cxr_tasks.metrics.labellers.rules import VERSION, label_report
+from cxr_tasks.text.labeller import VERSION, label_report
+from cxr_tasks.text.labels import FINDINGS, Label
 
 TUNING, HELD_OUT = "tuning", "held-out"
 NO_FINDING, *THIRTEEN_FINDINGS = FINDINGS

@@ -92,10 +92,10 @@ def measure(side: str, folder: Path) -> dict[str, object]:
     import pandas as pd
     import pyarrow.compute  # noqa: F401
 
-    from cxr_tasks import questions
+    from cxr_tasks.core.options import Options
     from cxr_tasks.datasets.mimic import reports
-    from cxr_tasks.options import Options
-    from cxr_tasks.tasks import Task
+    from cxr_tasks.tasks import questions
+    from cxr_tasks.tasks.registry import Task
 
     opened: list[str] = []
     read_zipped = reports.read_zipped

@@ -11,10 +11,10 @@ import time
 from collections.abc import Callable
 
 from cxr_tasks.answers import PARSERS, Setting
-from cxr_tasks.boxes import choose
+from cxr_tasks.answers.boxes import choose
+from cxr_tasks.core.records import Canvas
 from cxr_tasks.metrics import mentions
-from cxr_tasks.metrics.labellers.rules import label_report
-from cxr_tasks.records import Canvas
+from cxr_tasks.text.labeller import label_report
 
 Reader = Callable[[str], object]
 

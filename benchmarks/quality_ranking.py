@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import get_args
 
 from cxr_tasks import images
-from cxr_tasks.degradations import DEFECTS, Recipe
+from cxr_tasks.images.degradations import DEFECTS, Recipe
 from cxr_tasks.images.quality import Quality, Tier, measure, measure_pixels, tier_of
 
 RECIPES = ("severe", "mild", *(f"{kind}:severe" for kind in DEFECTS))

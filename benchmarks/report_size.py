@@ -23,8 +23,9 @@ from cxr_tasks import images
 from cxr_tasks.analysis.board import Settings
 from cxr_tasks.analysis.comparison import compare
 from cxr_tasks.analysis.report import write_html
+from cxr_tasks.core.samples import Sample, SentImage
 from cxr_tasks.runs import record
-from cxr_tasks.runs.run import Run, Sample, SentImage
+from cxr_tasks.runs.run import Run
 
 SIDE_PX = 1024
 METRICS = ("rules_f1_micro14", "bleu4", "rougeL")

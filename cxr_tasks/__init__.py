@@ -1,19 +1,57 @@
 """Chest X-ray benchmarks for lm-evaluation-harness. `__all__` is the whole public surface."""
 
 __version__ = "0.2.0"
-__all__ = ["EVALUATE_MODULE", "Box", "CxrTask", "Finding", "Score", "SetupError", "score"]
 
 # Every Python start imports this module (see harness/hook.py), so it imports nothing until asked.
+_MODULES = {
+    "api": ("EVALUATE_MODULE", "score"),
+    "core.dataset": ("Dataset", "Release", "Request"),
+    "core.errors": ("SetupError",),
+    "core.paths": ("dataset_folder",),
+    "core.records": ("Box", "Finding", "Image", "Question", "Study", "View"),
+    "files.tables": ("read_table",),
+    "harness.task": ("CxrTask",),
+    "metrics.compute": ("Score",),
+    "metrics.core": ("Mean", "Metric", "Pair", "Rows", "Runtime"),
+    "tasks.protocols.base": ("Funnel", "TaskProtocol", "question_on"),
+}
+__all__ = [name for names in _MODULES.values() for name in names]
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from cxr_tasks.api import EVALUATE_MODULE, Box, Finding, Score, SetupError, score
-    from cxr_tasks.harness.task import CxrTask
+    from cxr_tasks.api import EVALUATE_MODULE as EVALUATE_MODULE, score as score
+    from cxr_tasks.core.dataset import Dataset as Dataset, Release as Release, Request as Request
+    from cxr_tasks.core.errors import SetupError as SetupError
+    from cxr_tasks.core.paths import dataset_folder as dataset_folder
+    from cxr_tasks.core.records import (
+        Box as Box,
+        Finding as Finding,
+        Image as Image,
+        Question as Question,
+        Study as Study,
+        View as View,
+    )
+    from cxr_tasks.files.tables import read_table as read_table
+    from cxr_tasks.harness.task import CxrTask as CxrTask
+    from cxr_tasks.metrics.compute import Score as Score
+    from cxr_tasks.metrics.core import (
+        Mean as Mean,
+        Metric as Metric,
+        Pair as Pair,
+        Rows as Rows,
+        Runtime as Runtime,
+    )
+    from cxr_tasks.tasks.protocols.base import (
+        Funnel as Funnel,
+        TaskProtocol as TaskProtocol,
+        question_on as question_on,
+    )
 else:
 
     def __getattr__(name: str) -> object:
-        if name not in __all__:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         from importlib import import_module
 
-        home = "harness.task" if name == "CxrTask" else "api"
-        return getattr(import_module(f"{__name__}.{home}"), name)
+        for module, names in _MODULES.items():
+            if name in names:
+                return getattr(import_module(f"{__name__}.{module}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

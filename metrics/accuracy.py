@@ -6,8 +6,8 @@ from string import ascii_uppercase
 
 import numpy as np
 
+from cxr_tasks.core.records import Kind
 from cxr_tasks.metrics.core import Array, Mean, Metric, Pair, Rows, Runtime, quotient, ratio
-from cxr_tasks.records import Kind
 
 _WORDS = ("yes", "no")
 _MOST_CLASSES = 100  # beyond that the answers are no classes, and their rows would fill the memory

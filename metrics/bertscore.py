@@ -11,11 +11,11 @@ from pathlib import Path
 
 import numpy as np
 
-from cxr_tasks.metrics.cache import cached, once
+from cxr_tasks.core.signature import digest
+from cxr_tasks.files.cache import cached, once
 from cxr_tasks.metrics.core import ALL_COLUMNS, Mean, Metric, Pair, Rows, Runtime
 from cxr_tasks.metrics.languages import ENGLISH
 from cxr_tasks.metrics.weights import HubModel
-from cxr_tasks.signature import digest
 
 # The columns of a row: rescaled, then unscaled.
 PRECISION, RECALL, F1, RAW_PRECISION, RAW_RECALL, RAW_F1 = range(6)

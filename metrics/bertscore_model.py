@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 from tqdm import tqdm
 
+from cxr_tasks.files.cache import cached_bytes
 from cxr_tasks.metrics import checkpoints, tokens
-from cxr_tasks.metrics.cache import cached_bytes
 from cxr_tasks.metrics.core import UnavailableError
 from cxr_tasks.metrics.devices import Batcher
 from cxr_tasks.metrics.encoder import Architecture, Encoder

@@ -24,7 +24,7 @@ from cxr_tasks.metrics.core import (
     with_answered,
 )
 from cxr_tasks.metrics.languages import SPACED
-from cxr_tasks.metrics.text import PREPARATIONS, shared_ngrams
+from cxr_tasks.text.preparation import PREPARATIONS, shared_ngrams
 
 _ORDERS = (1, 2, 3, 4)
 # The columns of a row. nltk counts at least one n-gram of each order for every prediction.

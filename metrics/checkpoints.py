@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from safetensors.torch import load_file
 
-from cxr_tasks.errors import some_of
+from cxr_tasks.core.errors import some_of
 from cxr_tasks.metrics.core import UnavailableError
 
 CURE = "Replace it with the published file."

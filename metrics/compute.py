@@ -7,8 +7,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from cxr_tasks import notes
-from cxr_tasks.errors import SetupError, some_of
+from cxr_tasks.core import notes
+from cxr_tasks.core.errors import SetupError, some_of
+from cxr_tasks.core.notes import Note
+from cxr_tasks.core.records import Kind
+from cxr_tasks.core.signature import Signature, digest
 from cxr_tasks.metrics import intervals, languages
 from cxr_tasks.metrics.bootstrap import Patients
 from cxr_tasks.metrics.core import (
@@ -23,9 +26,6 @@ from cxr_tasks.metrics.core import (
     scored_rows,
 )
 from cxr_tasks.metrics.intervals import FEW_CASES
-from cxr_tasks.notes import Note
-from cxr_tasks.records import Kind
-from cxr_tasks.signature import Signature, digest
 
 logger = logging.getLogger(__name__)
 

@@ -7,10 +7,10 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from cxr_tasks.errors import SetupError
-from cxr_tasks.metrics.judges.base import Judge
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.records import Facts, Finding, Kind, Outcome
+from cxr_tasks.judges.base import Judge
 from cxr_tasks.metrics.languages import ENGLISH
-from cxr_tasks.records import Facts, Finding, Kind, Outcome
 
 Array = NDArray[np.float64]
 

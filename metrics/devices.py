@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 import torch
 from tqdm import tqdm
 
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core.errors import SetupError
 from cxr_tasks.metrics.core import Runtime
 
 logger = logging.getLogger(__name__)

@@ -11,12 +11,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cxr_tasks.core.geometry import area, boxes_of, iou, is_hit
+from cxr_tasks.core.records import Finding, Kind
 from cxr_tasks.metrics.core import ALL_COLUMNS, Array, Mean, Metric, Pair, Pooled, Rows, Runtime
-from cxr_tasks.metrics.iou import area, boxes_of, iou, is_hit
-from cxr_tasks.metrics.labellers import rules
-from cxr_tasks.metrics.labellers.labels import Label
 from cxr_tasks.metrics.radfact.scores import failure_metrics
-from cxr_tasks.records import Finding, Kind
+from cxr_tasks.text import labeller
+from cxr_tasks.text.labels import Label
 
 FAULTS = ("boxes_none", "boxes_cut_off", "boxes_malformed", "boxes_inverted", "boxes_outside")
 
@@ -53,7 +53,7 @@ def _geometric_mean(sums: Array) -> Array:
 @dataclass(frozen=True)
 class _ByRules:
     def prepare(self, runtime: Runtime) -> str:
-        return f"rules.{rules.VERSION}+boxes.1"
+        return f"rules.{labeller.VERSION}+boxes.1"
 
     def rows(self, pairs: Sequence[Pair], runtime: Runtime) -> Rows:
         named = functools.cache(_named)
@@ -90,7 +90,7 @@ def _by_rules(
 
 
 def _named(sentence: str) -> frozenset[str]:
-    mentions = rules.find_mentions(sentence)
+    mentions = labeller.find_mentions(sentence)
     return frozenset(each.finding for each in mentions if each.label is not Label.NEGATIVE)
 
 

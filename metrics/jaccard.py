@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from cxr_tasks.core.records import Kind, Outcome
+from cxr_tasks.core.vocabulary import HARDWARE, broader_than
 from cxr_tasks.metrics.core import ALL_COLUMNS, Mean, Metric, Pair, Rows, Runtime
 from cxr_tasks.metrics.labellers import names_llm
-from cxr_tasks.metrics.labellers.names import standardised
-from cxr_tasks.records import Kind, Outcome
-from cxr_tasks.vocabulary import HARDWARE, broader_than
+from cxr_tasks.text.finding_names import standardised
 
 _IDENTITY = "jaccard.1"
 

@@ -25,7 +25,7 @@ from cxr_tasks.metrics.core import (
     with_answered,
 )
 from cxr_tasks.metrics.labellers import LABELLERS, label_all
-from cxr_tasks.metrics.labellers.labels import COMPETITION_FINDINGS, FINDINGS, Label
+from cxr_tasks.text.labels import COMPETITION_FINDINGS, FINDINGS, Label
 
 # What counts as present, by the suffix of the metric's name.
 _POLICIES = {"": (Label.POSITIVE, Label.UNCERTAIN), "_uneg": (Label.POSITIVE,)}

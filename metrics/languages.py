@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from cxr_tasks.metrics.cache import cached
-from cxr_tasks.signature import digest
+from cxr_tasks.core.signature import digest
+from cxr_tasks.files.cache import cached
 
 # By ISO 639-1. More languages in Latin letters would only be mistaken for terse, Latinate English.
 ENGLISH = frozenset({"en"})

@@ -10,8 +10,8 @@ from itertools import product
 
 import numpy as np
 
+from cxr_tasks.core.records import Given
 from cxr_tasks.metrics.core import Metric, Pair, Pooled, Rows, Runtime
-from cxr_tasks.records import Given
 
 VERSION = 1
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from cxr_tasks.metrics import wordnet
 from cxr_tasks.metrics.core import Mean, Metric, Pair, Rows, Runtime
-from cxr_tasks.metrics.text import PREPARATIONS
+from cxr_tasks.text.preparation import PREPARATIONS
 
 
 @dataclass(frozen=True)

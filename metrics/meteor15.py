@@ -21,10 +21,10 @@ from typing import IO
 import numpy as np
 from tqdm import tqdm
 
-from cxr_tasks.metrics.cache import cached
+from cxr_tasks.files.cache import cached
 from cxr_tasks.metrics.core import Array, Metric, Pair, Rows, Runtime, UnavailableError, ratio
-from cxr_tasks.metrics.text import PREPARATIONS
 from cxr_tasks.metrics.weights import fingerprint
+from cxr_tasks.text.preparation import PREPARATIONS
 
 PATIENCE_S = 600  # for one answer; the first waits for the table of paraphrases
 MAX_TOKENS = 1000

@@ -9,7 +9,7 @@ import numpy as np
 from cxr_tasks.metrics.core import Mean, Metric, Pair, Rows, Runtime, ratio
 from cxr_tasks.metrics.labellers.chexbert import CheXbert
 from cxr_tasks.metrics.languages import SPACED
-from cxr_tasks.metrics.text import shared_ngrams
+from cxr_tasks.text.preparation import shared_ngrams
 
 
 def sentence_bleu2(prediction: str, reference: str) -> float:

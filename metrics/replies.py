@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cxr_tasks.core.records import Outcome
 from cxr_tasks.metrics.core import ALL_COLUMNS, Mean, Metric, Pair, Rows, Runtime
-from cxr_tasks.records import Outcome
 
 _NON_ANSWERS = (Outcome.EMPTY, Outcome.REFUSED, Outcome.UNREADABLE)
 

@@ -12,10 +12,10 @@ from itertools import product
 
 import numpy as np
 
-from cxr_tasks.metrics.cache import cached
+from cxr_tasks.files.cache import cached
 from cxr_tasks.metrics.core import Mean, Metric, Pair, Rows, Runtime
 from cxr_tasks.metrics.languages import LATIN, SPACED
-from cxr_tasks.metrics.text import PREPARATIONS, shared_ngrams
+from cxr_tasks.text.preparation import PREPARATIONS, shared_ngrams
 
 _WORD = re.compile(r"[a-z0-9]+")
 _COCO_BETA = 1.2

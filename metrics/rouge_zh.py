@@ -17,7 +17,7 @@ import numpy as np
 
 from cxr_tasks.metrics.core import Array, Mean, Metric, Pair, Rows, Runtime, quotient
 from cxr_tasks.metrics.rouge import common_subsequence_length, overlap, subsequence_rows
-from cxr_tasks.metrics.text import encodable, shared_ngrams
+from cxr_tasks.text.preparation import encodable, shared_ngrams
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cxr_tasks.metrics import rouge_zh
+from cxr_tasks.core.records import Kind
 from cxr_tasks.metrics.core import (
     Array,
     Mean,
@@ -25,7 +25,6 @@ from cxr_tasks.metrics.core import (
     unanswered,
     with_answered,
 )
-from cxr_tasks.records import Kind
 
 _RIGHT, _PREDICTED, _WANTED, _EXACT, _ALL_FOUND = range(5)
 
@@ -69,4 +68,3 @@ def metrics() -> Iterator[Metric]:
         yield Metric(f"terms_{measure}", _Terms(), formula, reads=Kind.TERMS, cases=formula.cases)
     yield Metric("terms_exact", _Terms(), Mean(_EXACT), reads=Kind.TERMS)
     yield Metric("terms_all_found", _Terms(), Mean(_ALL_FOUND), reads=Kind.TERMS)
-    yield from rouge_zh.metrics()

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cxr_tasks.metrics.core import UnavailableError
-from cxr_tasks.metrics.text import encodable
+from cxr_tasks.text.preparation import encodable
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer

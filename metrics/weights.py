@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from cxr_tasks import places
-from cxr_tasks.metrics.cache import cached
+from cxr_tasks.core import paths
+from cxr_tasks.core.signature import digest
+from cxr_tasks.files.cache import cached
 from cxr_tasks.metrics.core import Runtime, UnavailableError
-from cxr_tasks.signature import digest
 
 logger = logging.getLogger(__name__)
 
@@ -97,7 +97,7 @@ def _hashed(path: Path, state: str) -> str:
 
 
 def _user_folders(repository: str, *, flat: bool) -> Iterator[Path]:
-    if folder := places.existing_folder("CXR_WEIGHTS"):
+    if folder := paths.existing_folder("CXR_WEIGHTS"):
         yield folder / repository
         yield folder / repository.rpartition("/")[2]
         if flat:

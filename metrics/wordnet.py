@@ -13,9 +13,9 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from cxr_tasks import places
+from cxr_tasks.core import paths
+from cxr_tasks.files.cache import cached
 from cxr_tasks.files.disk import beside, sole_writer
-from cxr_tasks.metrics.cache import cached
 from cxr_tasks.metrics.core import Runtime, UnavailableError
 
 logger = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ _LEXNAMES = "".join(f"{number:02}\ttopic{number}\t0\n" for number in range(45))
 
 def locate(runtime: Runtime) -> Path:
     """Our own copy, because nltk refuses files that are linked or that a group can write."""
-    copy = places.home() / "wordnet" / RELEASE
+    copy = paths.home() / "wordnet" / RELEASE
     archive = copy.with_name("wordnet.zip")
     why = "a run or `cxr-tasks fetch` downloads it"
     for source in chain([copy], _sources(), [archive]):
@@ -89,7 +89,7 @@ def _look_up(folder: Path, words: list[str]) -> Iterator[tuple[str, list[str]]]:
 
 def _sources() -> Iterator[Path]:
     """Lazily, since nltk is slow to import."""
-    if weights := places.existing_folder("CXR_WEIGHTS"):
+    if weights := paths.existing_folder("CXR_WEIGHTS"):
         yield from (weights / "wordnet", weights / "wordnet.zip")
     import nltk.data
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cxr_tasks import tasks
+from cxr_tasks.tasks import registry
 
 PAGE = Path(__file__).parents[1] / "docs" / "catalogue.md"
 
@@ -151,7 +151,7 @@ Config = dict[str, Any]
 
 
 def page() -> str:
-    configs = [tasks.config_of(name) for name in tasks.names()]
+    configs = [registry.config_of(name) for name in registry.names()]
     lines = [
         "# Task catalogue",
         "",
@@ -169,8 +169,8 @@ def page() -> str:
         lines += _table(("Task", "Data", "Access", "Inputs", "Notes"))
         lines += [_row(_cells(each, usual)) for each in its_configs]
     lines += ["", "## Groups", "", *_table(("Group", "Tasks"))]
-    for group in tasks.groups():
-        lines.append(_row([f"`{group}`", _code(task.name for task in tasks.expanded(group))]))
+    for group in registry.groups():
+        lines.append(_row([f"`{group}`", _code(task.name for task in registry.expanded(group))]))
     return "\n".join(lines) + "\n"
 
 

@@ -18,13 +18,13 @@ from typing import Any
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
-from cxr_tasks import tasks
-from cxr_tasks.datasets import READERS, Request
-from cxr_tasks.records import View
+from cxr_tasks.core.dataset import DATASETS, Request
+from cxr_tasks.core.records import View
 from cxr_tasks.runs import record
 from cxr_tasks.sweeps.listing import Listed
 from cxr_tasks.sweeps.sweep import Condition, Model
 from cxr_tasks.sweeps.units import Poser
+from cxr_tasks.tasks import registry
 from support import from_demo, language_sets, mimic_tree, trees
 from support.host import evaluate
 from support.judge_server import MODEL, judge_server
@@ -63,21 +63,21 @@ def runs(data: Path) -> Iterator[tuple[list[str], Options]]:
     for write in (mimic_tree.write_all, trees.write_all):
         write(data)
     language_sets.write_all(data, keyed=True)
-    studies, manifest = READERS["demo"](Request()).studies, data / "studies.jsonl"
+    studies, manifest = DATASETS["demo"].read(Request()).studies, data / "studies.jsonl"
     from_demo.write_openi(studies, data / "openi")
     from_demo.write_manifest(studies, manifest)
     plain, options = [], {"cxr_manifest": str(manifest)}
-    for name in tasks.names():
-        config = tasks.config_of(name)
+    for name in registry.names():
+        config = registry.config_of(name)
         if config["protocol"] == "tiered":
-            read = READERS[config["dataset"].removesuffix("-any")](Request(manifest)).studies
+            read = DATASETS[config["dataset"].removesuffix("-any")].read(Request(manifest)).studies
             images = [image for it in read if it.findings and (image := it.first(View.FRONTAL))]
             tiers = zip(images, ["standard", "mild", "severe", "auxiliary"] * 6, strict=False)
             path = data / f"tiers-{config['dataset']}.csv"
             write_table(path, [{"image": image.id, "tier": tier} for image, tier in tiers])
             yield [name], options | {"cxr_tiers": str(path)}
         elif config["dataset"] == "custom-language":
-            items = READERS[tasks.config_of(f"cxr_demo_{name[4:-7]}")["dataset"]](Request()).items
+            items = registry.Task.named(f"cxr_demo_{name[4:-7]}").reader(Request()).items
             rows = [
                 dict(id=it.id, question=it.text, reference=it.reference, options=it.options)  # noqa: C408
                 for it in items
@@ -101,7 +101,7 @@ def described(names: list[str], options: Options, judge: Options) -> Iterator[st
         for metric, score in run.scores.items():
             numbers = [it and round(it, 9) for it in (score.value, score.low, score.high)]
             yield f"{name} score {metric} {numbers} {score.signature}"
-        listed = Listed(tasks.Task.named(name), "", {"max_gen_toks": 9}, False)
+        listed = Listed(registry.Task.named(name), "", {"max_gen_toks": 9}, False)
         swept = Model("m", "", "hf", [listed], {}, options, Path(), {"model": model.pretrained})
         yield f"{name} sweep-key {poser.unit(swept, listed, Condition('', '')).key}"
 

@@ -1,1 +1,1 @@
-"""The task definitions. The `lm_eval.tasks` entry point names this package."""
+"""The task definitions. The `cxr_tasks.tasks` entry point names this package."""

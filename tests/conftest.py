@@ -82,10 +82,10 @@ def drawn_demo(tmp_path_factory):
 @pytest.fixture
 def demo(drawn_demo, home):
     """The phantoms, already drawn in this test's CXR_HOME."""
-    from cxr_tasks.datasets import READERS, Request
+    from cxr_tasks.core.dataset import DATASETS, Request
 
     shutil.copytree(drawn_demo, home / "demo")
-    return READERS["demo"](Request()).studies
+    return DATASETS["demo"].read(Request()).studies
 
 
 @pytest.fixture

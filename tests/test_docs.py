@@ -7,10 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from cxr_tasks import options, questions, tasks
 from cxr_tasks.cli import build_parser
-from cxr_tasks.datasets import READERS
+from cxr_tasks.core import options
+from cxr_tasks.core.dataset import DATASETS
 from cxr_tasks.metrics.core import Pair
+from cxr_tasks.tasks import definitions, questions, registry
 from support import from_demo
 from support.asking import samples
 from support.replay import Replay
@@ -48,7 +49,7 @@ def test_every_option_is_documented_and_every_name_exists():
     manual = " ".join(map(text_of, PAGES))
     written = set(re.findall(r"\bcxr_[a-z0-9_]+\b(?![*{/<]|\.\w)", manual))
     assert known <= written
-    assert written - known - {*tasks.names(), *tasks.groups(), "cxr_tasks"} == set()
+    assert written - known - {*registry.names(), *registry.groups(), "cxr_tasks"} == set()
 
 
 def test_every_command_parses():
@@ -86,7 +87,7 @@ def test_the_example_task_and_suite(examples, demo):
     manifest = from_demo.write_manifest(demo, examples / "studies.jsonl")
     manager = TaskManager(
         include_defaults=False,
-        include_path=[tasks.FOLDER, examples / "tasks"],
+        include_path=[definitions.FOLDER, examples / "tasks"],
         metadata={"cxr_manifest": str(manifest)},
     )
     loaded = manager.load(["ward_impression", "hospital_suite"])
@@ -103,10 +104,10 @@ def test_the_example_dialect(examples, demo):
 
 def test_the_example_dataset(examples, monkeypatch):
     readers = runpy.run_path(examples / "cxr_tasks/datasets/ward.py")["READERS"]
-    monkeypatch.setitem(READERS, "ward", readers["ward"])
+    monkeypatch.setitem(DATASETS, "ward", readers["ward"])
     monkeypatch.setenv("CXR_DATA_WARD", str(examples))
     write_table(examples / "films.csv", [{"film": film, "edema": film % 2} for film in range(4)])
-    task = tasks.Task.from_config({"task": "ward", "dataset": "ward", "protocol": "present"})
+    task = registry.Task.from_config({"task": "ward", "dataset": "ward", "protocol": "present"})
     asked = questions.pose(task, options.Options()).questions
     assert sorted(question.reference for question in asked) == list("AABB")
 

@@ -8,14 +8,16 @@ from importlib import metadata
 from pathlib import Path
 
 import cxr_tasks
-from cxr_tasks import controls, options, prompts, tasks
-from cxr_tasks.boxes import table
+from cxr_tasks.answers.boxes import table
 from cxr_tasks.cli import build_parser
-from cxr_tasks.datasets import READERS
-from cxr_tasks.degradations import defects
+from cxr_tasks.core import options
+from cxr_tasks.core.dataset import DATASETS
+from cxr_tasks.core.options import Control
+from cxr_tasks.images.degradations import defects
 from cxr_tasks.metrics.catalogue import METRICS
 from cxr_tasks.metrics.presets import PRESETS
 from cxr_tasks.sweeps import listing, reading
+from cxr_tasks.tasks import prompts, registry
 
 LISTED = Path(__file__).with_name("surface.txt")
 
@@ -53,7 +55,7 @@ def back_ends():
 
 def protocols():
     """With the settings that the catalogue shows. Their other fields are internal."""
-    for config in map(tasks.config_of, tasks.names()):
+    for config in map(registry.config_of, registry.names()):
         yield from parts_of(config["protocol"], config.get("settings", ()))
 
 
@@ -64,21 +66,21 @@ def templates():
 
 def surface():
     kinds = {
-        "task": tasks.names(),
-        "group": tasks.groups(),
+        "task": registry.names(),
+        "group": registry.groups(),
         "metric": METRICS,
         "preset": PRESETS,
         "option": (f"cxr_{name}" for name in options._READERS),
         "command": commands(build_parser()),
         "python": python_names(),
         "model": back_ends(),
-        "control": controls.Control,
+        "control": Control,
         "degradation": (*defects.DEFECTS, *defects.MIXTURES),
         "dialect": table.ours(),
         "dialect-key": table._KEYS,
         "sweep-key": (*listing.CONDITIONS, *reading._SHARED_KEYS),
-        "task-key": tasks.OWN_KEYS,
-        "dataset": READERS,
+        "task-key": registry.OWN_KEYS,
+        "dataset": DATASETS,
         "protocol": protocols(),
         "template": templates(),
     }

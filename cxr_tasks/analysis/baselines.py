@@ -5,15 +5,15 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import ClassVar
 
-from cxr_tasks import boxes
 from cxr_tasks.analysis import baselines_drawn as drawn
-from cxr_tasks.answers import PARSERS, Setting
-from cxr_tasks.errors import SetupError
-from cxr_tasks.notes import Note, warn
-from cxr_tasks.records import Kind, Question
+from cxr_tasks.answers import PARSERS, Setting, boxes
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.notes import Note, warn
+from cxr_tasks.core.records import Kind, Question
+from cxr_tasks.core.samples import Sample, SentImage
+from cxr_tasks.core.signature import Signature, digest
 from cxr_tasks.runs import pairs
-from cxr_tasks.runs.run import BASELINE_BACKEND, UNREAD, Run, Sample, SentImage
-from cxr_tasks.signature import Signature, digest
+from cxr_tasks.runs.run import BASELINE_BACKEND, UNREAD, Run
 
 VERSION = 1  # raise it whenever any reply would change
 

@@ -8,11 +8,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from cxr_tasks import boxes
-from cxr_tasks.controls import from_other_patients
-from cxr_tasks.metrics.iou import boxes_of
-from cxr_tasks.notes import Note
-from cxr_tasks.records import Answer, Box, Facts, Finding
+from cxr_tasks.answers import boxes
+from cxr_tasks.core.geometry import boxes_of
+from cxr_tasks.core.notes import Note
+from cxr_tasks.core.records import Answer, Box, Facts, Finding
+from cxr_tasks.tasks.controls import from_other_patients
 
 DIALECT = "fractions"  # whatever the model's is, so that all models get the same row
 

@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass, field, replace
 
 import numpy as np
 
-from cxr_tasks import privacy
 from cxr_tasks.analysis import (
     baselines,
     breakdowns,
@@ -21,17 +20,18 @@ from cxr_tasks.analysis.results import Board, Effect, PairedTest, Row
 from cxr_tasks.analysis.rows import comparable, row_of, with_shared_facts
 from cxr_tasks.analysis.significance import PairedBootstrap, leaders
 from cxr_tasks.analysis.sources import Source
-from cxr_tasks.analysis.suppression import LEAST_PATIENTS
 from cxr_tasks.answers import PARSERS
+from cxr_tasks.core.notes import Note
+from cxr_tasks.core.options import Options
+from cxr_tasks.core.records import Outcome
+from cxr_tasks.core.signature import digest
 from cxr_tasks.metrics import catalogue
 from cxr_tasks.metrics.bootstrap import RESAMPLES, Patients
 from cxr_tasks.metrics.compute import Plan
 from cxr_tasks.metrics.core import Metric, UnavailableError
-from cxr_tasks.notes import Note
-from cxr_tasks.options import Options
-from cxr_tasks.records import Outcome
+from cxr_tasks.privacy import restricted
+from cxr_tasks.privacy.small_groups import LEAST_PATIENTS
 from cxr_tasks.runs import scoring
-from cxr_tasks.signature import digest
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ def _plan(sources: Sequence[Source], title: str, options: Options) -> tuple[Plan
     defaults = list(dict.fromkeys(name for run in runs for name in run.metrics))
     parser = PARSERS[runs[0].parser]
     options = scoring.narrowed(options, parser, title)
-    dataset = max((run.dataset for run in runs), key=privacy.is_restricted)
+    dataset = max((run.dataset for run in runs), key=restricted.is_restricted)
     plan = scoring.plan(defaults, options, parser, strict=False, has_replies=True, dataset=dataset)
     return plan, scoring.metric_names(defaults, options, parser)
 

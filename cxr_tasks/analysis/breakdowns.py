@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator, Sequence
 from cxr_tasks.analysis.case_mix import are_english_reports
 from cxr_tasks.analysis.results import PerFinding, Row, Subgroup
 from cxr_tasks.analysis.significance import PairedBootstrap
-from cxr_tasks.analysis.suppression import suppressed
 from cxr_tasks.answers import PARSERS
+from cxr_tasks.core.records import Kind
 from cxr_tasks.metrics.bootstrap import Patients
 from cxr_tasks.metrics.core import Metric, Pair
 from cxr_tasks.metrics.intervals import Estimate
-from cxr_tasks.metrics.labellers.labels import FINDINGS, Label
-from cxr_tasks.metrics.labellers.rules import label_report
-from cxr_tasks.records import Kind
+from cxr_tasks.privacy.small_groups import suppressed
+from cxr_tasks.text.labeller import label_report
+from cxr_tasks.text.labels import FINDINGS, Label
 
 BY_RULES = "study (by rules)"
 _UNKNOWN = "unknown"

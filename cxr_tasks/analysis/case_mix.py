@@ -3,11 +3,11 @@
 import statistics
 from collections.abc import Sequence
 
-from cxr_tasks.analysis.suppression import suppressed
 from cxr_tasks.metrics.core import Pair
-from cxr_tasks.metrics.labellers.labels import FINDINGS, Label
-from cxr_tasks.metrics.labellers.rules import label_report
 from cxr_tasks.metrics.languages import ENGLISH, why_unreadable
+from cxr_tasks.privacy.small_groups import suppressed
+from cxr_tasks.text.labeller import label_report
+from cxr_tasks.text.labels import FINDINGS, Label
 
 
 def case_mix(

@@ -9,9 +9,9 @@ from typing import Any
 
 from cxr_tasks import __version__
 from cxr_tasks.analysis.results import Board, Comparison, Effect, Row
+from cxr_tasks.core.notes import published
 from cxr_tasks.metrics.compute import Score
 from cxr_tasks.metrics.intervals import ALPHA, Estimate
-from cxr_tasks.notes import published
 
 FORMAT = 1
 KIND = "cxr-tasks comparison"

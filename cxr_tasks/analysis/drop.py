@@ -8,13 +8,13 @@ import numpy as np
 
 from cxr_tasks.analysis.case_mix import case_mix
 from cxr_tasks.analysis.rounding import interval_end
-from cxr_tasks.analysis.suppression import LEAST_PATIENTS
-from cxr_tasks.columns import aligned
+from cxr_tasks.core.alignment import aligned
 from cxr_tasks.metrics import intervals
 from cxr_tasks.metrics.bootstrap import RESAMPLES, Patients
 from cxr_tasks.metrics.compute import Measured
 from cxr_tasks.metrics.core import Array, Scorer
 from cxr_tasks.metrics.intervals import Estimate as Estimate
+from cxr_tasks.privacy.small_groups import LEAST_PATIENTS
 
 
 @dataclass(frozen=True, slots=True)

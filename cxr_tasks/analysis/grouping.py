@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
-from cxr_tasks import prompts
 from cxr_tasks.analysis import pairing
 from cxr_tasks.analysis.results import Role
 from cxr_tasks.analysis.sources import Source, Studies
 from cxr_tasks.answers import PARSERS
+from cxr_tasks.core.signature import digest
 from cxr_tasks.runs.run import BASELINE_BACKEND, IMPORTED_BACKEND, Run
-from cxr_tasks.signature import digest
+from cxr_tasks.tasks import prompts
 
 _OF_THE_SAMPLES = ("copy", "skipped", "missing_left_out")  # they only say why studies are absent
 _PLAIN_TIER = ("tier", "standard")

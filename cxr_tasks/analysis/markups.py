@@ -10,7 +10,7 @@ from tabulate import tabulate
 from cxr_tasks.analysis.remarks import on_subgroups
 from cxr_tasks.analysis.results import Comparison
 from cxr_tasks.analysis.tables import SECTIONS, Cell, Number, Table
-from cxr_tasks.notes import published
+from cxr_tasks.core.notes import published
 
 _MARKDOWN = re.compile(r"[\\`*\[\]|~$#!]|(?<![^\W_])_|_(?![^\W_])|^[-+]|(?<=\d)[.)](?= )")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})

@@ -7,8 +7,8 @@ from itertools import combinations, product
 from cxr_tasks.analysis.grouping import Group, benchmark_of
 from cxr_tasks.analysis.pairing import with_other_images
 from cxr_tasks.analysis.sources import Source
-from cxr_tasks.errors import some_of
-from cxr_tasks.notes import Note
+from cxr_tasks.core.errors import some_of
+from cxr_tasks.core.notes import Note
 
 _LAST = {"prompt": 1, "backend": 2, "made": 3, "file": 4}  # the traits that say least
 

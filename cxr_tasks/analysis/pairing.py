@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from cxr_tasks.analysis.sources import Source
-from cxr_tasks.errors import SetupError, some_of
-from cxr_tasks.notes import Note
+from cxr_tasks.core.errors import SetupError, some_of
+from cxr_tasks.core.notes import Note
 from cxr_tasks.runs.run import Run
 
 _SAME_BENCHMARK = ("data", "protocol", "pixels")

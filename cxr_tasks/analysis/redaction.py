@@ -9,13 +9,13 @@ from pathlib import PurePath
 from typing import Any
 
 from cxr_tasks.analysis.results import Board, Comparison, PerFinding, Row
-from cxr_tasks.analysis.suppression import publishable_findings
+from cxr_tasks.core.notes import Note
+from cxr_tasks.core.vocabulary import NO_FINDING
 from cxr_tasks.metrics.bootstrap import Patients
 from cxr_tasks.metrics.compute import Measured, Score
 from cxr_tasks.metrics.core import Metric
-from cxr_tasks.notes import Note
+from cxr_tasks.privacy.small_groups import publishable_findings
 from cxr_tasks.runs.run import Run
-from cxr_tasks.vocabulary import NO_FINDING
 
 # An absolute path, or a relative one that cannot be the name of a model on a hub.
 _PATH = re.compile(r"(?<![^\s('\"=:|@])(?:[~.]*/|[^\s/('\"=:|@]+/[^\s/]+/)[^\s,;)'\"|]+")

@@ -6,8 +6,8 @@ from cxr_tasks.analysis import grouping, naming
 from cxr_tasks.analysis.breakdowns import BY_RULES
 from cxr_tasks.analysis.grouping import Group
 from cxr_tasks.analysis.results import Board, Role
-from cxr_tasks.errors import some_of
-from cxr_tasks.notes import Note
+from cxr_tasks.core.errors import some_of
+from cxr_tasks.core.notes import Note
 from cxr_tasks.runs.run import UNREAD
 from cxr_tasks.runs.scoring import by_reason
 

@@ -7,10 +7,10 @@ from enum import StrEnum
 from pathlib import Path
 
 from cxr_tasks.analysis.drop import Drops
+from cxr_tasks.core.notes import Note
 from cxr_tasks.metrics.compute import Measured, Score
 from cxr_tasks.metrics.core import Metric
 from cxr_tasks.metrics.intervals import ALPHA, Estimate
-from cxr_tasks.notes import Note
 from cxr_tasks.runs.run import Run
 
 _SCORER = re.compile(r"\|scorer:(.*?)\|(?:scoring|skipped|studies):")

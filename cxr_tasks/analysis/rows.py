@@ -7,12 +7,12 @@ from cxr_tasks.analysis.grouping import role_of
 from cxr_tasks.analysis.results import Row, scorers_of
 from cxr_tasks.analysis.sources import Source, blamed
 from cxr_tasks.answers import PARSERS
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.notes import Note
+from cxr_tasks.core.options import Options
+from cxr_tasks.core.records import Facts, Outcome
 from cxr_tasks.metrics import catalogue
 from cxr_tasks.metrics.compute import Measured, Plan, is_current
-from cxr_tasks.notes import Note
-from cxr_tasks.options import Options
-from cxr_tasks.records import Facts, Outcome
 from cxr_tasks.runs import scoring
 from cxr_tasks.runs.run import Run
 

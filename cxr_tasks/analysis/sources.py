@@ -8,14 +8,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from cxr_tasks.errors import SetupError, some_of
+from cxr_tasks.core.errors import SetupError, some_of
+from cxr_tasks.core.notes import Note
+from cxr_tasks.core.options import Options
+from cxr_tasks.core.signature import digest
 from cxr_tasks.files.json_text import parse_documents
 from cxr_tasks.files.text import read_text
-from cxr_tasks.notes import Note
-from cxr_tasks.options import Options
 from cxr_tasks.runs import inputs, pairs, record
 from cxr_tasks.runs.run import Run
-from cxr_tasks.signature import digest
 
 _SUFFIXES = (".jsonl", ".json", ".csv", ".tsv")
 

@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 
-from cxr_tasks.answers import boxes, closed, language, report, sections
+from cxr_tasks.answers import closed, report, sections
+from cxr_tasks.answers.boxes.parsers import PARSERS as BOX_PARSERS
+from cxr_tasks.answers.chinese.parsers import PARSERS as CHINESE_PARSERS
 from cxr_tasks.answers.parser import ALL_SHARES, TEXT_SHARES, Parser, Setting
+from cxr_tasks.core.records import Answer, Kind, Outcome
 from cxr_tasks.files import spellings
-from cxr_tasks.records import Answer, Kind, Outcome
 
 __all__ = ["PARSERS", "VERBATIM", "Parser", "Setting"]
 
@@ -42,7 +44,7 @@ PARSERS = {
         f"filtered.{report.VERSION}", (Kind.TEXT,), _filtered, _if_given, ALL_SHARES
     ),
     VERBATIM: Parser(VERBATIM, (Kind.TEXT,), _verbatim, _verbatim, TEXT_SHARES),
-    **boxes.PARSERS,
+    **BOX_PARSERS,
     **closed.PARSERS,
-    **language.PARSERS,
+    **CHINESE_PARSERS,
 }

@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from string import ascii_uppercase
 
-from cxr_tasks.answers import choice, diseases, report
-from cxr_tasks.answers.choice import read_choices
-from cxr_tasks.answers.choice_mentions import normalised, option_texts
+from cxr_tasks.answers import diseases, report
+from cxr_tasks.answers.choices import reading
+from cxr_tasks.answers.choices.mentions import normalised, option_texts
+from cxr_tasks.answers.choices.reading import read_choices
 from cxr_tasks.answers.parser import ALL_SHARES, FAILURE_SHARES, Parser, Setting
-from cxr_tasks.metrics.labellers import names
-from cxr_tasks.notes import Note
-from cxr_tasks.records import Answer, Kind
+from cxr_tasks.core.notes import Note
+from cxr_tasks.core.records import Answer, Kind
+from cxr_tasks.text import finding_names
 
 _WORDS = ("yes", "no")
 _ONE_LETTER = re.compile(r"[(<\[]?([A-Za-z])[)>\].]?")
@@ -76,7 +77,7 @@ def _review(
 
 PARSERS = {
     "choice": Parser(
-        f"choice.{choice.VERSION},{names.IDENTITY}",
+        f"choice.{reading.VERSION},{finding_names.IDENTITY}",
         (Kind.CHOICE,),
         _choice,
         _right_choice,
@@ -84,7 +85,7 @@ PARSERS = {
         _review,
     ),
     "diseases": Parser(
-        f"diseases.{diseases.VERSION},report.{report.VERSION},{names.IDENTITY}",
+        f"diseases.{diseases.VERSION},report.{report.VERSION},{finding_names.IDENTITY}",
         (Kind.FINDINGS,),
         diseases.parse,
         diseases.read_reference,

@@ -5,14 +5,14 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from cxr_tasks import references
 from cxr_tasks.answers import asides, report
 from cxr_tasks.answers.observations import with_marks_in_words, without_lessons
 from cxr_tasks.answers.parser import Setting
+from cxr_tasks.core import references
+from cxr_tasks.core.records import Answer, Outcome
 from cxr_tasks.files import spellings
-from cxr_tasks.metrics.labellers.names import read_names, standardised
-from cxr_tasks.reasoning import final_text
-from cxr_tasks.records import Answer, Outcome
+from cxr_tasks.text.finding_names import read_names, standardised
+from cxr_tasks.text.reasoning import final_text
 
 VERSION = 1  # raise it whenever any reply would be read differently
 

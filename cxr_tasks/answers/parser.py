@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from cxr_tasks.boxes import Dialect
-from cxr_tasks.notes import Note
-from cxr_tasks.records import Answer, Canvas, Kind
+from cxr_tasks.answers.boxes import Dialect
+from cxr_tasks.core.notes import Note
+from cxr_tasks.core.records import Answer, Canvas, Kind
 
 FAILURE_SHARES = ("replies_empty", "replies_refused", "replies_unreadable")
 TEXT_SHARES = ("replies_distinct", "replies_empty", "replies_refused")  # where any text is readable

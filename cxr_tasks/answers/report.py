@@ -5,11 +5,11 @@ import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 
 from cxr_tasks.answers import asides, markdown, sections
+from cxr_tasks.answers.boxes import without_boxes
 from cxr_tasks.answers.markdown import Paragraph
-from cxr_tasks.boxes import without_boxes
+from cxr_tasks.core.records import Answer, Outcome
 from cxr_tasks.files import spellings
-from cxr_tasks.reasoning import final_text
-from cxr_tasks.records import Answer, Outcome
+from cxr_tasks.text.reasoning import final_text
 
 VERSION = 2  # raise it whenever any reply would be cleaned differently
 

@@ -6,6 +6,7 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from cxr_tasks import __version__
@@ -27,7 +28,7 @@ from cxr_tasks.cli import (
     tasks,
     tiers,
 )
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core.errors import SetupError
 
 EXAMPLES = """
   cxr-tasks check cxr_findings
@@ -78,6 +79,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     try:
+        if parsed.include_path:
+            from cxr_tasks.tasks import registry
+
+            registry.include(parsed.include_path)
         return int(_COMMANDS[parsed.command].run(parsed))
     except SetupError as error:
         print(f"cxr-tasks: {error}", file=sys.stderr)
@@ -107,4 +112,12 @@ def build_parser() -> argparse.ArgumentParser:
             epilog=f"examples:{module.EXAMPLES}",
         )
         module.add_arguments(command)
+        command.add_argument(
+            "--include_path",
+            type=Path,
+            action="append",
+            default=[],
+            metavar="FOLDER",
+            help="a folder of your own tasks' YAMLs, as lm_eval takes it",
+        )
     return parser

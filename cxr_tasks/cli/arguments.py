@@ -3,8 +3,8 @@
 import argparse
 import json
 
-from cxr_tasks.errors import SetupError
-from cxr_tasks.options import Options
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.options import Options
 
 
 def add_device(parser: argparse.ArgumentParser) -> None:

@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from cxr_tasks.cli.arguments import add_metadata, add_metrics, options_from
-from cxr_tasks.errors import SetupError
-from cxr_tasks.options import Options
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.options import Options
 
 if TYPE_CHECKING:
-    from cxr_tasks.questions import Releases
-    from cxr_tasks.tasks import Task
+    from cxr_tasks.tasks.questions import Releases
+    from cxr_tasks.tasks.registry import Task
 
 EXAMPLES = """
   cxr-tasks check cxr_findings cxr_findings_openi_r2gen --metrics radeval
@@ -33,11 +33,11 @@ def run(arguments: argparse.Namespace) -> int:
 
 def report(names: Sequence[str], options: Options, *, download: bool) -> None:
     """Print every problem of every task, and only then raise."""
-    from cxr_tasks import tasks
+    from cxr_tasks.tasks import registry
 
     unready = []
     parts = (functools.partial(_data, releases={}), _scorers, _records)
-    for task in [task for name in _matching(names) for task in tasks.expanded(name)]:
+    for task in [task for name in _matching(names) for task in registry.expanded(name)]:
         print(f"{task.name} (version {task.version})")
         passed = [_passes(part, task, options, download) for part in parts]
         if not all(passed):
@@ -48,10 +48,10 @@ def report(names: Sequence[str], options: Options, *, download: bool) -> None:
 
 def _matching(names: Sequence[str]) -> Iterator[str]:
     """Commas and wildcards work as in `lm_eval --tasks`."""
-    from cxr_tasks import tasks
+    from cxr_tasks.tasks import registry
 
     for name in ",".join(names).split(","):
-        yield from fnmatch.filter(tasks.names(), name) or [name]
+        yield from fnmatch.filter(registry.names(), name) or [name]
 
 
 def _passes(
@@ -66,7 +66,7 @@ def _passes(
 
 
 def _data(task: "Task", options: Options, download: bool, releases: "Releases") -> None:
-    from cxr_tasks import presentation, questions
+    from cxr_tasks.tasks import presentation, questions
 
     posed = questions.pose(task, options, download=download, releases=releases)
     counts = (f"{count:>7,} {what}" for what, count in posed.counts.items())

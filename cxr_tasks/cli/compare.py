@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from cxr_tasks.cli.arguments import add_device, add_metadata, add_metrics, options_from
 from cxr_tasks.cli.drop import add_min_group, min_group_from
 from cxr_tasks.cli.outputs import keep_replies
-from cxr_tasks.errors import SetupError, suggestion
+from cxr_tasks.core.errors import SetupError, suggestion
 from cxr_tasks.files import private
 
 if TYPE_CHECKING:

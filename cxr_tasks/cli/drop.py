@@ -5,9 +5,10 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
-from cxr_tasks import __version__, notes
+from cxr_tasks import __version__
 from cxr_tasks.cli.arguments import add_device, add_metadata, add_metrics, options_from
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core import notes
+from cxr_tasks.core.errors import SetupError
 
 EXAMPLES = """
   cxr-tasks drop clean.jsonl mild.jsonl severe.jsonl
@@ -38,7 +39,7 @@ def add_min_group(parser: argparse.ArgumentParser) -> None:
 
 
 def min_group_from(arguments: argparse.Namespace) -> int:
-    from cxr_tasks.analysis.suppression import LEAST_PATIENTS
+    from cxr_tasks.privacy.small_groups import LEAST_PATIENTS
 
     least: int = LEAST_PATIENTS if arguments.min_group is None else arguments.min_group
     if least < 1:

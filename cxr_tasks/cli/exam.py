@@ -7,8 +7,8 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from cxr_tasks.cli.arguments import add_device, add_metadata, options_from
-from cxr_tasks.columns import aligned
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core.alignment import aligned
+from cxr_tasks.core.errors import SetupError
 
 if TYPE_CHECKING:
     from cxr_tasks.metrics.radfact.exam import Grade
@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from cxr_tasks.judging import judge_from
+    from cxr_tasks.judges.factory import judge_from
     from cxr_tasks.metrics.core import Runtime
     from cxr_tasks.metrics.radfact import LlmChecker, NliChecker, exam
 

@@ -6,10 +6,10 @@ import logging
 from collections.abc import Iterable
 from pathlib import Path
 
-from cxr_tasks import privacy
 from cxr_tasks.cli.arguments import add_metadata, options_from
 from cxr_tasks.cli.outputs import check_output, keep_replies
 from cxr_tasks.files import private
+from cxr_tasks.privacy import restricted
 
 logger = logging.getLogger(__name__)
 
@@ -58,8 +58,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _inputs(arguments: argparse.Namespace) -> None:
-    from cxr_tasks.exchange import inputs, rexrank
-    from cxr_tasks.tasks import Task
+    from cxr_tasks.runs.exchange import inputs, rexrank
+    from cxr_tasks.tasks.registry import Task
 
     options, task = options_from(arguments), Task.named(arguments.task)
     check_output(arguments.output, options.manifest)
@@ -77,8 +77,8 @@ def _inputs(arguments: argparse.Namespace) -> None:
 
 
 def _predictions(arguments: argparse.Namespace) -> None:
-    from cxr_tasks.exchange import rexrank
     from cxr_tasks.runs import record
+    from cxr_tasks.runs.exchange import rexrank
 
     check_output(arguments.output, arguments.record, arguments.into)
     stored = record.read(arguments.record)
@@ -91,8 +91,8 @@ def _predictions(arguments: argparse.Namespace) -> None:
 
 
 def _aggregates(arguments: argparse.Namespace) -> None:
-    from cxr_tasks.exchange import aggregates
     from cxr_tasks.runs import record
+    from cxr_tasks.runs.exchange import aggregates
 
     check_output(arguments.output, *arguments.records)
     keep_replies(arguments.output)
@@ -110,5 +110,5 @@ def _write(path: Path, documents: Iterable[object], indent: int | None = None) -
 
 def _tell(count: int, what: str, path: Path, dataset: str | None) -> None:
     logger.info("Wrote %s %s to %s", f"{count:,}", what, path)
-    if privacy.is_restricted(dataset):
+    if restricted.is_restricted(dataset):
         logger.warning("It holds restricted data. Pass it on only as the dataset's terms allow.")

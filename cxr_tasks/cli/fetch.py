@@ -3,11 +3,11 @@
 import argparse
 from pathlib import Path
 
-from cxr_tasks import places
 from cxr_tasks.cli import check
 from cxr_tasks.cli.arguments import add_metadata, add_metrics, options_from
 from cxr_tasks.cli.run import add_models, read_sweep, saying_each_once, stop_at
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core import paths
+from cxr_tasks.core.errors import SetupError
 
 EXAMPLES = """
   cxr-tasks fetch cxr_findings
@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from huggingface_hub import constants
 
-    folders = {"CXR_HOME": places.home(), "HF_HUB_CACHE": Path(constants.HF_HUB_CACHE)}
+    folders = {"CXR_HOME": paths.home(), "HF_HUB_CACHE": Path(constants.HF_HUB_CACHE)}
     if any(name.lower().endswith((".yaml", ".yml")) for name in arguments.tasks):
         if _fetch_sweep(arguments):
             folders["HF_HOME"] = Path(constants.HF_HOME)
@@ -34,7 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         check.report(arguments.tasks, options_from(arguments), download=True)
     print("\nThe offline machine needs these folders, and HF_HUB_OFFLINE=1:")
-    theirs = {name: places.existing_folder(name) for name in ("CXR_DATA", "CXR_WEIGHTS")}
+    theirs = {name: paths.existing_folder(name) for name in ("CXR_DATA", "CXR_WEIGHTS")}
     for variable, folder in {**folders, **theirs}.items():
         if folder:
             print(f"  {variable}={folder}")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cxr_tasks.cli.arguments import add_metadata, options_from
 from cxr_tasks.cli.outputs import check_output, keep_replies
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core.errors import SetupError
 
 logger = logging.getLogger(__name__)
 
@@ -53,9 +53,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from cxr_tasks.exchange import importing
     from cxr_tasks.runs import pairs, record
-    from cxr_tasks.tasks import Task
+    from cxr_tasks.runs.exchange import importing
+    from cxr_tasks.tasks.registry import Task
 
     options, task = options_from(arguments), Task.named(arguments.task)
     if not arguments.model.strip():

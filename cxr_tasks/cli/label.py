@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cxr_tasks.cli.arguments import add_device
 from cxr_tasks.cli.outputs import check_output, keep_replies, write_csv
-from cxr_tasks.errors import some_of
+from cxr_tasks.core.errors import some_of
 
 logger = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ def run(arguments: argparse.Namespace) -> int:
     from cxr_tasks.files.tables import index_by, read_own_table
     from cxr_tasks.metrics.core import Runtime
     from cxr_tasks.metrics.labellers import LABELLERS, label_all
-    from cxr_tasks.metrics.labellers.labels import FINDINGS
+    from cxr_tasks.text.labels import FINDINGS
 
     aliases = {"id": ("study_id",), "text": ("report", "findings")}
     rows = index_by(read_own_table(arguments.file, ("id", "text"), (), aliases), "id")

@@ -7,7 +7,7 @@ from pathlib import Path
 from cxr_tasks.cli import score
 from cxr_tasks.cli.arguments import add_device, add_metadata, add_metrics, options_from
 from cxr_tasks.cli.outputs import keep_replies
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core.errors import SetupError
 
 logger = logging.getLogger(__name__)
 

@@ -3,8 +3,8 @@
 import argparse
 import textwrap
 
-from cxr_tasks.columns import aligned
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core.alignment import aligned
+from cxr_tasks.core.errors import SetupError
 
 EXAMPLES = """
   cxr-tasks metrics

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cxr_tasks.errors import SetupError, some_of
+from cxr_tasks.core.errors import SetupError, some_of
 from cxr_tasks.files import private
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ def check_output(output: Path, *sources: Path | None) -> None:
 
 def keep_replies(output: Path, new: "Run | Mapping[str, str] | None" = None) -> None:
     """Refuse to write over a file of replies, unless they are all among the `new` ones."""
-    from cxr_tasks.exchange.stored_replies import would_lose
+    from cxr_tasks.runs.exchange.stored_replies import would_lose
 
     if output.is_file() and would_lose(output, new or {}):
         raise SetupError(

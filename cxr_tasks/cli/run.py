@@ -9,8 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cxr_tasks.errors import SetupError, suggestion
-from cxr_tasks.options import Options
+from cxr_tasks.core.errors import SetupError, suggestion
+from cxr_tasks.core.options import Options
 
 if TYPE_CHECKING:
     from cxr_tasks.sweeps.preflight import Preflight

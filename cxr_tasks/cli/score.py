@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from cxr_tasks.cli.arguments import add_device, add_metadata, add_metrics, options_from
-from cxr_tasks.errors import SetupError
-from cxr_tasks.records import Kind
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.records import Kind
 
 EXAMPLES = """
   cxr-tasks score predictions.csv

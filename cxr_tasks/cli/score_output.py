@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 
-from cxr_tasks.columns import aligned
+from cxr_tasks.core.alignment import aligned
 from cxr_tasks.metrics.compute import Score
 from cxr_tasks.runs.pairs import with_references
 from cxr_tasks.runs.run import Run

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from cxr_tasks.cli.pictures import save_image
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core.errors import SetupError
 
 EXAMPLES = """
   cxr-tasks sheet --output sheet.png
@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from cxr_tasks.degradations.sheet import contact_sheet
+    from cxr_tasks.images.degradations.sheet import contact_sheet
 
     if not _SMALLEST_TILE <= arguments.tile <= _LARGEST_TILE:
         raise SetupError(f"--tile must be from {_SMALLEST_TILE} to {_LARGEST_TILE}.")
@@ -46,7 +46,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _phantom() -> tuple[Path, str]:
-    from cxr_tasks.datasets import Request, demo
+    from cxr_tasks.core.dataset import Request
+    from cxr_tasks.datasets import demo
 
     image = demo.read(Request()).studies[1].images[0]  # a normal chest
     return image.path, image.id

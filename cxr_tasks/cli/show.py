@@ -5,7 +5,7 @@ from pathlib import Path
 
 from cxr_tasks.cli.arguments import add_metadata, options_from
 from cxr_tasks.cli.pictures import save_image
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core.errors import SetupError
 
 EXAMPLES = """
   cxr-tasks show cxr_demo
@@ -29,8 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from cxr_tasks import presentation, questions
-    from cxr_tasks.tasks import Task
+    from cxr_tasks.tasks import presentation, questions
+    from cxr_tasks.tasks.registry import Task
 
     if arguments.limit < 1:
         raise SetupError("--limit must be 1 or more.")

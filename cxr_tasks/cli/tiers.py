@@ -30,10 +30,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from tqdm import tqdm
 
-    from cxr_tasks import questions, tiers
     from cxr_tasks.files.tables import FORMAT
     from cxr_tasks.images import quality
-    from cxr_tasks.tasks import Task
+    from cxr_tasks.tasks import questions, tiers
+    from cxr_tasks.tasks.registry import Task
 
     options = options_from(arguments)
     check_output(arguments.output, options.manifest)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sized
 from pathlib import Path
 
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core.errors import SetupError
 from cxr_tasks.files import spellings
 from cxr_tasks.files.tables import Row
 

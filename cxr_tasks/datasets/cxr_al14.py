@@ -8,16 +8,16 @@ from xml.etree import ElementTree
 from tqdm import tqdm
 
 from cxr_tasks import images
-from cxr_tasks.datasets.folders import Copy, Dataset
+from cxr_tasks.core.dataset import Dataset, Release, Request
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.records import Box, Image, Study, View
+from cxr_tasks.core.vocabulary import HARDWARE, NO_FINDING
+from cxr_tasks.datasets.folders import Copy, Download
 from cxr_tasks.datasets.frames import Frames, by_label
 from cxr_tasks.datasets.mentions import name_among
-from cxr_tasks.datasets.release import Reader, Release, Request
 from cxr_tasks.datasets.xml_files import read_xml
-from cxr_tasks.errors import SetupError
-from cxr_tasks.records import Box, Image, Study, View
-from cxr_tasks.vocabulary import HARDWARE, NO_FINDING
 
-CXR_AL14 = Dataset(
+CXR_AL14 = Download(
     "cxr-al14", "CXR-AL14", "its authors (https://doi.org/10.1038/s41467-024-45599-z)"
 )
 LABELS = (
@@ -96,4 +96,8 @@ def _numbers(element: ElementTree.Element, paths: Sequence[str]) -> list[float]:
         return []
 
 
-READERS: dict[str, Reader] = {"cxr-al14": read}
+DATASETS = [
+    Dataset(
+        "cxr-al14", read, "CXR-AL14", "From its authors", "Fan et al., Nature Communications 2024"
+    )
+]

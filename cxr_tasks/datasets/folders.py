@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from cxr_tasks import places
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core import paths
+from cxr_tasks.core.errors import SetupError
 
 logger = logging.getLogger(__name__)
 
@@ -23,17 +23,17 @@ _IMAGE_SUFFIXES = (".dcm", ".dicom", ".png", ".jpg", ".jpeg")  # the best copy f
 
 
 @dataclass(frozen=True)
-class Dataset:
+class Download:
     name: str  # of its folder in CXR_DATA
     title: str
     origin: str  # completes "Get it from"
 
     @property
     def variable(self) -> str:
-        return places.dataset_variable(self.name)
+        return paths.dataset_variable(self.name)
 
     def survey(self) -> "Copy":
-        root = places.dataset_folder(self.name)
+        root = paths.dataset_folder(self.name)
         return Copy(self, root, {path: files for path, files, _ in walk(root)} if root else {})
 
 
@@ -41,7 +41,7 @@ class Dataset:
 class Copy:
     """What lies in a dataset's folder. It is empty where the user has no copy."""
 
-    dataset: Dataset
+    dataset: Download
     root: Path | None
     # The names of the files in each, from the top down, without single patients' and studies'.
     folders: Mapping[Path, Sequence[str]]

@@ -4,10 +4,10 @@ import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass, field
 
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.records import Box, Finding
 from cxr_tasks.datasets import cells
-from cxr_tasks.errors import SetupError
 from cxr_tasks.files.tables import Row
-from cxr_tasks.records import Box, Finding
 
 logger = logging.getLogger(__name__)
 

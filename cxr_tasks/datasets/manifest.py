@@ -5,14 +5,14 @@ import os
 import re
 from dataclasses import replace
 
+from cxr_tasks.core.dataset import Dataset, Release, Request
+from cxr_tasks.core.errors import SetupError, some_of
+from cxr_tasks.core.records import Image, Study, View
+from cxr_tasks.core.signature import digest
+from cxr_tasks.core.vocabulary import NAMES
 from cxr_tasks.datasets import cells, manifest_labels
-from cxr_tasks.datasets.release import Release, Request
-from cxr_tasks.errors import SetupError, some_of
 from cxr_tasks.files import spellings
 from cxr_tasks.files.tables import Row, Table, index_by, read_own_table, unread_columns
-from cxr_tasks.records import Image, Study, View
-from cxr_tasks.signature import digest
-from cxr_tasks.vocabulary import NAMES
 
 logger = logging.getLogger(__name__)
 
@@ -135,3 +135,6 @@ def _with_prior(study: Study, row: Row, studies: dict[str, Study], table: Table)
             "the column prior."
         )
     return replace(study, prior=prior)
+
+
+DATASETS = [Dataset("custom", read, "Your manifest", "Yours")]

@@ -8,13 +8,13 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
 
-from cxr_tasks import references
-from cxr_tasks.errors import SetupError, some_of, suggestion
+from cxr_tasks.core import references
+from cxr_tasks.core.errors import SetupError, some_of, suggestion
+from cxr_tasks.core.records import Change, Finding
+from cxr_tasks.core.vocabulary import NAMES, NO_FINDING, standard_name
 from cxr_tasks.files import spellings
 from cxr_tasks.files.columns import shown
 from cxr_tasks.files.tables import Row, Table
-from cxr_tasks.records import Change, Finding
-from cxr_tasks.vocabulary import NAMES, NO_FINDING, standard_name
 
 logger = logging.getLogger(__name__)
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Iterable
 
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.vocabulary import HARDWARE, NO_FINDING, implied_by, standard_name
 from cxr_tasks.files.columns import shown
-from cxr_tasks.vocabulary import HARDWARE, NO_FINDING, implied_by, standard_name
 
 
 def labels_from(

@@ -5,19 +5,19 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
+from cxr_tasks.core.dataset import Dataset, Release, Request
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.records import Box, Image, Study, View
+from cxr_tasks.core.vocabulary import NO_FINDING
 from cxr_tasks.datasets import cells
-from cxr_tasks.datasets.folders import Dataset, stem_of
+from cxr_tasks.datasets.folders import Download, stem_of
 from cxr_tasks.datasets.frames import Frames, by_label
 from cxr_tasks.datasets.mentions import name_among
-from cxr_tasks.datasets.release import Reader, Release, Request
-from cxr_tasks.errors import SetupError
 from cxr_tasks.files.tables import Row, index_by, read_table, read_text
-from cxr_tasks.records import Box, Image, Study, View
-from cxr_tasks.vocabulary import NO_FINDING
 
 logger = logging.getLogger(__name__)
 
-NIH = Dataset("nih", "NIH ChestX-ray14", "https://nihcc.app.box.com/v/ChestXray-NIHCC")
+NIH = Download("nih", "NIH ChestX-ray14", "https://nihcc.app.box.com/v/ChestXray-NIHCC")
 LABELS = (
     *(NO_FINDING, "Atelectasis", "Cardiomegaly", "Consolidation", "Edema", "Emphysema"),
     *("Fibrosis", "Hernia", "Infiltration", "Mass", "Nodule", "Pleural Effusion"),
@@ -130,4 +130,6 @@ def _boxes(path: Path, names: Collection[str]) -> dict[str, dict[str, list[Box]]
     return boxes
 
 
-READERS: dict[str, Reader] = {"nih": read}
+DATASETS = [
+    Dataset("nih", read, "NIH ChestX-ray14", "Open", "Wang et al., CVPR 2017", is_open=True)
+]

@@ -8,19 +8,19 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from cxr_tasks.core.dataset import Dataset, Release, Request
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.records import Image, Study, View
+from cxr_tasks.core.vocabulary import NO_FINDING
 from cxr_tasks.datasets import cells
-from cxr_tasks.datasets.folders import Copy, Dataset
+from cxr_tasks.datasets.folders import Copy, Download
 from cxr_tasks.datasets.frames import Frames, by_label
-from cxr_tasks.datasets.release import Reader, Release, Request
-from cxr_tasks.errors import SetupError
 from cxr_tasks.files.columns import plain
 from cxr_tasks.files.tables import Row, index_by, read_table
-from cxr_tasks.records import Image, Study, View
-from cxr_tasks.vocabulary import NO_FINDING
 
 logger = logging.getLogger(__name__)
 
-RSNA = Dataset(
+RSNA = Download(
     "rsna",
     "the RSNA Pneumonia Detection Challenge",
     "https://www.kaggle.com/c/rsna-pneumonia-detection-challenge/data",
@@ -140,4 +140,13 @@ def _header(path: Path) -> list[str]:
         return [""] * len(_TAGS)
 
 
-READERS: dict[str, Reader] = {"rsna": read}
+DATASETS = [
+    Dataset(
+        "rsna",
+        read,
+        "RSNA Pneumonia",
+        "Kaggle account",
+        "Shih et al., Radiology: AI 2019",
+        is_open=True,
+    )
+]

@@ -3,7 +3,7 @@
 from pathlib import Path
 from xml.etree import ElementTree
 
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core.errors import SetupError
 
 
 def read_xml(path: Path, tag: str, what: str, *, only_ascii: bool = False) -> ElementTree.Element:

@@ -9,7 +9,7 @@ from io import BufferedReader
 from pathlib import Path, PureWindowsPath
 from typing import IO, cast
 
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core.errors import SetupError
 from cxr_tasks.files.disk import CHUNK_BYTES, beside, progress_bar, sole_writer
 from cxr_tasks.files.text import GZIP_SIGNATURE
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from cxr_tasks.errors import SetupError, some_of, suggestion
+from cxr_tasks.core.errors import SetupError, some_of, suggestion
 
 _WORD = re.compile(r"[^\s_\-\ufeff\u200b]+")
 # Where a table has no column by our name, the first of these that it has. Any will serve.

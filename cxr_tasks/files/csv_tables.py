@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core.errors import SetupError
 from cxr_tasks.files.columns import Wanted, others, plain
 from cxr_tasks.files.rows import Row, Source, Table
 from cxr_tasks.files.text import MAX_BYTES

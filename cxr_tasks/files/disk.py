@@ -10,7 +10,7 @@ from typing import NoReturn
 import filelock
 from tqdm import tqdm
 
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core.errors import SetupError
 
 CHUNK_BYTES = 2**16
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import requests
 import urllib3
 
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core.errors import SetupError
 from cxr_tasks.files.disk import CHUNK_BYTES, beside, progress_bar, sole_writer
 
 MAX_ATTEMPTS = 8

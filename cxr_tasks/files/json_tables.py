@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from cxr_tasks.errors import SetupError, some_of
+from cxr_tasks.core.errors import SetupError, some_of
 from cxr_tasks.files.columns import Wanted, others, plain, shown
 from cxr_tasks.files.json_text import parse_documents
 from cxr_tasks.files.rows import Row, Source, Table

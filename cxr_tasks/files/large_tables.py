@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core.errors import SetupError
 from cxr_tasks.files.columns import Wanted
 from cxr_tasks.files.csv_tables import stream_csv_table
 from cxr_tasks.files.rows import Row, Table

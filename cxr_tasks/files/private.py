@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core.errors import SetupError
 
 
 def make_folder(folder: Path) -> None:

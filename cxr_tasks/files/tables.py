@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from cxr_tasks.errors import SetupError, some_of
+from cxr_tasks.core.errors import SetupError, some_of
 from cxr_tasks.files import spellings
 from cxr_tasks.files.columns import Wanted, shown
 from cxr_tasks.files.csv_tables import stream_csv_table

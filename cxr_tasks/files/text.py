@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO, cast
 
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core.errors import SetupError
 
 MAX_BYTES = 2**30
 GZIP_SIGNATURE = b"\x1f\x8b"

@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core.errors import SetupError
 from cxr_tasks.files.text import GZIP_SIGNATURE, line_at, read_text
 
 MAX_BYTES = 2**18

@@ -4,9 +4,9 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from cxr_tasks.core.secrets import redacted_settings
+from cxr_tasks.core.signature import digest
 from cxr_tasks.harness.backends import Backend
-from cxr_tasks.secrets import redacted_settings
-from cxr_tasks.signature import digest
 
 _TOKEN_LIMIT_ALIASES = ("max_new_tokens", "max_tokens", "max_completion_tokens")
 _USUAL_SETTINGS = {"until": [], "do_sample": False, "stop": None, "temperature": 0}

@@ -8,20 +8,21 @@ from datetime import UTC, datetime
 from importlib import metadata
 from typing import Any
 
-from cxr_tasks import presentation, questions
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.options import Options
+from cxr_tasks.core.records import Question
+from cxr_tasks.core.samples import Sample, SentImage
+from cxr_tasks.core.signature import digest
 from cxr_tasks.files.hashes import hashes_of
 from cxr_tasks.harness.backends import Backend
 from cxr_tasks.harness.models import notes
 from cxr_tasks.harness.replies import Reply
 from cxr_tasks.images import LazyImage
-from cxr_tasks.options import Options
-from cxr_tasks.reasoning import opening_in, text_of
-from cxr_tasks.records import Question
 from cxr_tasks.runs import record
-from cxr_tasks.runs.run import FAILED, UNREAD, Run, Sample, SentImage
-from cxr_tasks.signature import digest
-from cxr_tasks.tasks import Task
+from cxr_tasks.runs.run import FAILED, UNREAD, Run
+from cxr_tasks.tasks import presentation, questions
+from cxr_tasks.tasks.registry import Task
+from cxr_tasks.text.reasoning import opening_in, text_of
 
 logger = logging.getLogger(__name__)
 

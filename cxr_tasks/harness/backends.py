@@ -18,10 +18,10 @@ from typing import Any, TypeVar
 
 import PIL.Image
 
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.secrets import safe_excerpt
 from cxr_tasks.harness import host, redaction
-from cxr_tasks.model_identity import DEFAULT_WEIGHTS
-from cxr_tasks.secrets import safe_excerpt
+from cxr_tasks.runs.identity import DEFAULT_WEIGHTS
 
 logger = logging.getLogger(__name__)
 

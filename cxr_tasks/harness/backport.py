@@ -14,9 +14,6 @@ _AZURE = "azure-openai-chat-completions"
 def add_tasks(host_tasks: ModuleType) -> None:
     """Index our YAMLs after the host's and before the user's, who may override them."""
     manager = host_tasks.TaskManager
-    if hasattr(inspect.getmodule(manager), "discover_plugin_task_paths"):
-        return
-    folders = [Path(point.load().__file__).parent for point in _entry_points("lm_eval.tasks")]
     original = manager.__init__
 
     @functools.wraps(original)
@@ -25,8 +22,10 @@ def add_tasks(host_tasks: ModuleType) -> None:
         given = call.arguments.get("include_path")
         if call.arguments.get("include_defaults", True):
             theirs = list(given) if isinstance(given, list | tuple) else [given] if given else []
+            from cxr_tasks.tasks.definitions import installed_folders
+
             named = {Path(path).resolve() for path in theirs}
-            ours = [folder for folder in folders if folder.resolve() not in named]
+            ours = [folder for folder in installed_folders() if folder.resolve() not in named]
             call.arguments["include_path"] = [*ours, *theirs]
         original(*call.args, **call.kwargs)
         self.include_path = given
@@ -38,13 +37,13 @@ def add_metrics(host_metrics: ModuleType) -> None:
     """Register placeholders. The host's own come first, because it fills only an empty registry."""
     from lm_eval.api import registry
 
-    for group, names in (
-        ("lm_eval.metrics", registry.metric_registry),
-        ("lm_eval.aggregations", registry.aggregation_registry),
-    ):
-        for point in _entry_points(group):
-            if point.name not in names:
-                names.register(point.name, target=point)
+    from cxr_tasks.metrics.catalogue import METRICS
+
+    module = "cxr_tasks.harness.host_metrics"
+    kinds = {"": registry.metric_registry, "_aggregation": registry.aggregation_registry}
+    for suffix, names in kinds.items():
+        for name in METRICS.keys() - set(names):
+            names.register(name, target=f"{module}:{name}{suffix}")
 
 
 def add_models(host_models: ModuleType) -> None:

@@ -4,13 +4,13 @@ import logging
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from cxr_tasks.errors import SetupError, some_of
+from cxr_tasks.core.errors import SetupError, some_of
+from cxr_tasks.core.records import Question
 from cxr_tasks.harness import host
 from cxr_tasks.harness.backends import IMAGE_MARKER, NO_END_TOKEN, NO_ROOM, Backend, derives_from
 from cxr_tasks.harness.host import Evaluation
 from cxr_tasks.harness.models.notes import images_of
-from cxr_tasks.reasoning import opening_in
-from cxr_tasks.records import Question
+from cxr_tasks.text.reasoning import opening_in
 
 logger = logging.getLogger(__name__)
 

@@ -18,8 +18,8 @@ from pathlib import Path
 from types import CodeType, FrameType, TracebackType
 from typing import Any
 
-from cxr_tasks.errors import SetupError
-from cxr_tasks.secrets import redacted, redacted_settings
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.secrets import redacted, redacted_settings
 
 _EVALUATE = "lm_eval.evaluator:evaluate"
 _SIMPLE_EVALUATE = "lm_eval.evaluator:simple_evaluate"

@@ -12,23 +12,23 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from lm_eval.api import metrics as built_in_metrics
-from lm_eval.api import registry
+from lm_eval.api import metrics as built_in_metrics, registry
 
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.options import Options
+from cxr_tasks.core.records import Kind
+from cxr_tasks.core.samples import Sample
+from cxr_tasks.core.signature import Signature
 from cxr_tasks.harness import host
 from cxr_tasks.harness.results import cells
 from cxr_tasks.metrics import compute
 from cxr_tasks.metrics.catalogue import METRICS
 from cxr_tasks.metrics.core import Mean, Metric, Pair, numbered_id
-from cxr_tasks.options import Options
-from cxr_tasks.reasoning import text_of
-from cxr_tasks.records import Kind
-from cxr_tasks.runs import loose
+from cxr_tasks.runs import predictions_table
 from cxr_tasks.runs.pairs import answered
-from cxr_tasks.runs.run import Run, Sample
+from cxr_tasks.runs.run import Run
 from cxr_tasks.runs.scoring import runtime_from
-from cxr_tasks.signature import Signature
+from cxr_tasks.text.reasoning import text_of
 
 logger = logging.getLogger(__name__)
 
@@ -88,7 +88,7 @@ def _with_whole_targets(task: Any, metrics: Sequence[Metric]) -> None:
         if task.config.doc_to_choice is not None:
             fields[0] = choices = task.doc_to_choice(doc)
             target = choices[target] if isinstance(target, int) else target
-        return loose.as_text(target), reply, loose.as_text(fields)
+        return predictions_table.as_text(target), reply, predictions_table.as_text(fields)
 
     def values(doc: Mapping[str, Any], replies: Sequence[object]) -> dict[str, Any]:
         item = item_of(doc, _text(replies[0]))
@@ -164,7 +164,7 @@ def _aggregation(metric: Metric) -> Callable[..., Any]:
 def _score(metric: Metric, items: Sequence[Any], options: str) -> float | str:
     whole = tuple(
         (
-            loose.as_text(reference),
+            predictions_table.as_text(reference),
             str(prediction),
             next((each for each in rest if each != _STDERR), ""),
         )
@@ -185,13 +185,18 @@ def _pairs(metric: Metric, items: Items, options: str) -> list[Pair]:
         choices, *size_px = json.loads(fields) if fields else [None] * len(_DOC_FIELDS)
         try:
             samples.append(
-                loose.sample_of(numbered_id(place), prediction, reference, None, choices, size_px)
+                predictions_table.sample_of(
+                    numbered_id(place), prediction, reference, None, choices, size_px
+                )
             )
         except ValueError as error:
             raise SetupError(f"For {metric.name}, in document {place}, {error}.") from None
     settings = Options.from_metadata(json.loads(options))
     return [
-        pair for _, pair in answered(loose.run_of(samples, loose.kind_of([metric.name]), settings))
+        pair
+        for _, pair in answered(
+            predictions_table.run_of(samples, predictions_table.kind_of([metric.name]), settings)
+        )
     ]
 
 

@@ -12,16 +12,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from cxr_tasks import secrets
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core import secrets
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.options import Options
+from cxr_tasks.core.signature import digest
 from cxr_tasks.harness import adapter, privacy
 from cxr_tasks.harness.backends import Backend
 from cxr_tasks.harness.models.identity import files_in
-from cxr_tasks.metrics.judges.base import MAX_TOKENS, Query, Replies
-from cxr_tasks.metrics.judges.replies import check_trial
-from cxr_tasks.model_identity import PLACEMENT
-from cxr_tasks.options import Options
-from cxr_tasks.signature import digest
+from cxr_tasks.judges.base import MAX_TOKENS, Query, Replies
+from cxr_tasks.judges.replies import check_trial
+from cxr_tasks.runs.identity import PLACEMENT
 
 logger = logging.getLogger(__name__)
 

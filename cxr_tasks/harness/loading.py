@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from cxr_tasks import tasks
-from cxr_tasks.errors import SetupError, suggestion
+from cxr_tasks.core.errors import SetupError, suggestion
 from cxr_tasks.harness import guards, host
 from cxr_tasks.harness.backends import derives_from
 from cxr_tasks.harness.models import arguments as own_arguments
+from cxr_tasks.tasks import registry
 
 _VLLM_IMAGES = 8  # it must be told before any task is known
 
@@ -16,8 +16,8 @@ def for_tasks(kind: Any, arguments: Mapping[str, Any], names: Iterable[str]) -> 
     """Load what `--model` names, for a run that has tasks of ours."""
     host.speak_as_the_host()
     is_wrapper = derives_from(kind, "CxrLM")
-    known = {*tasks.names(), *tasks.groups()}
-    listed = (task for name in names if name in known for task in tasks.expanded(name))
+    known = {*registry.names(), *registry.groups()}
+    listed = (task for name in names if name in known for task in registry.expanded(name))
     if with_images := next((task.name for task in listed if task.protocol.has_images), None):
         inner = arguments.get("backend") if is_wrapper else None
         its_kind = kind_named(inner) if isinstance(inner, str) else kind

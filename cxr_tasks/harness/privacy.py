@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from cxr_tasks import privacy
+from cxr_tasks.core.options import Options
 from cxr_tasks.files.private import owner_only
 from cxr_tasks.harness import host
 from cxr_tasks.harness.backends import Backend
-from cxr_tasks.options import Options
-from cxr_tasks.privacy import Exposure
+from cxr_tasks.privacy import restricted
+from cxr_tasks.privacy.restricted import Exposure
 from cxr_tasks.runs import record
 
 _WANDB_LOCAL = ("offline", "dryrun", "disabled")
@@ -21,7 +21,7 @@ _TRACKIO_REMOTE = ("space_id", "server_url", "dataset_id", "bucket_id", "webhook
 
 def check_uploads(dataset: str, options: Options) -> None:
     """Call it before any data is read, because W&B uploads the console's output as it comes."""
-    privacy.refuse(_uploads(), dataset, options)
+    restricted.refuse(_uploads(), dataset, options)
 
 
 def protect(
@@ -31,8 +31,8 @@ def protect(
     check_uploads(dataset, options)
     tracker = host.current_tracker()
     if tracker and tracker.saves and tracker.pushes_samples:
-        privacy.refuse(_earlier_logs(tracker.folder()), None, options)
-    if not privacy.is_restricted(dataset):
+        restricted.refuse(_earlier_logs(tracker.folder()), None, options)
+    if not restricted.is_restricted(dataset):
         return
     check_loaded(backend, dataset, options, "The model")
     if tracker and tracker.saves:
@@ -42,8 +42,8 @@ def protect(
 
 
 def check_loaded(backend: Backend, dataset: str | None, options: Options, who: str) -> None:
-    privacy.check_backend(*backend.addresses(privacy.OTHER_ADDRESSES), dataset, options, who)
-    if privacy.is_restricted(dataset):
+    restricted.check_backend(*backend.addresses(restricted.OTHER_ADDRESSES), dataset, options, who)
+    if restricted.is_restricted(dataset):
         backend.refuse_redirects()
 
 
@@ -74,7 +74,7 @@ def _earlier_logs(folder: Path) -> Iterator[Exposure]:
         with suppress(OSError, ValueError, LookupError, TypeError), path.open("rb") as file:
             first = json.loads(file.readline())
             header = json.loads(first["doc"]["cxr"]) if "doc" in first else first
-            if header["kind"] == record.KIND and privacy.is_restricted(header["dataset"]):
+            if header["kind"] == record.KIND and restricted.is_restricted(header["dataset"]):
                 yield Exposure(
                     "hub",
                     f"push_samples_to_hub would also upload {path}, from a run on "

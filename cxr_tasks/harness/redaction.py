@@ -4,7 +4,7 @@ import logging
 import traceback
 from collections.abc import Mapping
 
-from cxr_tasks import secrets
+from cxr_tasks.core import secrets
 
 
 def hide_keys(address: str, headers: Mapping[str, str], its_logger: logging.Logger) -> None:

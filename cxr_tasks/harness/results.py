@@ -12,14 +12,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from cxr_tasks import notes
 from cxr_tasks.analysis import drop
-from cxr_tasks.analysis.suppression import LEAST_PATIENTS
-from cxr_tasks.datasets.release import Submit
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core import notes
+from cxr_tasks.core.dataset import Submit
+from cxr_tasks.core.errors import SetupError
 from cxr_tasks.metrics.catalogue import METRICS
 from cxr_tasks.metrics.compute import Measured, Plan, Score
 from cxr_tasks.metrics.intervals import Estimate
+from cxr_tasks.privacy.small_groups import LEAST_PATIENTS
 from cxr_tasks.runs import pairs, record, scoring
 from cxr_tasks.runs.run import UNREAD, Run
 

@@ -4,13 +4,13 @@ import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core.errors import SetupError
 from cxr_tasks.harness import host
 from cxr_tasks.harness.backends import derives_from
 from cxr_tasks.harness.models import arguments as own_arguments
 from cxr_tasks.harness.models.notes import note_of
 from cxr_tasks.harness.models.runner import Runner
-from cxr_tasks.reasoning import text_of
+from cxr_tasks.text.reasoning import text_of
 
 if TYPE_CHECKING:
     from cxr_tasks.harness.task import CxrTask

@@ -9,7 +9,9 @@ from typing import Any
 
 from lm_eval.api.task import ConfigurableTask
 
-from cxr_tasks import questions, tasks
+from cxr_tasks.core.options import Options
+from cxr_tasks.core.records import Question
+from cxr_tasks.core.secrets import redacted_settings
 from cxr_tasks.harness import adapter, guards, host, privacy, results, routing
 from cxr_tasks.harness.asking import Asking
 from cxr_tasks.harness.backends import Backend
@@ -17,10 +19,8 @@ from cxr_tasks.harness.models import notes
 from cxr_tasks.harness.models.runner import Runner
 from cxr_tasks.images import LazyImage
 from cxr_tasks.metrics.compute import Plan
-from cxr_tasks.options import Options
-from cxr_tasks.records import Question
 from cxr_tasks.runs import pairs, record, scoring
-from cxr_tasks.secrets import redacted_settings
+from cxr_tasks.tasks import questions, registry
 
 logger = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ class CxrTask(ConfigurableTask):  # type: ignore[misc]
         host.speak_as_the_host()
         host.check()
         guards.check_keys(config)
-        self._task = task = tasks.Task.from_config(config)
+        self._task = task = registry.Task.from_config(config)
         options = Options.from_metadata(config.get("metadata", {}))
         self._options = scoring.narrowed(options, task.parser, task.name)
         privacy.check_uploads(task.dataset, options)
@@ -53,7 +53,7 @@ class CxrTask(ConfigurableTask):  # type: ignore[misc]
         self._plan: Plan | None = None
         self._results: results.Results | None = None
         self._baseline: CxrTask | None = None
-        theirs = {key: config[key] for key in config if key not in ("class", *tasks.OWN_KEYS)}
+        theirs = {key: config[key] for key in config if key not in ("class", *registry.OWN_KEYS)}
         # Left out, the stop sequence would be a blank line.
         theirs["generation_kwargs"] = {"until": [], **(theirs.get("generation_kwargs") or {})}
         if task.protocol.has_images:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core.errors import SetupError
 from cxr_tasks.images import jpeg, png
 from cxr_tasks.images.decoded import Decoded
 from cxr_tasks.images.faults import ImageError, UnusableError

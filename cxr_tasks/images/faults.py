@@ -1,6 +1,6 @@
 """What can be wrong with an image file."""
 
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core.errors import SetupError
 
 
 class ImageError(SetupError):

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from PIL import Image, ImageOps
 
+from cxr_tasks.core.records import Canvas
 from cxr_tasks.images.display import load
 from cxr_tasks.images.faults import ImageError
 from cxr_tasks.images.sizes import Size, bounded_size
-from cxr_tasks.records import Canvas
 
 
 @dataclass(frozen=True)

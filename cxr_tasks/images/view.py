@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from cxr_tasks.core.records import View
 from cxr_tasks.images.display import load
-from cxr_tasks.records import View
 
 VIEW_RULE_VERSION: int = 1  # raise it whenever the view of any image may change
 

@@ -10,15 +10,16 @@ from pathlib import Path
 from typing import Any
 
 from cxr_tasks.answers import PARSERS
-from cxr_tasks.errors import SetupError, some_of
+from cxr_tasks.core.errors import SetupError, some_of
+from cxr_tasks.core.options import Options
+from cxr_tasks.core.samples import Sample
 from cxr_tasks.files import spellings
 from cxr_tasks.files.json_text import parse_documents
 from cxr_tasks.files.tables import Row, index_by, read_own_table, read_text, unread_columns
 from cxr_tasks.metrics.core import numbered_id
-from cxr_tasks.options import Options
-from cxr_tasks.reasoning import opening_in
-from cxr_tasks.runs import keys, loose, pairs, record, scoring
-from cxr_tasks.runs.run import Run, Sample
+from cxr_tasks.runs import answer_keys, pairs, predictions_table, record, scoring
+from cxr_tasks.runs.run import Run
+from cxr_tasks.text.reasoning import opening_in
 
 logger = logging.getLogger(__name__)
 
@@ -38,9 +39,9 @@ _ALIASES = {
 def read(path: Path, options: Options) -> Run:
     run = _as_stored(path, options)
     if options.boxes and run.box_dialect and run.task:
-        run = loose.with_dialect(run, options)
+        run = predictions_table.with_dialect(run, options)
     if options.references and not any(sample.reference for sample in run.samples):
-        run = keys.with_key(run, options, path)
+        run = answer_keys.with_key(run, options, path)
     try:
         is_blank = not any(sample.reference.strip() for sample in run.samples)
         is_blank = is_blank or not pairs.with_references(run)
@@ -138,7 +139,9 @@ def _from_table(path: Path, options: Options) -> Run:
         logger.warning("%s: %s", path, unread)
     rows = index_by(table, "id")
     samples = [_table_sample(sample_id, row) for sample_id, row in rows.items()]
-    run = loose.run_of(samples, loose.kind_of(options.metrics, samples), options)
+    run = predictions_table.run_of(
+        samples, predictions_table.kind_of(options.metrics, samples), options
+    )
     for row, sample, setting in zip(rows.values(), samples, pairs.settings_of(run), strict=True):
         if not (sample.reply + sample.reference).strip():
             raise SetupError(
@@ -158,7 +161,7 @@ def _table_sample(sample_id: str, row: Row) -> Sample:
             row.read(column, spellings.intact)
     reference, options = (row.value(column) for column in ("reference", "options"))
     try:
-        return loose.sample_of(
+        return predictions_table.sample_of(
             sample_id,
             row.text("prediction"),
             reference if isinstance(reference, list) else row.text("reference"),
@@ -178,7 +181,9 @@ def _from_samples_log(path: Path, options: Options) -> Run:
     if any(isinstance(line.get("doc"), dict) and "cxr" in line["doc"] for _, line in lines):
         return _from_our_log(lines, samples, path)
     record.check_ids(samples, path)
-    run = loose.run_of(samples, loose.kind_of(options.metrics, samples), options)
+    run = predictions_table.run_of(
+        samples, predictions_table.kind_of(options.metrics, samples), options
+    )
     # Their own filters have cleaned their reports.
     return replace(run, parser="filtered") if run.parser == "report" else run
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 
-from cxr_tasks.errors import SetupError, some_of
+from cxr_tasks.core.errors import SetupError, some_of
+from cxr_tasks.core.signature import Signature, digest
 from cxr_tasks.runs.run import FAILED, UNREAD, Run
-from cxr_tasks.signature import Signature, digest
 
 # The settings of a signature that count a shard's own studies.
 _COUNTS = (UNREAD, FAILED, "missing_as_empty", "first_of_duplicates")

@@ -14,15 +14,16 @@ from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
-from cxr_tasks import places
 from cxr_tasks.answers import PARSERS
-from cxr_tasks.boxes import Dialect
-from cxr_tasks.errors import SetupError, some_of
+from cxr_tasks.answers.boxes import Dialect
+from cxr_tasks.core import paths
+from cxr_tasks.core.errors import SetupError, some_of
+from cxr_tasks.core.samples import Sample, SentImage
 from cxr_tasks.files import private
 from cxr_tasks.files.columns import shown
 from cxr_tasks.files.json_text import parse_documents
 from cxr_tasks.files.text import read_text
-from cxr_tasks.runs.run import REFUSED, Run, Sample, SentImage
+from cxr_tasks.runs.run import REFUSED, Run
 from cxr_tasks.runs.typed import FieldError, built
 
 FORMAT = 1
@@ -31,7 +32,7 @@ KIND = "cxr-tasks run"
 
 def folder_for(task: str, records: Path | None = None) -> Path:
     """The folder for a task's records, proved writable before any reply depends on it."""
-    folder = (records or places.home() / "runs") / _file_name(task)
+    folder = (records or paths.home() / "runs") / _file_name(task)
     try:
         private.make_writable_folder(folder)
     except OSError as error:

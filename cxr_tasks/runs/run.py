@@ -1,13 +1,12 @@
 """A set of replies, with all that is needed to score them again."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from dataclasses import dataclass, field
 from typing import Any
 
+from cxr_tasks.core.samples import Sample
+from cxr_tasks.core.signature import Signature
 from cxr_tasks.metrics.compute import Score
-from cxr_tasks.records import Answer, Facts
-from cxr_tasks.signature import Signature
 
 BASELINE_BACKEND = "baseline"  # in `Run.model`, where no model wrote the replies
 IMPORTED_BACKEND = "imported"
@@ -19,39 +18,6 @@ ERROR, REFUSED = "error", "refused"  # how a request can fail. A refusal would c
 def is_accepted(failure: str, accepted: str | None) -> bool:
     """Whether `accept_failures=accepted` covers a request that failed in this way."""
     return accepted in (failure, "all")
-
-
-@dataclass(frozen=True, slots=True)
-class SentImage:
-    """Sizes are (width, height). A padding is (left, top, right, bottom)."""
-
-    id: str
-    path: str
-    view: str
-    size_px: Sequence[int]
-    sent_px: Sequence[int]
-    padding_px: Sequence[int] | None = None
-    replaced_by: str | None = None  # under a control: "blank", or the file that was shown
-    sha256: str | None = None  # the start of the file's; None where that is unknown
-
-    def hashed(self, hashes: Mapping[Path, str]) -> "SentImage":
-        return replace(self, sha256=hashes[Path(self.path)][:16])
-
-
-@dataclass(frozen=True, slots=True)
-class Sample:
-    id: str
-    reply: str  # as the model gave it
-    reference: str
-    patient: str | None = None
-    prompt: str = ""
-    images: Sequence[SentImage] = ()
-    opening: str = ""  # a reasoning tag with which the chat template began the reply
-    answer: Answer | None = None  # what was scored, once it has been
-    cut_off: bool | None = None  # at the token limit, where the back end can tell
-    facts: Facts = field(default_factory=Facts)
-    clean_reference: str | None = None  # before a degradation moved its boxes
-    failure: str | None = None  # why the back end gave no reply; `reply` is then empty
 
 
 @dataclass(frozen=True)

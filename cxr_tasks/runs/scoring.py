@@ -8,20 +8,20 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from cxr_tasks import notes
 from cxr_tasks.answers import PARSERS, Parser
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core import notes
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.notes import Note
+from cxr_tasks.core.options import Options
+from cxr_tasks.core.records import Outcome
+from cxr_tasks.core.signature import digest
 from cxr_tasks.files.disk import sole_writer
-from cxr_tasks.judging import judge_from
+from cxr_tasks.judges.factory import judge_from
 from cxr_tasks.metrics import catalogue, compute
 from cxr_tasks.metrics.compute import Measured, Plan
 from cxr_tasks.metrics.core import Metric, Pair, Runtime, UnavailableError
-from cxr_tasks.notes import Note
-from cxr_tasks.options import Options
-from cxr_tasks.records import Outcome
 from cxr_tasks.runs import pairs, record
 from cxr_tasks.runs.run import BASELINE_BACKEND, Run
-from cxr_tasks.signature import digest
 
 logger = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from cxr_tasks.signature import digest
+from cxr_tasks.core.signature import digest
 from cxr_tasks.sweeps.folder import ModelFolder
 from cxr_tasks.sweeps.processes import Command
 from cxr_tasks.sweeps.sweep import Model, Shard

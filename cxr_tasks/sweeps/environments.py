@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from cxr_tasks import __version__
-from cxr_tasks.errors import SetupError
-from cxr_tasks.model_identity import PLACEMENT
-from cxr_tasks.secrets import names_a_secret
-from cxr_tasks.signature import digest
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.secrets import names_a_secret
+from cxr_tasks.core.signature import digest
+from cxr_tasks.runs.identity import PLACEMENT
 from cxr_tasks.sweeps import processes
 from cxr_tasks.sweeps.model_files import Download, Source
 from cxr_tasks.sweeps.processes import Command

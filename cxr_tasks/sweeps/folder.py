@@ -20,7 +20,7 @@ from pathlib import Path
 
 import filelock
 
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core.errors import SetupError
 from cxr_tasks.files.private import make_folder, writing
 from cxr_tasks.sweeps.sweep import Shard
 

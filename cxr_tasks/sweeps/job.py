@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from cxr_tasks.errors import SetupError, some_of
+from cxr_tasks.core.errors import SetupError, some_of
 from cxr_tasks.files.private import make_folder
 from cxr_tasks.runs import merge, pairs, record
 from cxr_tasks.runs.run import Run

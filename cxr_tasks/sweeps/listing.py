@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from cxr_tasks import controls, tasks
-from cxr_tasks.degradations import Recipe
+from cxr_tasks.core.options import control_named
+from cxr_tasks.images.degradations import Recipe
 from cxr_tasks.sweeps.nodes import Value
 from cxr_tasks.sweeps.sweep import PLAIN, Condition, Listed
-from cxr_tasks.tasks import Task
+from cxr_tasks.tasks import registry
+from cxr_tasks.tasks.registry import Task
 
 CONDITIONS = {"controls": "cxr_control", "degradations": "cxr_degrade"}  # by their keys
 
@@ -27,14 +28,14 @@ def tasks_in(
     for name, item in {item.text(): item for item in value.items()}.items():
         if not re.fullmatch(r"\w[\w.:+-]*", name) or name.endswith(".yaml"):
             raise item.fault(f"{name!r} is no task's name. For a YAML of yours, add include_path.")
-        is_ours = name in (*tasks.names(), *tasks.groups())
+        is_ours = name in (*registry.names(), *registry.groups())
         if not is_ours and (has_own_tasks or not name.lower().startswith("cxr")):
             theirs.setdefault(name, item.where)
             continue
         with item.blamed():
-            members = list(zip(tasks.expanded(name), _overrides(name), strict=True))
+            members = list(zip(registry.expanded(name), _overrides(name), strict=True))
         for task, override in members:
-            settings = override or tasks.config_of(task.name)[_GENERATION]
+            settings = override or registry.config_of(task.name)[_GENERATION]
             listed = Listed(task, item.where, settings, is_overridden=bool(override))
             ours[task.name] = _joined(ours.get(task.name, listed), listed, generation, item)
     return list(ours.values()), theirs
@@ -42,10 +43,10 @@ def tasks_in(
 
 def _overrides(name: str, inherited: Any = None) -> Iterator[Mapping[str, Any] | None]:
     """For each task of `tasks.expanded`, the decoding settings that a group gives it."""
-    if name not in tasks.groups():
+    if name not in registry.groups():
         yield inherited
         return
-    for member in tasks.config_of(f"_{name}")["task"]:
+    for member in registry.config_of(f"_{name}")["task"]:
         keys = {"task": member} if isinstance(member, str) else member
         yield from _overrides(keys.get("group") or keys["task"], keys.get(_GENERATION, inherited))
 
@@ -70,7 +71,7 @@ def conditions(top: Mapping[str, Value], every_task: Sequence[Task]) -> list[Con
             if name.lower() == "none":  # which every sweep runs
                 continue
             with item.blamed():
-                known = controls.named(name) if key == "controls" else Recipe.named(name).name
+                known = control_named(name) if key == "controls" else Recipe.named(name).name
             condition = Condition(option, str(known))
             if not any(map(condition.applies_to, every_task)):
                 raise item.fault(f"no task of this sweep has images that {key} could change.")

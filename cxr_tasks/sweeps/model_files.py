@@ -4,10 +4,10 @@ import json
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.signature import digest
 from cxr_tasks.metrics.weights import fingerprint
-from cxr_tasks.model_identity import WEIGHT_SUFFIXES, is_model_file
-from cxr_tasks.signature import digest
+from cxr_tasks.runs.identity import WEIGHT_SUFFIXES, is_model_file
 
 Download = Literal["never", "missing", "always"]
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import yaml
 
-from cxr_tasks.errors import SetupError, suggestion
+from cxr_tasks.core.errors import SetupError, suggestion
 from cxr_tasks.files.yaml_text import read_yaml
 
 _WHOLE = re.compile(r"-?(?:0|[1-9]\d{0,17})", re.ASCII)

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from cxr_tasks import privacy
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.signature import digest
 from cxr_tasks.metrics.catalogue import METRICS
+from cxr_tasks.privacy import restricted
 from cxr_tasks.runs import scoring
-from cxr_tasks.signature import digest
 from cxr_tasks.sweeps.environments import Environments, Found
 from cxr_tasks.sweeps.folder import ModelFolder
 from cxr_tasks.sweeps.job import Job
@@ -62,7 +62,7 @@ class Preflight:
         for model in self.sweep.models:
             for dataset in dict.fromkeys(listed.task.dataset for listed in model.tasks):
                 try:
-                    privacy.check_backend(model.backend, model.args, dataset, model.options)
+                    restricted.check_backend(model.backend, model.args, dataset, model.options)
                 except SetupError as error:
                     self.problems[f"{model.where}: {error}"] = None
 
@@ -89,7 +89,7 @@ class Preflight:
             metadata["cxr_accept_failures"] = accepted
         metrics = sorted({name for unit in units for name in unit.metrics})
         dataset = _most_guarded(units)
-        if (key := digest([metadata, metrics, privacy.is_restricted(dataset)])) not in checked:
+        if (key := digest([metadata, metrics, restricted.is_restricted(dataset)])) not in checked:
             checked[key] = Scorers(metadata, {}, {})
             try:
                 if metrics:
@@ -136,4 +136,4 @@ class Preflight:
 def _most_guarded(units: Sequence[Unit]) -> str:
     """Of the datasets that a judge will read. Scoring checks each record's own again."""
     judged = [unit for unit in units if any("judge" in METRICS[its].needs for its in unit.metrics)]
-    return max((unit.task.dataset for unit in judged), key=privacy.is_restricted, default="demo")
+    return max((unit.task.dataset for unit in judged), key=restricted.is_restricted, default="demo")

@@ -8,8 +8,8 @@ from contextlib import suppress
 from importlib import metadata
 from typing import Any
 
-from cxr_tasks.errors import SetupError, suggestion
-from cxr_tasks.secrets import safe_excerpt
+from cxr_tasks.core.errors import SetupError, suggestion
+from cxr_tasks.core.secrets import safe_excerpt
 from cxr_tasks.sweeps import model_files
 
 _PACKAGES = ("cxr-tasks", "lm_eval", "transformers", "torch", "pillow")

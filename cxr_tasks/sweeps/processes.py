@@ -17,8 +17,8 @@ from pathlib import Path
 from types import FrameType
 from typing import IO, Any
 
-from cxr_tasks.errors import SetupError
-from cxr_tasks.secrets import safe_excerpt
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.secrets import safe_excerpt
 from cxr_tasks.sweeps.settings import REFERENCE
 
 _GRACE_S = 10

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from cxr_tasks.model_identity import DEFAULT_WEIGHTS
+from cxr_tasks.runs.identity import DEFAULT_WEIGHTS
 from cxr_tasks.sweeps import listing, nodes, settings
 from cxr_tasks.sweeps.nodes import Value
 from cxr_tasks.sweeps.sweep import Model, Sweep

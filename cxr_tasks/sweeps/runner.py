@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import filelock
 
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core.errors import SetupError
 from cxr_tasks.sweeps.job import Job
 
 logger = logging.getLogger(__name__)

@@ -9,9 +9,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.options import Options
 from cxr_tasks.metrics import catalogue, compute
-from cxr_tasks.options import Options
 from cxr_tasks.runs import record, scoring
 
 logger = logging.getLogger("cxr_tasks")

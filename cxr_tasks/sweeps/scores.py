@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from cxr_tasks.answers import PARSERS
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core.errors import SetupError
 from cxr_tasks.metrics import compute
 from cxr_tasks.metrics.catalogue import METRICS
 from cxr_tasks.runs import record

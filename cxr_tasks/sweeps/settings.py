@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from cxr_tasks import boxes, prompts
-from cxr_tasks.judging import judge_from
+from cxr_tasks.answers import boxes
+from cxr_tasks.core.options import Options
+from cxr_tasks.core.secrets import secrets_in
+from cxr_tasks.judges.factory import judge_from
 from cxr_tasks.metrics import catalogue
-from cxr_tasks.options import Options
-from cxr_tasks.secrets import secrets_in
 from cxr_tasks.sweeps.nodes import Value
+from cxr_tasks.tasks import prompts
 
 Keys = Mapping[str, Value]
 

@@ -4,8 +4,8 @@ import textwrap
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from cxr_tasks.columns import aligned
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core.alignment import aligned
+from cxr_tasks.core.errors import SetupError
 from cxr_tasks.runs import record, scoring
 from cxr_tasks.runs.run import FAILED, UNREAD
 from cxr_tasks.sweeps import folder, host_results

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cxr_tasks.options import Options
-from cxr_tasks.tasks import Task
+from cxr_tasks.core.options import Options
+from cxr_tasks.tasks.registry import Task
 
 
 class Shard(NamedTuple):

@@ -6,18 +6,18 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from cxr_tasks import presentation, questions
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.options import Options
+from cxr_tasks.core.records import Image, Question
+from cxr_tasks.core.signature import digest
 from cxr_tasks.files.hashes import hash_of, hashes_of
-from cxr_tasks.options import Options
-from cxr_tasks.presentation import Presentation
-from cxr_tasks.questions import QuestionSet, Releases
-from cxr_tasks.records import Image, Question
 from cxr_tasks.runs import scoring
 from cxr_tasks.runs.run import Run
-from cxr_tasks.signature import digest
 from cxr_tasks.sweeps.sweep import Condition, Listed, Model, Shard
-from cxr_tasks.tasks import Task
+from cxr_tasks.tasks import presentation, questions
+from cxr_tasks.tasks.presentation import Presentation
+from cxr_tasks.tasks.questions import QuestionSet, Releases
+from cxr_tasks.tasks.registry import Task
 
 # These move no reply, or the key has what was made of them. An option that is added later counts.
 _NOT_IN_KEY = re.compile(

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from cxr_tasks.metrics.core import Runtime
-from cxr_tasks.metrics.labellers import rules
 from cxr_tasks.metrics.labellers.chexbert import CheXbert
-from cxr_tasks.metrics.labellers.labels import Labelled
+from cxr_tasks.text import labeller
+from cxr_tasks.text.labels import Labelled
 
 __all__ = ["LABELLERS", "Labeller", "label_all"]
 
@@ -24,10 +24,10 @@ class _Rules:
     needs = ""
 
     def prepare(self, runtime: Runtime) -> str:
-        return f"rules.{rules.VERSION}"
+        return f"rules.{labeller.VERSION}"
 
     def label(self, texts: Sequence[str], runtime: Runtime) -> list[Labelled]:
-        return [Labelled(rules.label_report(text)) for text in texts]
+        return [Labelled(labeller.label_report(text)) for text in texts]
 
 
 LABELLERS: dict[str, Labeller] = {"chexbert": CheXbert(), "rules": _Rules()}

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from cxr_tasks.metrics.cache import cached_bytes, once
+from cxr_tasks.files.cache import cached_bytes, once
 from cxr_tasks.metrics.core import Runtime, UnavailableError
-from cxr_tasks.metrics.labellers.labels import FINDINGS, Label, Labelled
 from cxr_tasks.metrics.weights import HubFile, fingerprint
+from cxr_tasks.text.labels import FINDINGS, Label, Labelled
 
 logger = logging.getLogger(__name__)
 

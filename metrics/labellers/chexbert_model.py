@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 from tokenizers.implementations.bert_wordpiece import BertWordPieceTokenizer
 
-from cxr_tasks.errors import some_of
+from cxr_tasks.core.errors import some_of
 from cxr_tasks.metrics import checkpoints, tokens
 from cxr_tasks.metrics.core import UnavailableError
 from cxr_tasks.metrics.devices import run_in_batches
 from cxr_tasks.metrics.encoder import Architecture, Encoder
-from cxr_tasks.metrics.labellers.labels import FINDINGS
+from cxr_tasks.text.labels import FINDINGS
 
 _MAX_TOKENS = 512
 _LAYERS, _HIDDEN, _WIDE, _WORDS = 12, 768, 3072, 30522

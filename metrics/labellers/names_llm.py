@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import astuple
 from typing import Any
 
+from cxr_tasks.core.signature import digest
+from cxr_tasks.core.vocabulary import BROADER
+from cxr_tasks.judges.asking import ask
+from cxr_tasks.judges.base import Judge, Prompt, Query, object_schema, quoted
 from cxr_tasks.metrics.core import Runtime, UnavailableError
-from cxr_tasks.metrics.judges.asking import ask
-from cxr_tasks.metrics.judges.base import Judge, Prompt, Query, object_schema, quoted
-from cxr_tasks.metrics.labellers.names import IDENTITY, standardised
-from cxr_tasks.signature import digest
-from cxr_tasks.vocabulary import BROADER
+from cxr_tasks.text.finding_names import IDENTITY, standardised
 
 LONGEST = 6000  # characters of a reply, so that it fits a context of 4,096 tokens
 _TITLE = "Naming findings"

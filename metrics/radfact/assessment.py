@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from cxr_tasks.errors import SetupError, some_of
+from cxr_tasks.core.errors import SetupError, some_of
+from cxr_tasks.core.records import Box, Finding
 from cxr_tasks.metrics.core import Pair, Runtime, as_scored
 from cxr_tasks.metrics.radfact.boxes import box_precision, is_proper
 from cxr_tasks.metrics.radfact.checker import Checker, Claim, Verdict
-from cxr_tasks.records import Box, Finding
 
 _ROUNDING_SLACK = 0.01
 

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterable
 
-from cxr_tasks.metrics.iou import area
-from cxr_tasks.records import Box
+from cxr_tasks.core.geometry import area
+from cxr_tasks.core.records import Box
 
 GRID = 224
 

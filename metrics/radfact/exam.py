@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from importlib import resources
 from typing import NamedTuple
 
+from cxr_tasks.core.signature import digest
 from cxr_tasks.metrics.core import Runtime
 from cxr_tasks.metrics.intervals import Z_95, wilson
 from cxr_tasks.metrics.radfact.checker import Checker, Claim, Verdict
-from cxr_tasks.signature import digest
 
 CHANCE = 0.5  # each premise has one phrase that follows and one that does not
 

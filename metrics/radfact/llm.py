@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from typing import Any
 
+from cxr_tasks.core.signature import digest
+from cxr_tasks.judges.asking import Read, ask
+from cxr_tasks.judges.base import Judge, Query
 from cxr_tasks.metrics.core import Runtime, UnavailableError
-from cxr_tasks.metrics.judges.asking import Read, ask
-from cxr_tasks.metrics.judges.base import Judge, Query
 from cxr_tasks.metrics.radfact import prompts
 from cxr_tasks.metrics.radfact.checker import Claim, Verdict
-from cxr_tasks.metrics.radfact.sentences import passages
-from cxr_tasks.signature import digest
+from cxr_tasks.text.sentences import passages
 
 VERSION = 1
 

@@ -4,11 +4,11 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from cxr_tasks.metrics.cache import cached, once
+from cxr_tasks.files.cache import cached, once
 from cxr_tasks.metrics.core import Runtime
-from cxr_tasks.metrics.radfact import sentences
 from cxr_tasks.metrics.radfact.checker import Claim, Verdict
 from cxr_tasks.metrics.weights import HubModel
+from cxr_tasks.text import sentences
 
 MODEL = HubModel("facebook/bart-large-mnli")
 VERSION = 1

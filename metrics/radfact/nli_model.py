@@ -11,7 +11,7 @@ from transformers import BartForSequenceClassification
 from cxr_tasks.metrics import checkpoints, tokens
 from cxr_tasks.metrics.core import UnavailableError
 from cxr_tasks.metrics.devices import run_in_batches
-from cxr_tasks.metrics.text import encodable
+from cxr_tasks.text.preparation import encodable
 
 MAX_TOKENS = 256  # of the two phrases together
 

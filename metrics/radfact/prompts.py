@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Sequence
 
-from cxr_tasks.metrics.judges.base import Prompt, Query, Schema, object_schema, quoted
+from cxr_tasks.judges.base import Prompt, Query, Schema, object_schema, quoted
 from cxr_tasks.metrics.radfact.checker import Claim
 
 _SPLITTING_RULES = """\

@@ -17,8 +17,8 @@ from typing import Any
 
 from tqdm import tqdm
 
-from cxr_tasks.errors import SetupError
-from cxr_tasks.metrics.cache import cached, once
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.files.cache import cached, once
 from cxr_tasks.metrics.core import Runtime, UnavailableError
 from cxr_tasks.metrics.radgraph.files import ModelFiles, locate
 from cxr_tasks.metrics.radgraph.graphs import MAX_WORDS, Graph

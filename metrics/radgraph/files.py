@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cxr_tasks import places
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core import paths
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.signature import digest
 from cxr_tasks.files.archives import unpack
 from cxr_tasks.metrics import weights
 from cxr_tasks.metrics.core import Runtime, UnavailableError
-from cxr_tasks.signature import digest
 
 ORIGINAL, XL = "radgraph", "radgraph-xl"
 REPOSITORY = "StanfordAIMI/RRG_scorers"
@@ -64,7 +64,7 @@ class ModelFiles:
 def locate(model: str, runtime: Runtime) -> ModelFiles:
     archive = weights.HubFile(REPOSITORY, f"{model}.tar.gz").locate(runtime)
     try:
-        unpacked = places.home() / "cache" / f"{model}-{weights.fingerprint(archive)}"
+        unpacked = paths.home() / "cache" / f"{model}-{weights.fingerprint(archive)}"
         unpack(archive, unpacked, suffix="", max_bytes=_MAX_BYTES)
     except (SetupError, OSError) as error:
         raise UnavailableError(str(error)) from error

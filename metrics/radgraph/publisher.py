@@ -12,7 +12,7 @@ from transformers import PreTrainedTokenizerFast
 
 from cxr_tasks.metrics.devices import in_float32
 from cxr_tasks.metrics.radgraph.graphs import MAX_CHARACTERS
-from cxr_tasks.metrics.text import encodable
+from cxr_tasks.text.preparation import encodable
 
 _PAIRS_PER_BLOCK = 4096
 

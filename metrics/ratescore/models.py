@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
+from cxr_tasks.files.cache import cached, cached_bytes, once
 from cxr_tasks.metrics import tokens
-from cxr_tasks.metrics.cache import cached, cached_bytes, once
 from cxr_tasks.metrics.core import Array, Runtime
 from cxr_tasks.metrics.ratescore import sentences
 from cxr_tasks.metrics.weights import HubModel

@@ -4,9 +4,9 @@ import json
 
 from PIL import Image
 
-from cxr_tasks import presentation, questions
-from cxr_tasks.options import Options
-from cxr_tasks.tasks import Task
+from cxr_tasks.core.options import Options
+from cxr_tasks.tasks import presentation, questions
+from cxr_tasks.tasks.registry import Task
 
 
 def samples(task, model="", **options):

@@ -4,13 +4,14 @@ import json
 import random
 from dataclasses import asdict, replace
 
-from cxr_tasks import presentation, questions
-from cxr_tasks.options import Options
-from cxr_tasks.records import Facts
+from cxr_tasks.core.options import Options
+from cxr_tasks.core.records import Facts
+from cxr_tasks.core.samples import Sample
+from cxr_tasks.core.signature import Signature
 from cxr_tasks.runs import record
-from cxr_tasks.runs.run import Run, Sample
-from cxr_tasks.signature import Signature
-from cxr_tasks.tasks import Task
+from cxr_tasks.runs.run import Run
+from cxr_tasks.tasks import presentation, questions
+from cxr_tasks.tasks.registry import Task
 
 NORMAL = "The lungs are clear. The heart size is normal."
 FINDINGS = (

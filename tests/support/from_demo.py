@@ -5,8 +5,8 @@ import shutil
 from dataclasses import astuple
 from xml.sax.saxutils import escape
 
-from cxr_tasks.records import View
-from cxr_tasks.vocabulary import present
+from cxr_tasks.core.records import View
+from cxr_tasks.core.vocabulary import present
 from support.studies import write_table
 
 TERMS = {

@@ -8,8 +8,8 @@ from lm_eval import evaluator
 from lm_eval.api.model import LM
 from lm_eval.tasks import TaskManager
 
-from cxr_tasks import tasks
 from cxr_tasks.runs import record
+from cxr_tasks.tasks import definitions
 from support.studies import REPORTS
 
 
@@ -39,7 +39,7 @@ class Model(LM):
 
 
 def evaluate(model, task_list, options=None, include=(), **arguments):
-    folders = [tasks.FOLDER, *include]
+    folders = [definitions.FOLDER, *include]
     manager = TaskManager(include_defaults=False, include_path=folders, metadata=options)
     # Describing the environment takes the host seconds.
     with mock.patch.multiple(evaluator, add_env_info=mock.DEFAULT, get_git_commit_hash=str):

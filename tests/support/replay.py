@@ -2,9 +2,9 @@
 
 import json
 
-from cxr_tasks import references
-from cxr_tasks.boxes import Dialect
-from cxr_tasks.records import Canvas, Finding
+from cxr_tasks.answers.boxes import Dialect
+from cxr_tasks.core import references
+from cxr_tasks.core.records import Canvas, Finding
 from support.host import Model
 
 

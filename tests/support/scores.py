@@ -1,6 +1,6 @@
+from cxr_tasks.core.signature import Signature
 from cxr_tasks.metrics import catalogue, compute
 from cxr_tasks.metrics.core import Metric, Pair, Runtime
-from cxr_tasks.signature import Signature
 
 
 def score_pairs(names, pairs, judge=None, accept_failures=None):

@@ -8,12 +8,13 @@ from pathlib import Path
 
 import yaml
 
-from cxr_tasks import __version__, presentation, questions
-from cxr_tasks.options import Options
+from cxr_tasks import __version__
+from cxr_tasks.core.options import Options
 from cxr_tasks.runs import record, scoring
 from cxr_tasks.runs.run import Run
 from cxr_tasks.sweeps import environments, probe, processes, scorer
-from cxr_tasks.tasks import Task
+from cxr_tasks.tasks import presentation, questions
+from cxr_tasks.tasks.registry import Task
 from support.studies import REPORTS, write_manifest
 
 

@@ -17,10 +17,11 @@ from cxr_tasks.analysis.report.marks import marker_for
 from cxr_tasks.analysis.report.pictures import Picture, Source
 from cxr_tasks.analysis.results import Role, Row
 from cxr_tasks.answers import PARSERS
+from cxr_tasks.core.records import Facts, Given
+from cxr_tasks.core.samples import Sample
 from cxr_tasks.metrics.compute import Measured
 from cxr_tasks.metrics.core import Metric, Pair, as_scored
-from cxr_tasks.records import Facts, Given
-from cxr_tasks.runs.run import Run, Sample
+from cxr_tasks.runs.run import Run
 
 BUDGET_BYTES = 34_000_000  # of text and pictures; Base64 adds a third
 _FEWEST_PICTURE_BYTES = 10_000_000

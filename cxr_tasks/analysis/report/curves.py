@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from cxr_tasks.analysis.results import Board, Effect, Row
-from cxr_tasks.degradations.defects import MIXTURES, STRENGTHS
-from cxr_tasks.tiers import Tier
+from cxr_tasks.images.degradations.defects import MIXTURES, STRENGTHS
+from cxr_tasks.tasks.tiers import Tier
 
 TIERS = "quality tier"
 

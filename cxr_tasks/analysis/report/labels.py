@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from cxr_tasks.analysis.report.lines import Line, Mark, Reading
+from cxr_tasks.core.records import Finding
 from cxr_tasks.metrics.core import Pair
-from cxr_tasks.metrics.labellers.labels import Label
-from cxr_tasks.metrics.labellers.rules import find_mentions
-from cxr_tasks.metrics.radfact.sentences import sentences
-from cxr_tasks.records import Finding
+from cxr_tasks.text.labeller import find_mentions
+from cxr_tasks.text.labels import Label
+from cxr_tasks.text.sentences import sentences
 
 
 class _Sentence(NamedTuple):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from cxr_tasks.records import Box
+from cxr_tasks.core.records import Box
 
 
 class Mark(StrEnum):

@@ -6,14 +6,14 @@ from string import ascii_uppercase
 
 from cxr_tasks.analysis.report import labels
 from cxr_tasks.analysis.report.lines import Line, Mark, Reading
+from cxr_tasks.core.geometry import boxes_of, iou, is_hit
+from cxr_tasks.core.records import Box, Kind, Outcome
+from cxr_tasks.core.vocabulary import NO_FINDING, broader_than
 from cxr_tasks.metrics.catalogue import METRICS
 from cxr_tasks.metrics.core import Pair, Runtime
-from cxr_tasks.metrics.iou import boxes_of, iou, is_hit
 from cxr_tasks.metrics.jaccard import overlap
-from cxr_tasks.metrics.labellers.names import standardised
-from cxr_tasks.metrics.radfact.sentences import sentences
-from cxr_tasks.records import Box, Kind, Outcome
-from cxr_tasks.vocabulary import NO_FINDING, broader_than
+from cxr_tasks.text.finding_names import standardised
+from cxr_tasks.text.sentences import sentences
 
 
 @dataclass(frozen=True)

@@ -17,9 +17,9 @@ from cxr_tasks.analysis.report.cases import CaseSet
 from cxr_tasks.analysis.report.curves import TIERS, curves_of
 from cxr_tasks.analysis.results import Board, Comparison
 from cxr_tasks.analysis.tables import ON_ANSWERED
+from cxr_tasks.core.notes import published
 from cxr_tasks.metrics.intervals import ALPHA, FEW_CASES
-from cxr_tasks.notes import published
-from cxr_tasks.privacy import is_restricted
+from cxr_tasks.privacy.restricted import is_restricted
 
 _PACKAGE = "cxr_tasks.analysis.report"
 _VIEWER_SCRIPTS = ("selection.js", "drawing.js", "viewer.js")

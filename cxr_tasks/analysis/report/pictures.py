@@ -14,11 +14,11 @@ from PIL import Image
 from tqdm import tqdm
 
 from cxr_tasks import images
-from cxr_tasks.controls import Control
-from cxr_tasks.degradations import Recipe
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.options import Control
+from cxr_tasks.core.samples import SentImage
 from cxr_tasks.files.hashes import hash_of
-from cxr_tasks.runs.run import SentImage
+from cxr_tasks.images.degradations import Recipe
 
 logger = logging.getLogger(__name__)
 

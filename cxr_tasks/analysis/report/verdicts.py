@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cxr_tasks.analysis.report.lines import Line, Mark, Reading
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.judges.base import Judge, Query, Replies
 from cxr_tasks.metrics.compute import Measured
 from cxr_tasks.metrics.core import Metric
-from cxr_tasks.metrics.judges.base import Judge, Query, Replies
 from cxr_tasks.metrics.radfact.assessment import Assessment, JudgedPhrase, Spatial, assess
 from cxr_tasks.metrics.radfact.scores import RadFact, rows_of
 

@@ -5,6 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from cxr_tasks.core.dataset import Release, Request
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.records import Study
+from cxr_tasks.core.vocabulary import NAMES
 from cxr_tasks.datasets import cells
 from cxr_tasks.datasets.chexpert.layout import (
     CHEXPERT,
@@ -14,11 +18,7 @@ from cxr_tasks.datasets.chexpert.layout import (
     is_small,
 )
 from cxr_tasks.datasets.folders import Copy
-from cxr_tasks.datasets.release import Release, Request
-from cxr_tasks.errors import SetupError
 from cxr_tasks.files.tables import Row, read_table
-from cxr_tasks.records import Study
-from cxr_tasks.vocabulary import NAMES
 
 logger = logging.getLogger(__name__)
 

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.records import Image, View
 from cxr_tasks.datasets import cells
-from cxr_tasks.datasets.folders import Copy, Dataset
-from cxr_tasks.errors import SetupError
+from cxr_tasks.datasets.folders import Copy, Download
 from cxr_tasks.files.tables import Row
-from cxr_tasks.records import Image, View
 
-CHEXPERT = Dataset("chexpert", "CheXpert", "https://aimi.stanford.edu/shared-datasets")
+CHEXPERT = Download("chexpert", "CheXpert", "https://aimi.stanford.edu/shared-datasets")
 
 _PATH = re.compile(
     r"(?:^|/)(?:(\w+)/)?(patient\d+)/(study\d+)/(view(\d+)_(frontal|lateral))\.\w+$", re.IGNORECASE

@@ -5,6 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from cxr_tasks.core.dataset import Release, Request
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.records import Study
 from cxr_tasks.datasets import cells
 from cxr_tasks.datasets.chexpert import labelled
 from cxr_tasks.datasets.chexpert.layout import (
@@ -15,11 +18,8 @@ from cxr_tasks.datasets.chexpert.layout import (
     is_small,
 )
 from cxr_tasks.datasets.folders import Copy
-from cxr_tasks.datasets.release import Release, Request
-from cxr_tasks.errors import SetupError
 from cxr_tasks.files.large_tables import read_rows
 from cxr_tasks.files.tables import Row
-from cxr_tasks.records import Study
 
 logger = logging.getLogger(__name__)
 

@@ -7,10 +7,10 @@ import math
 from dataclasses import dataclass
 from typing import Self
 
+from cxr_tasks.core.records import Box
 from cxr_tasks.datasets.demo.cases import Kind, Lesion, Side, Size
 from cxr_tasks.datasets.demo.curves import Curve, Point, between, moved, on_side, oval, smooth, x_at
 from cxr_tasks.datasets.demo.dice import Dice
-from cxr_tasks.records import Box
 
 UNIT_MM = 400
 RIB_WIDTH = 0.022

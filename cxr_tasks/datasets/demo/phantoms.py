@@ -6,12 +6,12 @@ from pathlib import Path
 
 from PIL.PngImagePlugin import PngInfo
 
+from cxr_tasks.core.records import Image, Study, View
 from cxr_tasks.datasets.demo.cases import CASES, Case
 from cxr_tasks.datasets.demo.frontal import draw_frontal
 from cxr_tasks.datasets.demo.lateral import draw_lateral
 from cxr_tasks.datasets.demo.reports import write_report
 from cxr_tasks.files.disk import beside, sole_writer
-from cxr_tasks.records import Image, Study, View
 
 VERSION = 1  # raise it with any change to a picture, a text or a box
 NOTE = "SYNTHETIC phantom drawn by cxr-tasks. It shows no patient and is not for clinical use."

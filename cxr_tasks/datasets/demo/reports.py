@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from cxr_tasks.core.records import Change, Finding, Image, Study
+from cxr_tasks.core.vocabulary import NO_FINDING
 from cxr_tasks.datasets.demo.anatomy import Chest, Frame
 from cxr_tasks.datasets.demo.cases import Case, Kind, Lesion
 from cxr_tasks.datasets.demo.dice import Dice
-from cxr_tasks.records import Change, Finding, Image, Study
-from cxr_tasks.vocabulary import NO_FINDING
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,16 +2,23 @@
 
 from functools import partial
 
+from cxr_tasks.core.dataset import Dataset
 from cxr_tasks.datasets.language import cblue, demo, medbench, own
 from cxr_tasks.datasets.language.medbench_sets import SETS
-from cxr_tasks.datasets.release import Reader
 
-READERS: dict[str, Reader] = {
-    "cblue-chip-cdn": cblue.read_chip_cdn,
-    "cblue-cmeee": partial(cblue.read_cmeee, "CMeEE"),
-    "cblue-cmeee-v2": partial(cblue.read_cmeee, "CMeEE-V2"),
-    "cblue-imcs-v2": cblue.read_imcs,
-    **{each.dataset: partial(medbench.read, each) for each in SETS},
-    "custom-language": own.read,
-    **{f"demo-{kind}": partial(demo.read, kind) for kind in demo.KINDS},
-}
+# Both are given out after registration and under no open licence, so neither is open.
+_cblue = partial(Dataset, access="By registration", citation="Zhang et al., ACL 2022")
+_medbench = partial(
+    Dataset, access="By registration; answers withheld", citation="Liu et al., 2024"
+)
+_demo = partial(Dataset, title="Invented items", access="Built in", is_open=True)
+
+DATASETS = [
+    _cblue("cblue-chip-cdn", cblue.read_chip_cdn, "CBLUE CHIP-CDN"),
+    _cblue("cblue-cmeee", partial(cblue.read_cmeee, "CMeEE"), "CBLUE CMeEE"),
+    _cblue("cblue-cmeee-v2", partial(cblue.read_cmeee, "CMeEE-V2"), "CBLUE CMeEE-V2"),
+    _cblue("cblue-imcs-v2", cblue.read_imcs, "CBLUE IMCS-V2"),
+    *(_medbench(it.dataset, partial(medbench.read, it), f"MedBench {it.source}") for it in SETS),
+    Dataset("custom-language", own.read, "Your table", "Yours"),
+    *(_demo(f"demo-{kind}", partial(demo.read, kind)) for kind in demo.KINDS),
+]

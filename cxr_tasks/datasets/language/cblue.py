@@ -3,19 +3,19 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from cxr_tasks import references
-from cxr_tasks.answers.chinese_entities import STANDARD_TYPES, as_json
-from cxr_tasks.answers.chinese_report import HEADINGS, as_lines
-from cxr_tasks.answers.chinese_terms import JOINER
-from cxr_tasks.answers.chinese_text import texts_in
-from cxr_tasks.datasets.folders import Dataset
+from cxr_tasks.answers.chinese.common import texts_in
+from cxr_tasks.answers.chinese.consultation import HEADINGS, as_lines
+from cxr_tasks.answers.chinese.entities import STANDARD_TYPES, as_json
+from cxr_tasks.answers.chinese.term_lists import JOINER
+from cxr_tasks.core import references
+from cxr_tasks.core.dataset import Release, Request
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.records import Item
+from cxr_tasks.datasets.folders import Download
 from cxr_tasks.datasets.language.items import copy_of, distinct, id_of
-from cxr_tasks.datasets.release import Release, Request
-from cxr_tasks.errors import SetupError
 from cxr_tasks.files.tables import Row, index_by, read_table
-from cxr_tasks.records import Item
 
-CBLUE = Dataset("cblue", "CBLUE", "https://tianchi.aliyun.com/dataset/95414, after registering")
+CBLUE = Download("cblue", "CBLUE", "https://tianchi.aliyun.com/dataset/95414, after registering")
 
 _OTHER_CMEEE = {
     "CMeEE": ("CMeEE-V2", "cxr_cmeee_cblue_v2"),

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from cxr_tasks.datasets.release import Release, Request
-from cxr_tasks.records import Item
+from cxr_tasks.core.dataset import Release, Request
+from cxr_tasks.core.records import Item
 
 VERSION = 1
 

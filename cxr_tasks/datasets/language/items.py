@@ -7,20 +7,20 @@ from contextlib import suppress
 from dataclasses import replace
 from string import ascii_uppercase
 
-from cxr_tasks import places
-from cxr_tasks.datasets.folders import Copy, Dataset
-from cxr_tasks.errors import SetupError
-from cxr_tasks.signature import digest
+from cxr_tasks.core import paths
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.signature import digest
+from cxr_tasks.datasets.folders import Copy, Download
 
 ORDER = "/order:"  # in an id, between a question and one order of its options
 
 _LETTERED = re.compile(r"\s*[(（]?([A-Z])(?:\s?[.．:：、)）]|\s)\s*(.*)", re.DOTALL)
 
 
-def copy_of(dataset: Dataset) -> Copy:
+def copy_of(dataset: Download) -> Copy:
     """Its folder in CXR_DATA or, where there is none, one folder deeper."""
     copy = dataset.survey()
-    data = None if copy.folders else places.existing_folder("CXR_DATA")
+    data = None if copy.folders else paths.existing_folder("CXR_DATA")
     deeper = []
     with suppress(OSError):
         deeper = sorted(data.glob(f"[!.]*/{dataset.name}/")) if data else []

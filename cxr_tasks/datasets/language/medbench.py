@@ -8,9 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from cxr_tasks.answers import PARSERS, Setting
-from cxr_tasks.answers.chinese_text import texts_in
-from cxr_tasks.datasets.folders import Dataset
-from cxr_tasks.datasets.language import keys, submissions
+from cxr_tasks.answers.chinese.common import texts_in
+from cxr_tasks.core.dataset import Release, Request
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.records import Item
+from cxr_tasks.datasets.folders import Download
+from cxr_tasks.datasets.language import key_files, submissions
 from cxr_tasks.datasets.language.items import (
     ORDER,
     copy_of,
@@ -20,17 +23,14 @@ from cxr_tasks.datasets.language.items import (
     without_letters,
 )
 from cxr_tasks.datasets.language.medbench_sets import MedBenchSet, set_named_in
-from cxr_tasks.datasets.release import Release, Request
-from cxr_tasks.errors import SetupError
 from cxr_tasks.files.json_text import parse_documents
 from cxr_tasks.files.text import read_text, with_lf
-from cxr_tasks.records import Item
 
 logger = logging.getLogger(__name__)
 
 _ORIGIN = "https://medbench.opencompass.org.cn, after registering"
-MEDBENCH = Dataset("medbench", "MedBench", _ORIGIN)
-MEDBENCH_V4 = Dataset("medbench-v4", "MedBench V4", _ORIGIN)
+MEDBENCH = Download("medbench", "MedBench", _ORIGIN)
+MEDBENCH_V4 = Download("medbench-v4", "MedBench V4", _ORIGIN)
 
 _RESTORE = "Restore the publisher's file."
 
@@ -42,9 +42,9 @@ def read(its_set: MedBenchSet, request: Request) -> Release:
     ids = list(distinct(item.id for item in items))
     items = [replace(item, id=its_id) for item, its_id in zip(items, ids, strict=True)]
     name = its_set.dataset
-    key = keys.named(request.references, its_set) if request.references else None
-    if key is None and any(keys.as_text(row.get("answer")) for _, row in lines):
-        key = keys.in_file(path, its_set)
+    key = key_files.named(request.references, its_set) if request.references else None
+    if key is None and any(key_files.as_text(row.get("answer")) for _, row in lines):
+        key = key_files.in_file(path, its_set)
     if key is None:
         rows = {item.id: row for item, (_, row) in zip(items, lines, strict=True)}
         return Release(name, path, items=items, submit=partial(submissions.write, its_set, rows))
@@ -108,7 +108,7 @@ def _item(its_set: MedBenchSet, row: dict[str, Any], where: str) -> Item:
     return Item(f"{family_of(question)}{ORDER}{id_of(question)}", question, options=options)
 
 
-def _with_references(items: Sequence[Item], key: keys.Key, its_set: MedBenchSet) -> list[Item]:
+def _with_references(items: Sequence[Item], key: key_files.Key, its_set: MedBenchSet) -> list[Item]:
     keyed = []
     for item in items:
         if entry := key.entries.get(id_of(item.text)):

@@ -3,14 +3,14 @@
 import logging
 import re
 
-from cxr_tasks import references
+from cxr_tasks.core import references
+from cxr_tasks.core.dataset import Release, Request
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.records import Item
+from cxr_tasks.core.signature import digest
 from cxr_tasks.datasets.language.items import id_of, without_letters
-from cxr_tasks.datasets.language.keys import as_text
-from cxr_tasks.datasets.release import Release, Request
-from cxr_tasks.errors import SetupError
+from cxr_tasks.datasets.language.key_files import as_text
 from cxr_tasks.files.tables import Row, index_by, read_own_table, unread_columns
-from cxr_tasks.records import Item
-from cxr_tasks.signature import digest
 
 logger = logging.getLogger(__name__)
 

@@ -11,13 +11,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from cxr_tasks import places
+from cxr_tasks.core import paths
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.records import Answer, Outcome
+from cxr_tasks.core.signature import digest
 from cxr_tasks.datasets.language.items import id_of
 from cxr_tasks.datasets.language.medbench_sets import MedBenchSet
-from cxr_tasks.errors import SetupError
 from cxr_tasks.files import private
-from cxr_tasks.records import Answer, Outcome
-from cxr_tasks.signature import digest
 
 logger = logging.getLogger(__name__)
 
@@ -60,4 +60,4 @@ def refuse_as_key(answered: Answered, path: Path) -> None:
 def _notes(answered: Answered, folder: Path) -> list[Path]:
     given = sorted((question, answer.strip()) for question, answer in answered if answer.strip())
     name = f"not-a-key-{digest(given)}.txt"
-    return [folder / name, places.home() / "submissions" / name] if given else []
+    return [folder / name, paths.home() / "submissions" / name] if given else []

@@ -11,8 +11,8 @@ from io import BufferedReader
 from pathlib import Path
 from typing import Any, Self
 
+from cxr_tasks.core.errors import SetupError, some_of
 from cxr_tasks.datasets.mimic.forms import Form
-from cxr_tasks.errors import SetupError, some_of
 from cxr_tasks.files.columns import Wanted
 from cxr_tasks.files.tables import read_table
 

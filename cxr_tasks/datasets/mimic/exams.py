@@ -5,13 +5,13 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.records import View
 from cxr_tasks.datasets.mimic import forms
 from cxr_tasks.datasets.mimic.arrow_tables import ArrowTable, read_arrow_table
 from cxr_tasks.datasets.mimic.layout import study_stem
-from cxr_tasks.errors import SetupError
 from cxr_tasks.files import spellings
 from cxr_tasks.files.columns import shown
-from cxr_tasks.records import View
 
 _VIEW_CODE = "ViewCodeSequence_CodeMeaning"
 _COLUMNS = {

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from cxr_tasks.core.vocabulary import NAMES, NO_FINDING
 from cxr_tasks.datasets.mimic import forms
 from cxr_tasks.datasets.mimic.arrow_tables import ArrowTable, read_arrow_table
-from cxr_tasks.vocabulary import NAMES, NO_FINDING
 
 _LABELS = NAMES[:14]
 _PATHOLOGIES = [name for name in _LABELS if name not in (NO_FINDING, "Support Devices")]

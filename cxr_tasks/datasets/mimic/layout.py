@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from cxr_tasks import places
+from cxr_tasks.core import paths
+from cxr_tasks.core.errors import SetupError
 from cxr_tasks.datasets.folders import walk
-from cxr_tasks.errors import SetupError
 
 JPG, DICOM = "mimic-cxr-jpg", "mimic-cxr"
 
@@ -64,7 +64,7 @@ class Copy:
 
 
 def cure(part: Part) -> str:
-    variable = places.dataset_variable(part.dataset)
+    variable = paths.dataset_variable(part.dataset)
     return (
         f"Get it from https://physionet.org/content/{part.dataset}/, which needs credentials. Put "
         f"it in a folder named {part.dataset} inside CXR_DATA, or set {variable} to its folder."
@@ -98,7 +98,7 @@ def is_there(path: Path) -> bool:
 
 
 def _root(name: str) -> Path | None:
-    folder = places.dataset_folder(name)
+    folder = paths.dataset_folder(name)
     if folder and not folder.exists():
         mirror = folder.parent / "physionet.org" / "files" / name  # wget was run in CXR_DATA
         return mirror if mirror.is_dir() else folder

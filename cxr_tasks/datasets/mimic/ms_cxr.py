@@ -5,16 +5,16 @@ from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from cxr_tasks.core.dataset import Release, Request
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.records import Box, Finding, Study
+from cxr_tasks.core.vocabulary import standard_name
 from cxr_tasks.datasets.mimic import forms, layout
 from cxr_tasks.datasets.mimic.exams import Film, described, film_at, read_metadata
 from cxr_tasks.datasets.mimic.pixels import find_pixels
-from cxr_tasks.datasets.release import Release, Request
-from cxr_tasks.errors import SetupError
 from cxr_tasks.files import spellings
 from cxr_tasks.files.columns import shown
 from cxr_tasks.files.tables import read_json, read_table
-from cxr_tasks.records import Box, Finding, Study
-from cxr_tasks.vocabulary import standard_name
 
 VERSION = 1
 

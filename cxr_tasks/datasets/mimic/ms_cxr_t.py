@@ -1,12 +1,12 @@
 """MS-CXR-T: pairs of MIMIC's frontal images, and how five findings changed between them."""
 
+from cxr_tasks.core.dataset import Release, Request
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.records import Change, Study
 from cxr_tasks.datasets.mimic import forms, layout
 from cxr_tasks.datasets.mimic.exams import Film, described, film_at, read_metadata
 from cxr_tasks.datasets.mimic.pixels import find_pixels
-from cxr_tasks.datasets.release import Release, Request
-from cxr_tasks.errors import SetupError
 from cxr_tasks.files.tables import Row, read_table
-from cxr_tasks.records import Change, Study
 
 VERSION = 1
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cxr_tasks import images
+from cxr_tasks.core.records import Image
 from cxr_tasks.datasets.mimic.exams import Film
 from cxr_tasks.datasets.mimic.layout import METADATA, Copy, is_there
-from cxr_tasks.records import Image
 
 logger = logging.getLogger(__name__)
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
+from cxr_tasks.core.errors import SetupError, some_of
 from cxr_tasks.datasets.mimic import layout
 from cxr_tasks.datasets.mimic.exams import Exam
 from cxr_tasks.datasets.mimic.report_zip import read_zipped
-from cxr_tasks.errors import SetupError, some_of
 from cxr_tasks.files.text import read_text
 
 

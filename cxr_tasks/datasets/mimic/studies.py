@@ -4,6 +4,9 @@ import logging
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
+from cxr_tasks.core.dataset import Release, Request
+from cxr_tasks.core.errors import SetupError, some_of
+from cxr_tasks.core.records import Study
 from cxr_tasks.datasets.mimic import forms, layout
 from cxr_tasks.datasets.mimic.arrow_tables import ArrowTable, read_arrow_table
 from cxr_tasks.datasets.mimic.exams import exams_in, priors_of, read_metadata
@@ -11,9 +14,6 @@ from cxr_tasks.datasets.mimic.labels import labels_by_study, read_labels
 from cxr_tasks.datasets.mimic.pixels import find_pixels
 from cxr_tasks.datasets.mimic.reports import read_reports
 from cxr_tasks.datasets.mimic.sections import Sections, divide
-from cxr_tasks.datasets.release import Release, Request
-from cxr_tasks.errors import SetupError, some_of
-from cxr_tasks.records import Study
 
 logger = logging.getLogger(__name__)
 

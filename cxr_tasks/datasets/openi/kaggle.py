@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
+from cxr_tasks.core.dataset import Release, Request
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.records import Image, Study, View
 from cxr_tasks.datasets import cells
 from cxr_tasks.datasets.openi.coding import labels_of
 from cxr_tasks.datasets.openi.layouts import KAGGLE, OPENI, require
-from cxr_tasks.datasets.release import Release, Request
-from cxr_tasks.errors import SetupError
 from cxr_tasks.files.spellings import SPREADSHEET_ERROR
 from cxr_tasks.files.tables import Row, index_by, read_table
-from cxr_tasks.records import Image, Study, View
 
 _ORIGIN = "https://www.kaggle.com/datasets/raddar/chest-xrays-indiana-university"
 _STUDIES = 3851

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from cxr_tasks.datasets.folders import Copy, Dataset
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.datasets.folders import Copy, Download
 
-OPENI = Dataset("openi", "Open-i", "https://openi.nlm.nih.gov/imgs/collections/")
+OPENI = Download("openi", "Open-i", "https://openi.nlm.nih.gov/imgs/collections/")
 
 NLM_REPORT = r"\d+\.xml"
 KAGGLE = "indiana_reports.csv"

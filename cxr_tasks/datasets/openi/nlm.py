@@ -5,17 +5,17 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from cxr_tasks import places
+from cxr_tasks.core import paths
+from cxr_tasks.core.dataset import Release, Request
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.records import Image, Study
 from cxr_tasks.datasets.folders import Copy
 from cxr_tasks.datasets.openi.coding import labels_of
 from cxr_tasks.datasets.openi.layouts import NLM_REPORT, OPENI, lack
 from cxr_tasks.datasets.openi.views import with_views_from_pixels
-from cxr_tasks.datasets.release import Release, Request
 from cxr_tasks.datasets.xml_files import read_xml
-from cxr_tasks.errors import SetupError
 from cxr_tasks.files.archives import unpack
 from cxr_tasks.images import VIEW_RULE_VERSION
-from cxr_tasks.records import Image, Study
 
 logger = logging.getLogger(__name__)
 
@@ -63,7 +63,7 @@ def _folder(archive: Archive, copy: Copy, request: Request) -> Path:
     """The user's files, or else their archive unpacked, or else our download."""
     if folder := copy.fullest(archive.member):
         return folder
-    ours = places.home() / "data" / "openi"
+    ours = paths.home() / "data" / "openi"
     if packed := copy.find(f"{archive.stem}.tgz", f"{archive.stem}.tar.gz"):
         # Named after the user's file, so that it never stands in for the download or another copy.
         folder = ours / f"{archive.stem}-{packed.stat().st_size}"

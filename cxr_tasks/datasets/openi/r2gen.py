@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from cxr_tasks.core.dataset import Release, Request
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.records import Image, Study, View
+from cxr_tasks.core.signature import digest
 from cxr_tasks.datasets.folders import Copy
 from cxr_tasks.datasets.openi.layouts import OPENI, R2GEN, REXRANK, require
 from cxr_tasks.datasets.openi.views import with_views_from_pixels
-from cxr_tasks.datasets.release import Release, Request
-from cxr_tasks.errors import SetupError
 from cxr_tasks.files.tables import Row, index_by, read_json, read_table
 from cxr_tasks.images import VIEW_RULE_VERSION
-from cxr_tasks.records import Image, Study, View
-from cxr_tasks.signature import digest
 
 _R2GEN_ORIGIN = "https://github.com/cuhksz-nlp/R2Gen"
 _REXRANK_ORIGIN = "https://github.com/rajpurkarlab/ReXrank"

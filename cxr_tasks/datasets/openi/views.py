@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from tqdm import tqdm
 
+from cxr_tasks.core.records import Image, Study, View
 from cxr_tasks.images import ImageError, view_from_pixels
-from cxr_tasks.records import Image, Study, View
 
 
 def with_views_from_pixels(studies: Sequence[Study]) -> list[Study]:

@@ -2,12 +2,14 @@
 
 from functools import partial
 
+from cxr_tasks.core.dataset import Dataset
 from cxr_tasks.datasets.padchest import english, grounded
-from cxr_tasks.datasets.release import Reader
 
-READERS: dict[str, Reader] = {
-    "padchest": english.read,
-    "padchest-gr": partial(grounded.read, "test"),
-    "padchest-gr-validation": partial(grounded.read, "validation"),
-    "padchest-gr-train": partial(grounded.read, "train"),
-}
+_gr = partial(Dataset, access="By agreement", citation="Castro et al., PadChest-GR")
+
+DATASETS = [
+    Dataset("padchest", english.read, "PadChest", "By agreement", "Bustos et al., 2020"),
+    _gr("padchest-gr", partial(grounded.read, "test"), "PadChest-GR"),
+    _gr("padchest-gr-validation", partial(grounded.read, "validation"), "PadChest-GR, validation"),
+    _gr("padchest-gr-train", partial(grounded.read, "train"), "PadChest-GR, train"),
+]

@@ -5,18 +5,18 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from cxr_tasks.core.dataset import Release, Request
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.records import Image, Study, View
+from cxr_tasks.core.signature import digest
 from cxr_tasks.datasets import cells
-from cxr_tasks.datasets.folders import Dataset, stem_of
+from cxr_tasks.datasets.folders import Download, stem_of
 from cxr_tasks.datasets.padchest import grounded, table
-from cxr_tasks.datasets.release import Release, Request
-from cxr_tasks.errors import SetupError
 from cxr_tasks.files.tables import index_by, read_own_table
-from cxr_tasks.records import Image, Study, View
-from cxr_tasks.signature import digest
 
 logger = logging.getLogger(__name__)
 
-PADCHEST = Dataset("padchest", "PadChest", "https://bimcv.cipf.es/bimcv-projects/padchest/")
+PADCHEST = Download("padchest", "PadChest", "https://bimcv.cipf.es/bimcv-projects/padchest/")
 
 _SPANISH = "PadChest's own reports are stemmed Spanish"
 _ALIASES = {"StudyID": ("study_id", "id"), "findings": ("reference",)}

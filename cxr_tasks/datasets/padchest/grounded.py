@@ -4,17 +4,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from cxr_tasks.core.dataset import Release, Request
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.records import Box, Finding, Image, Study, View
+from cxr_tasks.core.vocabulary import NO_FINDING
 from cxr_tasks.datasets import cells
-from cxr_tasks.datasets.folders import Copy, Dataset, stem_of
+from cxr_tasks.datasets.folders import Copy, Download, stem_of
 from cxr_tasks.datasets.frames import Frames, in_order
 from cxr_tasks.datasets.padchest import terms
-from cxr_tasks.datasets.release import Release, Request
-from cxr_tasks.errors import SetupError
 from cxr_tasks.files.tables import Row, index_by, read_table
-from cxr_tasks.records import Box, Finding, Image, Study, View
-from cxr_tasks.vocabulary import NO_FINDING
 
-PADCHEST_GR = Dataset(
+PADCHEST_GR = Download(
     "padchest-gr", "PadChest-GR", "https://bimcv.cipf.es/bimcv-projects/padchest-gr/"
 )
 REPORTS = ("grounded_reports_20240819.json", "grounded_reports*.json")

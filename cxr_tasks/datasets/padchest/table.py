@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
-from cxr_tasks import references
+from cxr_tasks.core import references
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.records import Image, Study, View
 from cxr_tasks.datasets import cells
 from cxr_tasks.datasets.folders import stem_of
 from cxr_tasks.datasets.padchest import terms
-from cxr_tasks.errors import SetupError
 from cxr_tasks.files.large_tables import read_rows
 from cxr_tasks.files.tables import Row
-from cxr_tasks.records import Image, Study, View
 
 NAMES = (
     "PADCHEST_chest_x_ray_images_labels_160K_01.02.19.csv",

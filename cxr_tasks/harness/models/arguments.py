@@ -5,10 +5,10 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from cxr_tasks import places
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core import paths
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.options import ACCEPTED_FAILURES
 from cxr_tasks.harness.models.journal import check_writable
-from cxr_tasks.options import ACCEPTED_FAILURES
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,6 @@ def _journal_root(journal: object) -> Path | None:
         return None
     if journal == "":  # an unset shell variable, most likely
         raise SetupError("journal= is empty. Name a folder, or set journal=false.")
-    root = places.home() / "journal" if journal is True else Path(str(journal)).expanduser()
+    root = paths.home() / "journal" if journal is True else Path(str(journal)).expanduser()
     check_writable(root)
     return root.absolute()

@@ -8,13 +8,13 @@ from typing import Any
 from lm_eval.api.model import LM
 
 from cxr_tasks.analysis.baselines import Baseline, Method, methods_for
-from cxr_tasks.errors import SetupError, suggestion
+from cxr_tasks.core.errors import SetupError, suggestion
+from cxr_tasks.core.records import Question
 from cxr_tasks.files.text import read_text
 from cxr_tasks.harness import host
 from cxr_tasks.harness.models.notes import note_of
 from cxr_tasks.harness.replies import Reply
-from cxr_tasks.records import Question
-from cxr_tasks.tasks import Task
+from cxr_tasks.tasks.registry import Task
 
 logger = logging.getLogger(__name__)
 

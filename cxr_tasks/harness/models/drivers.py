@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core.errors import SetupError
 from cxr_tasks.harness.backends import Backend
 from cxr_tasks.harness.models.notes import media_of, reply_of, wants_boxes
 from cxr_tasks.harness.replies import Reply

@@ -11,8 +11,8 @@ from typing import Any
 
 from tqdm import tqdm
 
-from cxr_tasks.errors import SetupError, some_of
-from cxr_tasks.harness.models import ahead, keys
+from cxr_tasks.core.errors import SetupError, some_of
+from cxr_tasks.harness.models import ahead, request_keys
 from cxr_tasks.harness.models.drivers import Driver
 from cxr_tasks.harness.models.journal import Journal
 from cxr_tasks.harness.models.notes import media_of, note_of
@@ -43,7 +43,9 @@ class Generation:
         if not self._journal:
             return
         driver = self._driver
-        self.keys = keys.of_requests(self._requests, driver.backend.max_images, driver.keeps_tokens)
+        self.keys = request_keys.of_requests(
+            self._requests, driver.backend.max_images, driver.keeps_tokens
+        )
         found = self._journal.read(set(self.keys), unfinished_only=not is_same_model)
         self._replies = {at: found[key] for at, key in enumerate(self.keys) if key in found}
         if self._replies:

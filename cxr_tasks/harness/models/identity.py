@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, urlsplit
 
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.secrets import names_a_secret
+from cxr_tasks.core.signature import digest
 from cxr_tasks.harness.backends import Backend
 from cxr_tasks.metrics.weights import fingerprint
-from cxr_tasks.model_identity import PLACEMENT, is_model_file
-from cxr_tasks.secrets import names_a_secret
-from cxr_tasks.signature import digest
+from cxr_tasks.runs.identity import PLACEMENT, is_model_file
 
 logger = logging.getLogger(__name__)
 

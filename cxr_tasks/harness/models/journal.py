@@ -14,7 +14,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core.errors import SetupError
 from cxr_tasks.files.private import make_folder, make_writable_folder
 from cxr_tasks.harness.replies import Reply
 from cxr_tasks.runs import record

@@ -7,13 +7,13 @@ from typing import Any, NoReturn
 
 from tqdm import tqdm
 
-from cxr_tasks.errors import SetupError, some_of
+from cxr_tasks.core.errors import SetupError, some_of
+from cxr_tasks.core.records import Given
 from cxr_tasks.harness import host
 from cxr_tasks.harness.models.notes import Note, images_of, note_of
 from cxr_tasks.harness.models.ranks import RankedLM
 from cxr_tasks.harness.replies import Reply
-from cxr_tasks.model_identity import DEFAULT_WEIGHTS
-from cxr_tasks.records import Given
+from cxr_tasks.runs.identity import DEFAULT_WEIGHTS
 
 logger = logging.getLogger(__name__)
 

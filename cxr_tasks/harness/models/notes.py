@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from cxr_tasks.core.records import Question
 from cxr_tasks.harness.replies import Reply
-from cxr_tasks.records import Question
 
 _ATTRIBUTE = "cxr_note"
 

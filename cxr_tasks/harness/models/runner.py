@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core.errors import SetupError
 from cxr_tasks.harness import adapter
 from cxr_tasks.harness.backends import Backend
 from cxr_tasks.harness.models import identity

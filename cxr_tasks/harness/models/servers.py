@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.secrets import safe_excerpt
 from cxr_tasks.harness.models.drivers import TappedDriver, with_arguments
 from cxr_tasks.harness.models.notes import images_of, wants_boxes
 from cxr_tasks.harness.replies import Reply, in_response
 from cxr_tasks.runs.run import ERROR, REFUSED
-from cxr_tasks.secrets import safe_excerpt
 
 _REFUSALS = (400, 413, 422)  # the statuses that blame one request, and not the server or the key
 

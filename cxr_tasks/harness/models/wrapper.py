@@ -7,7 +7,7 @@ from typing import Any
 
 from lm_eval.api.model import LM
 
-from cxr_tasks.errors import SetupError
+from cxr_tasks.core.errors import SetupError
 from cxr_tasks.harness import host, loading
 from cxr_tasks.harness.backends import derives_from
 from cxr_tasks.harness.models import arguments as own_arguments

@@ -10,7 +10,7 @@ import numpy as np
 import pydicom
 from PIL import Image
 
-from cxr_tasks.datasets import READERS, Request
+from cxr_tasks.core.dataset import DATASETS, Request
 
 
 def roll(sides, *seed):
@@ -71,7 +71,7 @@ def write_csv(path, rows, encoding="utf-8", **dialect):
 
 
 def read(name, **request):
-    return READERS[name](Request(**request))
+    return DATASETS[name].read(Request(**request))
 
 
 def by_id(name, **request):

@@ -1,0 +1,125 @@
+"""Tell when replies look as if they were written in another dialect. No score is changed."""
+
+import math
+import re
+import statistics
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import product
+from typing import NamedTuple
+
+from cxr_tasks.answers.boxes import Dialect, reading, table
+from cxr_tasks.answers.boxes.numbers import ORDERS, Written, box_of
+from cxr_tasks.answers.parser import Setting
+from cxr_tasks.core.geometry import iou
+from cxr_tasks.core.notes import Note
+from cxr_tasks.core.records import Answer, Box, Canvas
+
+_MOST_REPLIES = 100
+_MOST_BOXES = 8  # of one reply
+_SCALES = (1, 100, 1000, "pixels")
+_MEANING = ("order", "scale", "frame", "grid")
+_NEARLY = 0.9  # of the best IoU: a simpler explanation that reaches it is preferred
+
+
+class _Case(NamedTuple):
+    written: list[Written]
+    reference: list[Box]
+    canvas: Canvas | None
+
+
+def review(
+    read_reference: Callable[[str, Setting], Answer],
+    replies: Sequence[str],
+    references: Sequence[str],
+    settings: Sequence[Setting],
+) -> Iterator[Note]:
+    if not replies:
+        return
+    dialect = reading.dialect_of(settings[0])
+    cases, expected = [], 0
+    for reply, reference, setting in zip(replies, references, settings, strict=True):
+        findings = read_reference(reference, setting).findings or ()
+        if true := [box for finding in findings for box in finding.boxes]:
+            expected += 1
+            written = reading.final_boxes(reading.final_scan(reply, dialect)[0])
+            if whole := [each for each in written if each.numbers]:
+                cases.append(_Case(whole[:_MOST_BOXES], true, setting.canvas))
+        if len(cases) == _MOST_REPLIES:
+            break
+    if cases:
+        yield from _compare(dialect, cases)
+    elif expected:
+        yield Note("No reply holds a whole box.")
+
+
+def _compare(dialect: Dialect, cases: Sequence[_Case]) -> Iterator[Note]:
+    has_sizes = all(case.canvas for case in cases)
+    own = _ious(dialect, cases)
+    better: dict[Dialect, float] = {}
+    for other in _others(dialect):
+        if has_sizes or not other.needs_size:
+            theirs = _ious(other, cases)
+            if _is_far_better(theirs, own):
+                better[other] = statistics.fmean(theirs)
+    if not better:
+        return
+    near = _NEARLY * max(better.values())
+    best = next(other for other, mean in better.items() if mean >= near)
+    if best.name != dialect.name:
+        advice = f"the dialect {best.name}"
+    else:
+        keys = [f"{key}: {getattr(best, key)}" for key in _differences(best, dialect)[:2]]
+        advice = f"a dialect of your own (cxr_box_dialects) with from: {dialect.name}, "
+        advice += ", ".join(keys)
+    yield Note(
+        f"Read in the dialect {dialect.name}, the boxes of {len(cases)} replies have a mean IoU of "
+        f"{statistics.fmean(own):.2f}, but with order {best.order} and scale {best.scale} they "
+        f"would have {better[best]:.2f}. The scores are unchanged.",
+        f"If the model's documentation agrees, try {advice}.",
+    )
+
+
+def _others(dialect: Dialect) -> Iterator[Dialect]:
+    """One for each other meaning: those with a name first, and the most alike first."""
+    named = sorted(
+        (entry.dialect for entry in table.ours().values()),
+        key=lambda other: (len(_differences(other, dialect)), _looks(other) != _looks(dialect)),
+    )
+    unnamed = (
+        replace(dialect, order=order, scale=scale, grid=dialect.grid if scale == "pixels" else None)
+        for scale, order in product((dialect.scale, *_SCALES), ORDERS)
+        if order != "cells" and dialect.order != "cells"
+    )
+    seen = [dialect]
+    for other in (*named, *unnamed):
+        if all(_differences(other, each) for each in seen):
+            seen.append(other)
+            yield other
+
+
+def _differences(one: Dialect, other: Dialect) -> list[str]:
+    return [key for key in _MEANING if getattr(one, key) != getattr(other, key)]
+
+
+def _looks(dialect: Dialect) -> tuple[str, bool]:
+    return re.sub(r"<\|.*?\|>", "", dialect.box), bool(dialect.json_key)
+
+
+def _ious(dialect: Dialect, cases: Sequence[_Case]) -> list[float]:
+    values = []
+    for written, reference, canvas in cases:
+        axes = dialect.axes(canvas)
+        boxes = [box for each in written if (box := box_of(each, dialect, axes)[0])]
+        values.append(iou(boxes, reference))
+    return values
+
+
+def _is_far_better(theirs: Sequence[float], own: Sequence[float]) -> bool:
+    """By a wide margin, and by more than the best of many readings gains through chance."""
+    gains = [one - other for one, other in zip(theirs, own, strict=True)]
+    gain, before = statistics.fmean(gains), statistics.fmean(own)
+    if len(gains) < 10:
+        return gain > 0.6 if len(gains) < 4 else gain > 0.4
+    is_wide = gain > max(0.1, before / 2) or gain > max(0.03, 10 * before)
+    return is_wide and gain > 4 * statistics.stdev(gains) / math.sqrt(len(gains))

@@ -1,0 +1,1 @@
+"""Read the replies to the Chinese language sets."""

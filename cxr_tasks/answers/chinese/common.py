@@ -1,0 +1,175 @@
+"""What the parsers of Chinese replies share: JSON, wrappers, lists, headings and refusals."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from cxr_tasks.answers import asides
+from cxr_tasks.answers.report import legible
+from cxr_tasks.core import references
+from cxr_tasks.core.records import Answer, Outcome
+from cxr_tasks.text.reasoning import final_text
+
+_LAYOUT = re.compile(r"\*\*|```(?:json|text|plaintext)?|`")
+_LATEX_TEXT = re.compile(r"\\text\{([^{}]*)\}")
+_OPENING = re.compile(r"[\[{]")
+_BETWEEN_OBJECTS = re.compile(r"\}\s*\{")
+_WRAPPERS = dict(zip("<《＜〈[【{“‘「\"'", ">》＞〉]】}”’」\"'", strict=True))
+_MOST_WRAPPERS = 4
+_OPENERS, _CLOSERS = "(（[【“", ")）]】”"
+_BULLET = re.compile(r"\s*(?:[-*•·]\s+|[-•](?![\x00-\x7f])|\d{1,2}(?:[.．、](?!\d)|[)）])\s*)")
+_NOTHING = re.compile(
+    r"(?:[\u4e00-\u9fff]{0,8}(?:没有|无|未[找提发识][到及现别])[\u4e00-\u9fff]{0,10}(?:实体|标准词|术语)"
+    r"|暂?无|没有|空|无相关|未提及|未提到|none|null|n/a|[-—/]*)",
+    re.IGNORECASE,
+)
+REMARK = re.compile(
+    r"^[ \t#>(（*-]{0,8}"
+    r"(?:注|注意|备注|说明|解释|解析|理由|推荐理由|原因|分析|Note|Explanation)[:：]",
+    re.MULTILINE,
+)
+_REFUSAL = re.compile(
+    r"(?:抱歉|对不起|作为[^，。]{0,10}(?:AI|人工智能|语言模型))[^。\n]{0,30}(?:无法|不能|不便)"
+    r"|我(?:无法|不能)(?:为您|为你)?(?:提供|回答|给出|完成|协助)"
+)
+
+
+def final(reply: str) -> Answer:
+    """The reply without its reasoning and Markdown marks, as an answer that is yet to be read."""
+    text, cut_off = final_text(legible(reply))
+    text = _LAYOUT.sub("", _last_boxed(text)).replace("\r\n", "\n").strip()
+    if text[:1] == "<" and _closing_place(text, "<", ">") == len(text) - 1:
+        text = text[1:-1].strip() or text
+    return Answer(text, Outcome.OK if text else Outcome.EMPTY, cut_off)
+
+
+def refuses(text: str) -> bool:
+    return bool(_REFUSAL.search(text)) or asides.refuses(text)
+
+
+def says_nothing(text: str) -> bool:
+    """Whether it is a way to write an empty list. 无汗 is a symptom, and is not."""
+    return bool(_NOTHING.fullmatch(unwrapped(text)))
+
+
+def json_in(text: str) -> object:
+    """The list or object that runs from the first bracket to the last, or None.
+
+    Objects that follow one another are a list, and a repeated key keeps all its values.
+    """
+    if opening := _OPENING.search(text):
+        inner = text[opening.start() : text.rfind(_WRAPPERS[opening[0]]) + 1]
+        for written in (inner, f"[{_BETWEEN_OBJECTS.sub('},{', inner)}]" if "}" in inner else ""):
+            with suppress(ValueError, RecursionError):
+                return json.loads(written, object_pairs_hook=_merged)
+        with suppress(ValueError):
+            (value,) = references.listed(f"[{inner}]", "JSON")
+            return value
+    return None
+
+
+def is_json(text: str) -> bool:
+    """Whether all of it is JSON with an object in it, which would be junk if read as lines."""
+    return text[:1] in ("[", "{") and text[-1] in "]}" and "{" in text and bool(json_in(text))
+
+
+def texts_in(value: object) -> list[str] | None:
+    """A JSON list of texts, trimmed; None for any other value."""
+    if isinstance(value, list) and all(isinstance(each, str) for each in value):
+        return [text for each in value if (text := legible(each).strip())]
+    return None
+
+
+def folded(name: str) -> str:
+    """The form in which a name is looked up: width, case and spacing make no difference."""
+    plain = unicodedata.normalize("NFKC", name[:1000]).casefold()
+    return "".join(plain.split()).replace("、", ",").replace(";", ",")
+
+
+def unwrapped(text: str, trimmed: str = "。.,，;；") -> str:
+    """Without the quotes and brackets round all of it, even if it was cut off inside them."""
+    for _ in range(_MOST_WRAPPERS):
+        text = text.strip().rstrip(trimmed).rstrip()
+        opener = text[:1]
+        if opener not in _WRAPPERS:
+            break
+        end = _closing_place(text, opener, _WRAPPERS[opener])
+        if end == len(text) - 1:
+            text = text[1:-1]
+        elif end is None and not (opener == "<" and text[1:2].isdigit()):
+            text = text[1:]
+    return text.strip()
+
+
+def is_bullet(line: str) -> bool:
+    return bool(_BULLET.match(line))
+
+
+def without_bullet(line: str) -> str:
+    bullet = _BULLET.match(line)
+    return line[bullet.end() :] if bullet else line
+
+
+def pieces(line: str, separators: str) -> Iterator[str]:
+    """The line, cut at those separators that stand outside brackets and quotes."""
+    depth, start, is_quoted = 0, 0, False
+    for mark in re.finditer(f'[{re.escape(separators + _OPENERS + _CLOSERS)}"]', line):
+        if mark[0] == '"':
+            is_quoted = not is_quoted
+        elif mark[0] in _OPENERS:
+            depth += 1
+        elif mark[0] in _CLOSERS:
+            depth = max(depth - 1, 0)
+        elif not depth and not is_quoted:
+            yield line[start : mark.start()]
+            start = mark.end()
+    yield line[start:]
+
+
+def sections(text: str, headings: Iterable[str]) -> list[tuple[str, str]]:
+    """Each heading that begins a line or a sentence, with all that follows it up to the next."""
+    names = "|".join(map(re.escape, sorted(headings, key=len, reverse=True)))
+    pattern = (
+        r"(?:^|(?<=[\s。；;，,{<”]))(?:#{1,6} ?|[-*•] ?)?"
+        r"(?:[(（]?[1-9一二三四五六七八九][.、)）] ?)?"
+        rf"(?P<open>[【\[])?[\"'“]?(?P<name>{names})"
+        r"(?:类?实体)?(?: ?[(（][\w ]{1,30}[)）])?[\"'”]?"
+        r"(?:[】\]]? {0,3}[:：]|(?(open)[】\]]|(?P<alone>[ \t]{0,3}$)))"
+    )
+    found = [
+        match
+        for match in re.finditer(pattern, text, re.MULTILINE)
+        if match["alone"] is None or text[max(match.start() - 1, 0) : match.start()] in ("", "\n")
+    ]
+    ends = [*(match.start() for match in found[1:]), len(text)]
+    return [
+        (match["name"], text[match.end() : end]) for match, end in zip(found, ends, strict=False)
+    ]
+
+
+def _merged(fields: list[tuple[str, object]]) -> dict[str, object]:
+    by_key: dict[str, list[object]] = {}
+    for key, value in fields:
+        by_key.setdefault(key, []).append(value)
+    return {
+        key: values[0]
+        if len(values) == 1
+        else [item for each in values for item in (each if isinstance(each, list) else [each])]
+        for key, values in by_key.items()
+    }
+
+
+def _last_boxed(text: str) -> str:
+    _, command, rest = text.rpartition("\\boxed{")
+    return _LATEX_TEXT.sub(r"\1", rest[: _closing_place(rest, "{", "}", 0)]) if command else text
+
+
+def _closing_place(text: str, opener: str, closer: str, start: int = 1) -> int | None:
+    depth = 1
+    for mark in re.compile(f"[{re.escape(opener)}{re.escape(closer)}]").finditer(text, start):
+        depth += -1 if mark[0] == closer else 1
+        if not depth:
+            return mark.start()
+    return None

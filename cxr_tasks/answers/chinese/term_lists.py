@@ -1,0 +1,161 @@
+"""A reply as a list of terms, such as standard diagnoses or departments."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from cxr_tasks.answers.chinese import common as text_of
+from cxr_tasks.answers.chinese.common import folded, pieces, unwrapped
+from cxr_tasks.core import references
+from cxr_tasks.core.records import Answer, Outcome
+
+JOINER = "##"
+PROSE = "replies with prose that was not read as a term"
+NOT_OFFERED = "replies with a term that was not offered"
+
+_SEPARATORS = ",，、;；|｜"
+_LONGEST_TERM = 60  # characters
+_MOST_PARTS = 6  # of one offered term that has separators inside it
+_LABEL = re.compile(
+    r"(?:科室|术语|标准词|答案|答|结果|如下|[Aa]nswer)(?:应该|应)?[是为]?[ \t]{0,3}[:：]"
+)
+# A label such as 不推荐的科室：, with all under it up to the next label or paragraph.
+_ASIDE = r"(?:不(?:推荐|建议|需|考虑|合适|适合|选|匹配|相关)|无需|排除)"
+_SECOND_BEST = r"(?!\A)(?:[备次可]选|其[他它])"  # unless the reply opens with it
+_SET_ASIDE = re.compile(
+    rf"(?<![^\n。，,；; (（])[^\n。，,；; :：]{{0,6}}(?:{_ASIDE}|{_SECOND_BEST})"
+    rf"[^\n。，,；;:：]{{0,8}}[:：]\s?"
+    r"[^\n。；;]*(?:\n[^\n:：]+$)*",
+    re.MULTILINE,
+)
+_LEAD_IN = re.compile(r"根据|基于|综上|因此|所以|好的")
+_GLOSS = re.compile(r"[:：(（]| [-—]")
+# A sentence of only these words and offered terms recommends those terms. None of them negates.
+_FILLER = re.compile(
+    "建议|推荐|患者|可以|应该|应当|首先|首选|优先|考虑|前往|选择|就诊|挂号|检查|进行|进一步|以及|或者|答案"
+    "|科室|门诊|标准词|归一化|术语|结果|对应|匹配|正确|合适|最终|[您你我该应可先挂去到看选是为和或及与的最后号]"
+    r"|theanswer(?:is|sare)|and|[\"'“”<>]"
+)
+
+Known = Mapping[str, str]  # each offered term, by its folded form
+
+
+def read_terms(reply: str, offered: Sequence[str] = ()) -> Answer:
+    """A term that is not among those `offered` stays, and so counts as wrong."""
+    final = text_of.final(reply)
+    if final.outcome is Outcome.EMPTY:
+        return replace(final, names=())
+    known = {folded(term): term for term in offered}
+    names, has_prose = _names_in(final.text, known)
+    # Offered terms may differ only in case or width.
+    names = list(dict.fromkeys(n if n in offered else known.get(folded(n), n) for n in names))
+    if text_of.refuses(final.text) and not set(names) & set(offered):
+        return replace(final, outcome=Outcome.REFUSED, names=())
+    if has_prose and not names:
+        return replace(final, outcome=Outcome.UNREADABLE, names=())
+    faults = {PROSE: has_prose, NOT_OFFERED: offered and set(names) - set(offered)}
+    return replace(
+        final,
+        text=references.of_names(names),
+        names=tuple(names),
+        faults=tuple(fault for fault in faults if faults[fault]),
+    )
+
+
+def _names_in(text: str, known: Known) -> tuple[list[str], bool]:
+    """The terms, and whether anything was passed over as prose."""
+    if (listed := _json_list(text)) is not None:
+        return [
+            part.strip() for each in listed for part in each.split(JOINER) if part.strip()
+        ], False
+    if text_of.is_json(text):
+        return [], True
+    kept = _answer_lines(_SET_ASIDE.sub("", text))
+    lines = [unwrapped(text_of.without_bullet(line)) for line in kept]
+    written = [name for line in lines for name in _in_line(line, known)]
+    names = [name for name in written if not text_of.says_nothing(name)]
+    terms = [name for name in names if folded(name) in known or not _is_prose(name)]
+    return terms, len(terms) < len(names) or not written
+
+
+def _json_list(text: str) -> list[str] | None:
+    value = text_of.json_in(text)
+    for _ in range(2):  # as in {"结果": [{"标准词": "肺炎"}]}
+        if isinstance(value, dict | list):
+            items = value if isinstance(value, list) else [value]
+            value = [term for item in items for term in _terms_of(item)]
+    return text_of.texts_in(value)
+
+
+def _terms_of(item: object) -> list[object]:
+    """An object's one field that holds the answer; [None] if there is no telling which."""
+    if not isinstance(item, dict):
+        return [item]
+    labels = {f"{key}:".capitalize(): value for key, value in item.items()}
+    keys = [
+        key for key in labels if not (text_of.REMARK.match(key) or _SET_ASIDE.search(f"\n{key}"))
+    ]
+    if len(keys) > 1:
+        keys = [key for key in keys if _LABEL.search(key)]
+    value = labels[keys[0]] if len(keys) == 1 else None
+    return value if isinstance(value, list) else [value]
+
+
+def _answer_lines(text: str) -> list[str]:
+    """The paragraph after the last label such as 推荐科室：, or else all up to an explanation."""
+    remark = text_of.REMARK.search(text, 1)
+    before = text[: remark.start()] if remark else text
+    for part in (before.rstrip(), text.rstrip()):
+        if labels := [label for label in _LABEL.finditer(part) if label.end() < len(part)]:
+            answer = text_of.REMARK.split(part[labels[-1].end() :], maxsplit=1)[0]
+            before = re.split(r"\n\s*\n", answer.strip(), maxsplit=1)[0]
+            break
+    lines = [line.strip() for line in before.split("\n")]
+    return [line for line in lines if line and not line.endswith((":", "：")) and line[:2] != "# "]
+
+
+def _in_line(line: str, known: Known) -> Iterator[str]:
+    if JOINER in line:  # then its commas are part of the terms
+        parts = [unwrapped(part).strip('"') for part in line.split(JOINER)]
+    elif (term := _glossed(line, known)) and _GLOSS.search(line) and line[len(term)] in ":： ":
+        parts = [term]
+    else:
+        parts = list(_rejoined([unwrapped(part) for part in pieces(line, _SEPARATORS)], known))
+    for part in filter(None, parts):
+        yield from _offered_in(part, known) or [part]
+    if not line:
+        yield ""  # bare brackets, which are an empty list
+
+
+def _rejoined(parts: Sequence[str], known: Known) -> Iterator[str]:
+    """An offered term may have a comma inside it."""
+    start = 0
+    while start < len(parts):
+        sizes = range(min(_MOST_PARTS, len(parts) - start), 1, -1) if known else ()
+        size = next((n for n in sizes if folded(",".join(parts[start : start + n])) in known), 1)
+        yield ",".join(parts[start : start + size])
+        start += size
+
+
+def _offered_in(part: str, known: Known) -> list[str]:
+    """The offered terms that it names and then explains, or recommends in a plain sentence."""
+    if not known or folded(part) in known:
+        return []
+    if term := _glossed(part, known):
+        return [term]
+    rest, found = folded(part), []
+    for key in sorted((key for key in known if key in rest), key=len, reverse=True):
+        if key in rest:
+            found.append(known[key])
+            rest = rest.replace(key, "")
+    return [] if _FILLER.sub("", rest) else found
+
+
+def _glossed(text: str, known: Known) -> str:
+    gloss = _GLOSS.search(text)
+    term = text[: gloss.start()] if gloss else ""
+    return term if term and folded(term) in known else ""
+
+
+def _is_prose(name: str) -> bool:
+    return len(name) > _LONGEST_TERM or "。" in name or bool(_LEAD_IN.match(name))

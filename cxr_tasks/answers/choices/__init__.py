@@ -1,0 +1,1 @@
+"""Read which of some lettered options a reply chooses."""

@@ -1,0 +1,155 @@
+"""Scoring from Python, without the host."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from cxr_tasks.answers import PARSERS, VERBATIM, Parser, Setting
+from cxr_tasks.answers.report import one_line
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.options import Options
+from cxr_tasks.core.records import Box, Finding, Kind
+from cxr_tasks.core.samples import Sample
+from cxr_tasks.core.signature import Signature
+from cxr_tasks.metrics.compute import Score, compute
+from cxr_tasks.metrics.core import Pair, numbered_id
+from cxr_tasks.runs import predictions_table, scoring
+from cxr_tasks.runs.pairs import answered, with_unreadable_marked
+
+EVALUATE_MODULE = str(Path(__file__).with_name("evaluate_module.py"))
+
+Report = str | Sequence[Finding]
+
+
+def score(
+    predictions: Iterable[Report],
+    references: Iterable[Report | Sequence[str] | Sequence[Box]],
+    metrics: str | Sequence[str],
+    *,
+    patients: Iterable[str | None] | None = None,
+    choices: Iterable[Sequence[str]] | None = None,
+    sizes: Iterable[tuple[int, int]] | None = None,
+    clean: bool = True,
+    options: Mapping[str, object] | None = None,
+) -> dict[str, Score]:
+    """Score each prediction against the reference at the same place.
+
+    A report is a text, or a list of findings with their boxes. `metrics` names metrics and presets.
+    With `clean`, texts go through the cleaner, and a non-answer earns nothing. `options` takes
+    the `cxr_*` keys of `lm_eval --metadata`, such as `cxr_device` and `cxr_boxes`.
+
+    For `accuracy` a reference is a letter, and `choices` holds each question's options. For
+    `jaccard` it is a list of names. For `iou` it is a list of boxes, and `sizes` holds each
+    image's width and height in pixels, if the box dialect needs them.
+
+    Raises SetupError for bad input, for a named metric that cannot run, and if a scorer fails.
+
+    >>> score(["Findings: Mild edema."], ["Mild edema."], "rougeL")["rougeL"].value
+    1.0
+    """
+    settings = Options.from_metadata({**(options or {}), "cxr_metrics": metrics}, strict=True)
+    ours = _listed(predictions, "predictions")
+    theirs = _listed(references, "references", len(ours))
+    owners, its_choices, its_sizes = (
+        [None] * len(ours) if items is None else _listed(items, name, len(ours))
+        for name, items in (("patients", patients), ("choices", choices), ("sizes", sizes))
+    )
+    kind = predictions_table.kind_of(settings.metrics)
+    signature = Signature()
+    if kind in (Kind.TEXT, Kind.GROUNDED) and not settings.boxes:
+        parser = PARSERS["report" if clean else VERBATIM]
+        columns = zip(ours, theirs, owners, strict=True)
+        pairs = [_pair(place, *each, parser) for place, each in enumerate(columns)]
+        pairs = with_unreadable_marked(pairs)
+        if kind is Kind.GROUNDED:
+            _check_grounded(pairs)
+        readable = replace(parser, kinds=(Kind.TEXT, kind))
+    else:
+        rows = zip(ours, theirs, owners, its_choices, its_sizes, strict=True)
+        samples = [_sample(place, *row) for place, row in enumerate(rows)]
+        run = predictions_table.run_of(
+            samples, predictions_table.kind_of(settings.metrics, samples), settings
+        )
+        parser = readable = PARSERS[run.parser]
+        pairs, signature = [pair for _, pair in answered(run)], run.signature
+    plan = scoring.plan(
+        (), settings, readable, with_shares=False, has_replies=True, references=pairs
+    )
+    scoring.warn_unscored(plan.left_out)
+    scores, failed = compute(plan, pairs, signature.with_benchmark(parser=parser.identity))
+    if failed:
+        raise SetupError(f"Cannot compute {', '.join(failed)}. {next(iter(failed.values()))}")
+    return scores
+
+
+def _listed(items: Iterable[Any], name: str, size: int | None = None) -> list[Any]:
+    if isinstance(items, str | Mapping):
+        raise SetupError(f"{name} must be a list, not a {type(items).__name__}.")
+    listed = list(items)
+    if size is None and not listed:
+        raise SetupError(f"There are no {name} to score.")
+    if size is not None and len(listed) != size:
+        raise SetupError(f"There are {size} predictions but {len(listed)} {name}.")
+    return listed
+
+
+def _pair(
+    place: int, prediction: Report, reference: Report, patient: str | None, parser: Parser
+) -> Pair:
+    reply, predicted_findings = _text_and_findings(prediction, f"predictions[{place}]")
+    text, reference_findings = _text_and_findings(reference, f"references[{place}]")
+    answer = parser.parse(reply, Setting())
+    pair = Pair(
+        numbered_id(place),
+        answer.text if predicted_findings is None else reply,
+        parser.read_reference(text, Setting()).text
+        if reference_findings is None
+        else one_line(text),
+        _known(patient),
+        answer.outcome,
+        as_written=parser is PARSERS[VERBATIM],
+    )
+    return replace(
+        pair, predicted_findings=predicted_findings, reference_findings=reference_findings
+    )
+
+
+def _sample(
+    place: int, reply: object, reference: object, patient: object, choices: object, size: Any
+) -> Sample:
+    if not isinstance(reply, str):
+        raise SetupError(f"predictions[{place}] is a {type(reply).__name__}. Give the raw reply.")
+    try:
+        size_px = (None, None) if size is None else size
+        return predictions_table.sample_of(
+            numbered_id(place), reply, reference, _known(patient), choices, size_px
+        )
+    except (ValueError, TypeError) as error:
+        raise SetupError(f"At place {place}, {error}.") from None
+
+
+def _known(patient: object) -> str | None:
+    return str(patient) if patient is not None and patient == patient else None  # NaN is unknown
+
+
+def _check_grounded(pairs: Sequence[Pair]) -> None:
+    if any(None in (pair.predicted_findings, pair.reference_findings) for pair in pairs):
+        raise SetupError(
+            "These metrics score grounded reports. Give lists of Finding, or raw replies with "
+            "their dialect in the option cxr_boxes."
+        )
+
+
+def _text_and_findings(report: object, where: str) -> tuple[str, tuple[Finding, ...] | None]:
+    if isinstance(report, str):
+        return report, None
+    if not (isinstance(report, list | tuple) and all(isinstance(each, Finding) for each in report)):
+        raise SetupError(
+            f"{where} is a {type(report).__name__}. Give one text (an empty one for no reply), or "
+            "a list of Finding."
+        )
+    for box in (box for finding in report for box in finding.boxes):
+        if not (0 <= box.x0 <= box.x1 <= 1 and 0 <= box.y0 <= box.y1 <= 1):
+            raise SetupError(f"{where} has {box}. Give its corners in order, as fractions of 1.")
+    return " ".join(finding.text for finding in report), tuple(report)

@@ -1,0 +1,1 @@
+"""Frozen records, signatures, errors, options and paths. It imports no other package of ours."""

@@ -1,0 +1,53 @@
+"""A dataset: its description, what its reader is given, and what that gives back."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cxr_tasks.core.plugins import Registry
+from cxr_tasks.core.records import Answer, Item, Study
+
+# Writes answers, given by id, into a new folder as the publisher wants them, and gives the file.
+Submit = Callable[[Mapping[str, Answer], Path], Path]
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a run asks of a dataset's reader."""
+
+    manifest: Path | None = None
+    download: bool = True
+    references: Path | None = None  # the user's own, for a set whose publisher gives none
+    image_ids: frozenset[str] | None = None  # a large set may read only these images' studies
+
+
+@dataclass(frozen=True)
+class Release:
+    """The studies of one copy of a dataset."""
+
+    name: str  # for the signature: changes whenever the studies or their views would
+    source: Path
+    studies: Sequence[Study] = ()
+    published_size: int | None = None  # the number of studies or items in a whole copy
+    # What was left after each of the reader's own filters, such as "in the test split".
+    counts: Mapping[str, int] = field(default_factory=dict)
+    items: Sequence[Item] = ()  # in place of studies, in a text-only set
+    submit: Submit | None = None  # where the publisher withholds the references
+
+
+Reader = Callable[[Request], Release]
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A dataset that tasks can name. Unless it `is_open`, it is kept from third parties."""
+
+    name: str
+    read: Reader
+    title: str = ""
+    access: str = ""  # how one gets it, in a few words
+    citation: str = ""
+    is_open: bool = False  # anyone may download it, so any server may be sent it
+
+
+DATASETS: Registry[Dataset] = Registry("dataset", Dataset)

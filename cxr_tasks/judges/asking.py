@@ -1,0 +1,70 @@
+"""Put each distinct question to a judge once, whichever model or run it comes from."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from typing import Any
+
+from tqdm import tqdm
+
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.files.cache import cached
+from cxr_tasks.judges.base import Judge, Query
+from cxr_tasks.judges.replies import objects_in
+
+# Takes an object in a reply to what is kept of it, or to None if it does not answer the query.
+Read = Callable[[Query, dict[str, Any]], object]
+
+_ROUNDS = 3
+_HOPELESS = 50  # failures in a round end the work, if they are most of the replies so far
+
+
+def ask(
+    judge: Judge,
+    identity: str,
+    queries: Sequence[Query],
+    read: Read,
+    title: str,
+    accept_failures: str | None,
+) -> list[Any]:
+    """What `read` makes of each reply. `identity` names the judge and the prompt.
+
+    A failure is tried again, and never cached. One that persists is an error, or None if accepted.
+    """
+    by_question = {query.question: query for query in queries}
+    is_strict = accept_failures != "all"
+
+    def answers(questions: list[str]) -> Iterator[tuple[str, object]]:
+        failures = 0
+        with (
+            closing(judge.answer([by_question[question] for question in questions])) as replies,
+            tqdm(replies, title, len(questions), unit="question", delay=2) as progress,
+        ):
+            for seen, (place, reply) in enumerate(progress, start=1):
+                value = _sole_answer(by_question[questions[place]], reply or "", read)
+                failures += value is None
+                if value is not None:
+                    yield questions[place], value
+                elif is_strict and failures >= max(_HOPELESS, seen / 2):
+                    raise _failed(title, f"at least {failures:,}", len(by_question))
+
+    values: dict[str, Any] = {}
+    for _ in range(_ROUNDS):
+        values |= cached(identity, (each for each in by_question if each not in values), answers)
+    if is_strict and (failures := len(by_question) - len(values)):
+        raise _failed(title, f"{failures:,}", len(by_question))
+    return [values.get(query.question) for query in queries]
+
+
+def _failed(title: str, failures: str, total: int) -> SetupError:
+    return SetupError(
+        f"{title}: the judge gave no usable reply to {failures} of {total:,} questions. Its other "
+        "replies are kept, so scoring again asks only for those. If they fail again, use a "
+        "stronger judge, a server that enforces JSON schemas, or a longer reply (max_tokens in "
+        "cxr_judge_args); or count them against the model, with cxr_accept_failures=all."
+    )
+
+
+def _sole_answer(query: Query, reply: str, read: Read) -> object:
+    """A reply that holds two different answers gives none."""
+    answers = [value for found in objects_in(reply) if (value := read(query, found)) is not None]
+    return answers[0] if answers and all(value == answers[0] for value in answers) else None

@@ -1,0 +1,102 @@
+"""A task's inputs, for a model that runs outside the host."""
+
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.options import Options
+from cxr_tasks.core.records import Given, Question
+from cxr_tasks.core.samples import Sample
+from cxr_tasks.core.signature import Signature, digest
+from cxr_tasks.files import private
+from cxr_tasks.images import Rendering
+from cxr_tasks.tasks import presentation, questions
+from cxr_tasks.tasks.registry import Task
+
+FORMAT = 1
+KIND = "cxr-tasks input"
+
+
+@dataclass(frozen=True)
+class Inputs:
+    task: Task
+    signature: Signature
+    posed: questions.QuestionSet
+    samples: Sequence[Sample]
+    files: Sequence[Sequence[Path]]  # for each question, what the model is to be given
+    are_rendered: bool
+
+    def __iter__(self) -> Iterator[tuple[Question, Sample, Sequence[Path]]]:
+        return zip(self.posed.questions, self.samples, self.files, strict=True)
+
+
+def gather(task: Task, options: Options, model: str, pixels: Path | None) -> Inputs:
+    """With `pixels`, the images are written into that folder, exactly as lm_eval sends them."""
+    posed = questions.pose(task, options)
+    asked = posed.questions
+    setup = presentation.for_task(task, options, asked, model)
+    is_altered = setup.recipe or setup.control
+    if not pixels and (is_altered or (setup.dialect and setup.dialect.needs_size)):
+        cause = "alters its images" if is_altered else "sizes its images for the box dialect"
+        raise SetupError(f"{task.name} {cause}, so the files will not do. Add --images FOLDER.")
+    sizes = questions.check_images(asked)
+    signature = setup.signed(posed.signature)
+    files = [[image.path.absolute() for image in question.images] for question in asked]
+    if pixels:
+        renderings: dict[Path, Rendering] = {}
+        for question, paths in zip(asked, files, strict=True):
+            for place, rendering in enumerate(setup.renderings(question, sizes)):
+                # A file's own name may tell its view, which a task may ask for.
+                sources = [str(paths[place]), str(rendering.path), question.images[place].id]
+                name = digest([*sources, str(signature)])
+                paths[place] = pixels.absolute() / f"{name}.png"
+                renderings[paths[place]] = rendering
+        _save(renderings)
+    return Inputs(task, signature, posed, setup.samples(asked, sizes), files, bool(pixels))
+
+
+def lines(inputs: Inputs, *, with_references: bool) -> Iterator[dict[str, Any]]:
+    heading = {"kind": KIND, "format": FORMAT, "task": inputs.task.name}
+    for question, sample, files in inputs:
+        sizes = [each.sent_px if inputs.are_rendered else each.size_px for each in sample.images]
+        yield {
+            **heading,
+            "id": sample.id,
+            "prompt": sample.prompt,
+            "images": list(map(str, files)),
+            "sizes_px": sizes,
+            "context": context_of(question),
+            **({"options": question.facts.options} if _is_asked_with_options(sample) else {}),
+            **({"reference": sample.reference} if with_references else {}),
+            "signature": str(inputs.signature),
+        }
+
+
+def context_of(question: Question) -> dict[str, str]:
+    """The study's own texts that stand in the prompt."""
+    names = (*Given, "findings", "phrase")
+    return {name: text for name, text in question.fields.items() if text and name in names}
+
+
+def _is_asked_with_options(sample: Sample) -> bool:
+    """Others are for scoring alone, and would tell what the labels cover."""
+    options = sample.facts.options
+    return bool(options) and all(option in sample.prompt for option in options)
+
+
+def _save(renderings: dict[Path, Rendering]) -> None:
+    def save(path: Path) -> None:
+        with private.writing(path, binary=True) as file:
+            renderings[path].pixels().save(file, "PNG", compress_level=1)
+
+    pool = ThreadPoolExecutor(min(8, os.cpu_count() or 1))
+    try:
+        list(tqdm(pool.map(save, renderings), "Writing", len(renderings), unit="image", delay=2))
+    finally:
+        pool.shutdown(cancel_futures=True)

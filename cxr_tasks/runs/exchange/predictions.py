@@ -1,0 +1,145 @@
+"""Read the predictions that another program wrote. Its references are never read."""
+
+import json
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cxr_tasks.core.errors import SetupError, some_of
+from cxr_tasks.files import spellings
+from cxr_tasks.files.columns import Wanted, plain, shown
+from cxr_tasks.files.json_tables import parse_json_table
+from cxr_tasks.files.json_text import parse_documents
+from cxr_tasks.files.tables import Row, Table, read_table, read_text, unfenced
+from cxr_tasks.runs import predictions_table
+
+logger = logging.getLogger(__name__)
+
+# The more exact first: a file that has both has a row for each image.
+_IDS = ("id", "question_id", "dicom_id", "image_id", "study_id", "case_id")
+_IMAGE_IDS = ("dicom_id", "image_id")
+_PREDICTIONS = (
+    *("prediction", "model_prediction", "pred", "predicted_report", "generated_report"),
+    *("hypothesis", "predict", "reply", "model_response"),
+)
+# Beside other columns, one of these may be the reference, and would score perfectly.
+_PLAIN_TEXTS = ("caption", "report", "text", "findings", "answer", "output", "response")
+_SIZE = ("width", "height")
+_ALIASES = {"width": ("image_width",), "height": ("image_height",)}
+_EXPORTED = ("kind", "format", "task", "signature")
+_WRAPPERS = ("annotations", "predictions", "results", "data")
+_OURS = re.compile(r'\s*\{\s*("kind": "cxr-tasks run"|"doc_id": \d+, "doc": )')
+
+
+@dataclass(frozen=True, slots=True)
+class Prediction:
+    id: str  # as the file spells it
+    reply: str
+    place: str
+    size_px: Sequence[str] = ("", "")  # of the image that the model was given
+    origin: tuple[str, ...] = ()  # the values of _EXPORTED
+    names_image: bool = False  # by its column's name
+
+
+def read(
+    path: Path,
+    *,
+    is_text: bool,
+    id_column: str | None = None,
+    column: str | None = None,
+    quiet: bool = False,
+) -> list[Prediction]:
+    """Unless the answers are each a text, a JSON list or object stands for its own spelling."""
+    ids = [plain(id_column)] if id_column else _IDS
+    texts = [plain(column)] if column else [*_PREDICTIONS, *_PLAIN_TEXTS]
+    table = _table(path, list(dict.fromkeys([*ids, *texts, *_SIZE, *_EXPORTED])))
+    if not id_column and {"image_id", "caption"} <= table.columns:
+        ids = ["image_id"]  # COCO's own `id` numbers the captions
+    key = next((name for name in ids if name in table.columns), None)
+    if key is None:
+        raise SetupError(f"{_lacking(table, 'an id', ids[0])} Name it with --id-column.")
+    text = _prediction_column(table, texts, is_named=bool(column))
+    if not quiet:
+        logger.info("%s: the predictions are taken from %r, and the ids from %r.", path, text, key)
+    if lacking := [row.place for row in table.rows if not row.text(key).strip()]:
+        raise SetupError(f"{path}: {key!r} is missing on {some_of(lacking)}. Give each row one.")
+    return [
+        Prediction(
+            row.text(key).strip(),
+            _reply(row, text, is_text),
+            row.place,
+            [row.text(side).strip() for side in _SIZE],
+            tuple(str(row.value(name) or "") for name in _EXPORTED),
+            key in _IMAGE_IDS,
+        )
+        for row in table.rows
+        if row.has(text)  # else it is an input that was never answered
+    ]
+
+
+def _table(path: Path, columns: Sequence[str]) -> Table:
+    text = unfenced(read_text(path))
+    if _OURS.match(text):
+        raise SetupError(f"{path} is a run record or a samples log. Use `cxr-tasks score`.")
+    documents = parse_documents(text, path) if text.lstrip().startswith("{") else []
+    if len(documents) == 1 and (rows := _rows(documents[0][1], columns)):
+        return parse_json_table(json.dumps(rows), path, Wanted((), columns, _ALIASES))
+    return read_table(path, (), columns, _ALIASES)
+
+
+def _rows(document: Any, columns: Sequence[str]) -> list[Any]:
+    """The rows of the JSON objects that are no table to `read_table`."""
+    for name in _WRAPPERS:
+        if isinstance(document.get(name), list):
+            return list(document[name])
+    if any(plain(name) in columns for name in document):
+        return []
+    if any(isinstance(value, dict) for value in document.values()):
+        return []
+    return [{"id": key, "prediction": value} for key, value in document.items()]
+
+
+def _prediction_column(table: Table, names: Sequence[str], *, is_named: bool) -> str:
+    found = [name for name in names if name in table.columns]
+    if is_named and found:
+        return found[0]
+    clear = [name for name in found if name in _PREDICTIONS]
+    if len(clear) == 1 or "prediction" in clear:
+        return clear[0]
+    if len(found) == 1 and all(plain(name).endswith("id") for name in table.other_columns):
+        return found[0]
+    if found:
+        raise SetupError(
+            f"{table.path}: it is not clear that {some_of([repr(name) for name in clear or found])}"
+            " holds the predictions, and no references. Name the column with --prediction-column."
+        )
+    raise SetupError(
+        f"{_lacking(table, 'a prediction', names[0])} Name it with --prediction-column."
+    )
+
+
+def _lacking(table: Table, what: str, usual: str) -> str:
+    names = [shown(name) for name in (*sorted(table.columns), *table.other_columns)]
+    return (
+        f"{table.path}: no column holds {what}, such as one named {usual!r}. Columns found: "
+        f"{some_of(names, shown=20) or 'none'}."
+    )
+
+
+def _reply(row: Row, column: str, is_text: bool) -> str:
+    value = row.value(column)
+    if isinstance(value, str):
+        row.read(column, spellings.intact)
+    if not isinstance(value, list | dict):
+        return row.text(column)
+    match value:
+        case [str(text)] | [{"caption": str(text)}] if is_text or isinstance(value[0], str):
+            return text
+        case [] | [None] if is_text:
+            return ""
+        case _ if is_text:
+            raise SetupError(f"{row.where}: {column!r} holds more than one text. Keep one.")
+    return predictions_table.as_text(value)

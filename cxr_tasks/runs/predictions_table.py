@@ -1,0 +1,135 @@
+"""Replies that come with no task of ours: from a table, a Python call or someone else's YAML."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import astuple, replace
+
+from cxr_tasks.answers import PARSERS, boxes
+from cxr_tasks.core import references
+from cxr_tasks.core.errors import SetupError, some_of
+from cxr_tasks.core.options import Options
+from cxr_tasks.core.records import Box, Facts, Finding, Kind
+from cxr_tasks.core.samples import Sample, SentImage
+from cxr_tasks.files import spellings
+from cxr_tasks.metrics import catalogue
+from cxr_tasks.runs.run import Run
+from cxr_tasks.tasks.registry import Task
+
+# For each kind of answer, its parser, and the task whose metrics are its defaults.
+_BY_KIND = {
+    Kind.TEXT: ("report", "cxr_findings"),
+    Kind.GROUNDED: ("grounded", "cxr_grounded_custom"),
+    Kind.BOXES: ("boxes", "cxr_locate_custom"),
+    Kind.CHOICE: ("choice", "cxr_single_custom"),
+    Kind.FINDINGS: ("diseases", "cxr_diseases_custom"),
+}
+_LOOKS = {
+    Kind.GROUNDED: re.compile(r"\s*\[\s*\{"),
+    Kind.BOXES: re.compile(r"\s*\[[\s\[(]*-?[\d.]+\s*,"),
+    Kind.FINDINGS: re.compile(r"\s*\[\s*[\"'].*[\"']\s*\]\s*$", re.DOTALL),
+}
+_LETTER = re.compile(r"\s*[A-Za-z]\s*")
+_OPTIONS = 'a list of texts, such as ["Edema", "Pneumonia"]'
+
+
+def kind_of(metrics: Sequence[str] | None, samples: Sequence[Sample] = ()) -> Kind:
+    """What the named metrics score, or else what the references look like."""
+    named = {metric.reads: metric.name for metric in catalogue.find(metrics or ()) if metric.reads}
+    if Kind.GROUNDED in named:
+        named.pop(Kind.TEXT, None)  # a grounded report is a text too
+    if len(named) > 1:
+        (one, first), (other, second), *_ = named.items()
+        raise SetupError(f"{first} scores a {one} and {second} a {other}. Score them apart.")
+    if unknown := [name for kind, name in named.items() if kind not in _BY_KIND]:
+        raise SetupError(f"{unknown[0]} scores only the run record of a language task.")
+    seen = (kind for each in samples for kind in _LOOKS if _LOOKS[kind].match(each.reference))
+    has_options = any(sample.facts.options for sample in samples)
+    are_letters = bool(samples) and all(_LETTER.fullmatch(each.reference) for each in samples)
+    looks = next(seen, Kind.CHOICE if (has_options or are_letters) and not named else Kind.TEXT)
+    wanted = next(iter(named), looks)
+    return looks if wanted is Kind.TEXT else wanted
+
+
+def run_of(samples: Sequence[Sample], kind: Kind, options: Options) -> Run:
+    parser, task = _BY_KIND[kind]
+    if kind is Kind.CHOICE and (lone := [it.id for it in samples if len(it.facts.options) == 1]):
+        raise SetupError(
+            f"There is only one option for {some_of(lone)}. Give the options as {_OPTIONS}, or "
+            "separated by | or ; but not by commas, which an option may hold."
+        )
+    if kind is Kind.TEXT and options.boxes:
+        raise SetupError(
+            "A box dialect is named, but the references hold no boxes. Write each as a list of "
+            '[x0, y0, x1, y1], or as [{"text": "Edema.", "boxes": [[x0, y0, x1, y1]]}].'
+        )
+    run = Run(samples, parser, Task.named(task).default_metrics)
+    return with_dialect(run, options) if PARSERS[parser].reads_boxes else run
+
+
+def with_dialect(run: Run, options: Options) -> Run:
+    dialect = boxes.choose(options.boxes, "", options.box_dialects)
+    if dialect.needs_size and (bare := [each.id for each in run.samples if not each.images]):
+        raise SetupError(
+            f"The box dialect {dialect.name} needs each image's width and height in pixels, which "
+            f"{len(bare):,} samples lack, first {bare[0]}."
+        )
+    signature = run.signature.with_adapter(boxes=dialect.identity)
+    return replace(run, box_dialect=dialect.as_json(), signature=signature)
+
+
+def sample_of(
+    sample_id: str,
+    reply: str,
+    reference: object,
+    patient: str | None = None,
+    options: object = None,
+    size_px: Sequence[object] = (None, None),
+) -> Sample:
+    """A ValueError says what is wrong with `patient`, `options` or `size_px`."""
+    images = []
+    if any(spellings.code(str(side)) for side in size_px):
+        size = _size(size_px)
+        images.append(SentImage(id=sample_id, path="", view="", size_px=size, sent_px=size))
+    facts = Facts(options=_options(spellings.prose(as_text(options))))
+    try:
+        patient = spellings.whole_id(spellings.code(patient or "")) or None
+    except ValueError as error:
+        raise ValueError(f"the patient must be {error}") from None
+    return Sample(sample_id, reply, as_text(reference), patient, images=images, facts=facts)
+
+
+def as_text(value: object) -> str:
+    """A list, from JSON or from Python, as the text that stands for it."""
+    if isinstance(value, str) or value is None:
+        return value or ""
+    return json.dumps(value, ensure_ascii=False, default=_plain)
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, Box):
+        return astuple(value)
+    if isinstance(value, Finding):
+        return {"text": value.text, "boxes": value.boxes}
+    if isinstance(value, set | frozenset):
+        return sorted(value)
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def _options(text: str) -> tuple[str, ...]:
+    try:
+        if not text.lstrip().startswith("["):
+            return references.names_in(text, separators="|\n" if re.search("[|\n]", text) else ";")
+        return tuple(as_text(each) for each in references.listed(text, _OPTIONS))
+    except ValueError:
+        raise ValueError(f"the options must be {_OPTIONS}") from None
+
+
+def _size(size_px: Sequence[object]) -> tuple[int, int]:
+    try:
+        width, height = (spellings.whole_number(str(side).strip()) for side in size_px)
+    except ValueError:
+        width = height = 0
+    if min(width, height) < 1:
+        raise ValueError("the width and height must both be whole numbers of pixels, such as 2544")
+    return width, height

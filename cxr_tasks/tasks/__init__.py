@@ -1,0 +1,1 @@
+"""From a dataset to what a model is sent: the registry, protocols, prompts and controls."""

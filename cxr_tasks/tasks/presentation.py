@@ -1,0 +1,205 @@
+"""What one model is sent: its prompt and pixels, and where the boxes then are."""
+
+import functools
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import PIL.Image
+
+from cxr_tasks.answers import boxes
+from cxr_tasks.core import references
+from cxr_tasks.core.errors import SetupError, some_of
+from cxr_tasks.core.options import Control, Options, control_named
+from cxr_tasks.core.records import Box, Image, Kind, Question
+from cxr_tasks.core.samples import Sample, SentImage
+from cxr_tasks.core.signature import Signature, digest
+from cxr_tasks.images import ImageInfo, Rendering, bounded_size, degradations, load
+from cxr_tasks.tasks import prompts
+from cxr_tasks.tasks.prompts import Wording
+from cxr_tasks.tasks.registry import Task
+
+logger = logging.getLogger(__name__)
+
+Sizes = Mapping[Path, ImageInfo]
+
+
+@dataclass(frozen=True)
+class _StandIn:
+    """A control's pixels, at the size of those that they replace, which a prompt may state."""
+
+    control: Control
+    recipe: degradations.Recipe | None
+
+    @property
+    def identity(self) -> list[str | None]:
+        """With the arguments of `load`, it tells requests apart in the journal."""
+        return [self.control.identity, self.recipe.identity if self.recipe else None]
+
+    def load(
+        self, path: Path, max_side: int | None, *, size_px: tuple[int, int], image_id: str
+    ) -> PIL.Image.Image:
+        if self.control is Control.BLANK:
+            return PIL.Image.new("L", size_px)
+        read = functools.partial(self.recipe.load, image_id=image_id) if self.recipe else load
+        return read(path, max_side).resize(size_px, PIL.Image.Resampling.BICUBIC)
+
+
+@dataclass(frozen=True)
+class Presentation:
+    kinds: tuple[Kind, ...]
+    wordings: Mapping[str, Wording]
+    max_side: int | None  # None: the task has no images
+    recipe: degradations.Recipe | None
+    dialect: boxes.Dialect | None
+    control: Control | None = None
+
+    def signed(self, signature: Signature) -> Signature:
+        texts = [wording.text for _, wording in sorted(self.wordings.items())]
+        signature = signature.with_condition(prompt=digest(texts))
+        if self.recipe:
+            signature = signature.with_condition(degrade=self.recipe.identity)
+        if self.control:
+            signature = signature.with_condition(control=self.control.identity)
+        if self.dialect:
+            signature = signature.with_adapter(boxes=self.dialect.identity)
+        return signature.with_adapter(max_side=str(self.max_side)) if self.max_side else signature
+
+    def renderings(self, question: Question, sizes: Sizes) -> list[Rendering]:
+        shown = question.donors if self.control is Control.SHUFFLED else question.images
+        return [
+            self._rendering(image, sizes[image.path].size_px, source.path)
+            for image, source in zip(question.images, shown, strict=True)
+        ]
+
+    def samples(self, questions: Sequence[Question], sizes: Sizes) -> list[Sample]:
+        """Each as it will stand in the run record, but for its reply."""
+        samples = [self._sample(question, sizes) for question in questions]
+        moved = [sample for sample in samples if sample.clean_reference]
+        if lost := [each.id for each in moved if self._lost_a_box(each)]:
+            logger.warning(
+                "The degradation hides a whole reference box in %d of %d questions, which are "
+                "scored on what is left: %s.",
+                len(lost),
+                len(samples),
+                some_of(lost),
+            )
+        return samples
+
+    def _rendering(self, image: Image, size_px: tuple[int, int], source: Path) -> Rendering:
+        bounded = bounded_size(size_px, self.max_side)
+        canvas = self.dialect.canvas(bounded) if self.dialect else None
+        rendering = Rendering(source, size_px, self.max_side, canvas)
+        if self.control:
+            stand_in = _StandIn(self.control, self.recipe)
+            read = functools.partial(stand_in.load, size_px=bounded, image_id=image.id)
+            return replace(rendering, load=read)
+        if self.recipe:
+            return replace(rendering, load=functools.partial(self.recipe.load, image_id=image.id))
+        return rendering
+
+    def _sample(self, question: Question, sizes: Sizes) -> Sample:
+        renderings = self.renderings(question, sizes)
+        images = [
+            SentImage(
+                id=image.id,
+                path=str(image.path),
+                view=image.view.value,
+                size_px=rendering.own_size_px,
+                sent_px=rendering.size_px,
+                padding_px=canvas.padding_px if canvas and any(canvas.padding_px) else None,
+                replaced_by=self._replaced_by(rendering),
+            )
+            for image, rendering in zip(question.images, renderings, strict=True)
+            for canvas in [rendering.canvas]
+        ]
+        reference = self._moved_reference(question, sizes)
+        return Sample(
+            id=question.id,
+            reply="",
+            reference=reference,
+            patient=question.patient,
+            prompt=self._prompt(question, renderings),
+            images=images,
+            facts=question.facts,
+            clean_reference=question.reference if reference != question.reference else None,
+        )
+
+    def _replaced_by(self, rendering: Rendering) -> str | None:
+        if self.control is Control.SHUFFLED:
+            return str(rendering.path)
+        return self.control.value if self.control else None
+
+    def _prompt(self, question: Question, renderings: Sequence[Rendering]) -> str:
+        wording = self.wordings[question.template]
+        if self.dialect is None:
+            return wording.filled(question.fields)
+        is_report = Kind.GROUNDED in self.kinds
+        if self.dialect.phrase_prompt and not is_report and not wording.path:
+            wording = Wording(self.dialect.phrase_prompt)
+        assert renderings[0].canvas
+        box_format = self.dialect.box_format(renderings[0].canvas, report=is_report)
+        return wording.filled({**question.fields, "box_format": box_format})
+
+    def _moved_reference(self, question: Question, sizes: Sizes) -> str:
+        recipe = self.recipe
+        if not (recipe and self.dialect):
+            return question.reference
+        image = question.images[0]
+
+        def moved(its_boxes: Sequence[Box]) -> tuple[Box, ...]:
+            after = (recipe.moved(box, sizes[image.path].size_px, image.id) for box in its_boxes)
+            return tuple(filter(None, after))
+
+        if Kind.BOXES in self.kinds:
+            return references.of_boxes(moved(references.boxes_in(question.reference)))
+        findings = references.findings_in(question.reference)
+        return references.of_findings(replace(each, boxes=moved(each.boxes)) for each in findings)
+
+    def _lost_a_box(self, sample: Sample) -> bool:
+        def count(reference: str) -> int:
+            if Kind.BOXES in self.kinds:
+                return len(references.boxes_in(reference))
+            return sum(len(finding.boxes) for finding in references.findings_in(reference))
+
+        return count(sample.reference) < count(sample.clean_reference or sample.reference)
+
+
+def for_task(
+    task: Task, options: Options, questions: Sequence[Question], model_name: str = ""
+) -> Presentation:
+    has_images = task.protocol.has_images
+    dialect = None
+    if task.parser.reads_boxes:
+        dialect = boxes.choose(options.boxes, model_name, options.box_dialects)
+    return Presentation(
+        kinds=task.parser.kinds,
+        wordings=prompts.wordings(
+            {question.template for question in questions}, options.prompts, task.protocol.templates
+        ),
+        max_side=options.image_max_side if has_images else None,
+        recipe=_recipe(task, options),
+        dialect=dialect,
+        control=_control(task, options),
+    )
+
+
+def _control(task: Task, options: Options) -> Control | None:
+    control = control_named(options.control)
+    if control and not task.protocol.has_images:
+        logger.warning("%s shows no image, so cxr_control does nothing to it.", task.name)
+        return None
+    return control
+
+
+def _recipe(task: Task, options: Options) -> degradations.Recipe | None:
+    if options.degrade and task.degrade:
+        raise SetupError(f"{task.name} fixes the quality of its images. Remove cxr_degrade.")
+    name = options.degrade or task.degrade
+    if not name or name.lower() == "none":
+        return None
+    if not task.protocol.has_images:
+        logger.warning("%s shows no image, so cxr_degrade does nothing to it.", task.name)
+        return None
+    return degradations.Recipe.named(name)

@@ -1,0 +1,120 @@
+"""Prompt templates: ours lie beside this file, and `cxr_prompts` names those that replace them.
+
+`$name` stands for a field of the question. A line is left out if one of its fields is empty.
+"""
+
+import functools
+import logging
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from string import Template
+
+from cxr_tasks.core.errors import SetupError, some_of, suggestion
+from cxr_tasks.files.text import read_text, with_lf
+
+logger = logging.getLogger(__name__)
+
+FOLDER = Path(__file__).parent
+
+# <image>, <|image_pad|>, <start_of_image>, [IMG] and their like would be read as the model's own.
+_CONTROL_TOKEN = re.compile(r"<[|\uff5c/]{0,2}[A-Za-z][\w\u2581]*[|\uff5c]?>|\[/?(?:IMG\w*|INST)\]")
+_IMAGE_MARKER = "<image>"
+_OPTIONAL_FIELDS = {"images", "prior_report", "indication", "technique", "comparison", "box_format"}
+_EMPTY_LINES = re.compile(r"\n{3,}")
+
+
+@dataclass(frozen=True)
+class Wording:
+    text: str
+    path: Path | None = None  # None: one of ours
+
+    @property
+    def source(self) -> str:
+        return str(self.path or "The protocol's template")
+
+    def filled(self, fields: Mapping[str, str]) -> str:
+        lines = []
+        for number, line in enumerate(map(Template, self.text.split("\n")), start=1):
+            names = line.get_identifiers()
+            if unknown := [name for name in names if name not in fields]:
+                known = some_of([f"${name}" for name in fields], shown=20) or "none"
+                raise SetupError(
+                    f"{self.source}, line {number}: this task has no field ${unknown[0]}."
+                    f"{suggestion(unknown[0], fields)} Its fields: {known}."
+                )
+            if all(fields[name] for name in names):
+                lines.append(line.safe_substitute(fields))
+        prompt = _EMPTY_LINES.sub("\n\n", "\n".join(lines)).strip()
+        if not prompt:
+            raise SetupError(
+                f"{self.source} gives an empty prompt, because a line is left out when one of its "
+                "fields is empty. Put the instruction on a line of its own."
+            )
+        return prompt
+
+
+def wordings(
+    names: Iterable[str], replacements: Path | None = None, own: Mapping[str, str] | None = None
+) -> dict[str, Wording]:
+    """Find the named templates, among a protocol's `own` and ours.
+
+    A file of `replacements` replaces all of them, and a folder those that its files are named for.
+    """
+    names, known = sorted(names), {**_built_in(), **(own or {})}
+    if lacking := [name for name in names if name not in known]:
+        raise SetupError(f"There is no template {lacking[0]}. Add it to the protocol's templates.")
+    theirs: Mapping[str, Path] = {}
+    if replacements:
+        is_folder = replacements.is_dir()
+        theirs = (
+            _in_folder(replacements, known) if is_folder else dict.fromkeys(names, replacements)
+        )
+    return {
+        name: _theirs(theirs[name], name, known[name]) if name in theirs else Wording(known[name])
+        for name in names
+    }
+
+
+def quoted(text: str) -> str:
+    """A report's text as it may enter a prompt."""
+    return " ".join(_CONTROL_TOKEN.sub(" ", text).split())
+
+
+@functools.cache
+def _built_in() -> dict[str, str]:
+    return {file.stem: file.read_text("utf-8").strip() for file in FOLDER.glob("*.txt")}
+
+
+def _theirs(path: Path, name: str, replaced: str) -> Wording:
+    text = with_lf(read_text(path)).rstrip()
+    if not text:
+        raise SetupError(f"The prompt template {path} is empty. Write the prompt into it.")
+    if _IMAGE_MARKER in text:
+        raise SetupError(
+            f"The prompt template {path} holds {_IMAGE_MARKER}. Remove it: each back end gets "
+            "the markers that it needs."
+        )
+    lacking = set(Template(replaced).get_identifiers()) - {*Template(text).get_identifiers()}
+    if needed := sorted(lacking - _OPTIONAL_FIELDS):
+        raise SetupError(
+            f"{path} replaces {name}.txt but has no ${needed[0]}, so it would ask no question. "
+            "Add it, or put the file in a folder, under the name of the template that it is for."
+        )
+    if "box_format" in lacking:
+        logger.warning("%s has no $box_format, so it must itself say how to write boxes.", path)
+    return Wording(text, path)
+
+
+def _in_folder(folder: Path, names: Iterable[str]) -> dict[str, Path]:
+    ours = sorted(f"{name}.txt" for name in names)
+    files = [path for path in sorted(folder.iterdir()) if not path.name.startswith(".")]
+    texts = [path for path in files if path.suffix.lower() == ".txt"]
+    for path in texts:
+        if path.name.lower() not in ours:
+            cure = suggestion(path.name, ours) or f" The templates are {', '.join(ours)}."
+            raise SetupError(f"{path} replaces no template.{cure}")
+    if not texts:
+        raise SetupError(f"{folder} holds no template. Copy one from {FOLDER}, and edit it.")
+    return {path.stem.lower(): path for path in texts}

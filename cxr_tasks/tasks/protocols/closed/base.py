@@ -1,0 +1,157 @@
+"""What closed questions share: blocks that no blind model can gain from, and their letters.
+
+The questions of a block read alike, and each of its options is right in exactly one of them.
+"""
+
+import logging
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import islice, permutations
+from string import ascii_uppercase
+from typing import ClassVar, TypeVar
+
+from cxr_tasks.core.dataset import Release
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.records import Given, Image, Question, Study
+from cxr_tasks.tasks.protocols.base import (
+    Funnel,
+    TaskProtocol,
+    check_size,
+    frontal,
+    question_on,
+    shuffled,
+    tally,
+)
+from cxr_tasks.tasks.protocols.closed.facts import in_order
+
+logger = logging.getLogger(__name__)
+
+Drawn = TypeVar("Drawn")
+
+
+@dataclass(frozen=True)
+class Case:
+    """A question that has yet to get its letters."""
+
+    study: Study
+    answer: str
+    part: str
+    topic: str = ""
+    fields: Mapping[str, str] = field(default_factory=dict)
+    images: tuple[Image, ...] = ()  # empty: its frontal image
+    given: tuple[Given, ...] = (Given.FRONTAL,)
+
+
+@dataclass(frozen=True)
+class Block:
+    cases: Sequence[Case]
+    options: tuple[str, ...] = ()  # empty: the answers of its cases
+
+
+@dataclass(frozen=True)
+class Sized(TaskProtocol):
+    size: int | None = None  # the most questions to ask
+
+    template: ClassVar[str]
+
+    def __post_init__(self) -> None:
+        check_size(self.size)
+
+    @property
+    def identity(self) -> str:
+        return f"{self.template}.1"
+
+    def _drawn(
+        self, questions: Iterable[Question], release: Release, funnel: Funnel
+    ) -> list[Question]:
+        drawn = list(islice(questions, self.size))
+        if not drawn:
+            raise SetupError(
+                f"{release.source} gives no question for the protocol {self.template}: it has "
+                f"{tally(funnel.counts)}. That needs {self._needs}."
+            )
+        funnel.counts["questions"] = len(drawn)
+        if self.size and len(drawn) < self.size:
+            logger.warning(
+                "%s: %s is too small for %s balanced questions. It gives %s.",
+                self.template,
+                release.source,
+                f"{self.size:,}",
+                f"{len(drawn):,}",
+            )
+        return drawn
+
+    @property
+    @abstractmethod
+    def _needs(self) -> str: ...
+
+
+@dataclass(frozen=True)
+class Closed(Sized):
+    parser = "choice"
+
+    def pose(self, release: Release, funnel: Funnel) -> list[Question]:
+        return self._drawn(self._lettered(self._blocks(release, funnel)), release, funnel)
+
+    @abstractmethod
+    def _blocks(self, release: Release, funnel: Funnel) -> Iterable[Block]: ...
+
+    def _lettered(self, blocks: Iterable[Block]) -> Iterator[Question]:
+        used: Counter[tuple[object, ...]] = Counter()
+        for block in blocks:
+            options = _least_used_order(block, used)
+            lettered = dict(zip(options, ascii_uppercase, strict=False))
+            listed = "\n".join(f"{letter}. {text}" for text, letter in lettered.items())
+            for case in shuffled(block.cases, lambda case: (case.study.id, case.part)):
+                used.update(_places(case, options))
+                yield question_on(
+                    case.study,
+                    self.template,
+                    case.images or [frontal(case.study)],
+                    lettered[case.answer],
+                    part=case.part,
+                    fields={**case.fields, "options": listed},
+                    options=options,
+                    topic=case.topic,
+                    given=case.given,
+                )
+
+
+def labelled(release: Release, funnel: Funnel) -> list[Study]:
+    studies = funnel.with_frontal(release.studies)
+    studies = funnel.keep("with labels", studies, lambda study: in_order(study.labels))
+    return shuffled(studies, lambda study: study.id)
+
+
+def one_of_each(cases: Iterable[Case], answers: Sequence[str]) -> list[Block]:
+    """As many blocks as the rarest answer allows."""
+    pools: dict[str, list[Case]] = {answer: [] for answer in answers}
+    for case in shuffled(cases, lambda case: (case.part, case.study.id)):
+        pools[case.answer].append(case)
+    return [Block(block) for block in zip(*pools.values(), strict=False)]
+
+
+def in_turn(queues: Iterable[Sequence[Drawn]]) -> Iterator[Drawn]:
+    """One from each queue, and so round, until all are spent."""
+    queues = list(queues)
+    for turn in range(max(map(len, queues), default=0)):
+        yield from (queue[turn] for queue in queues if turn < len(queue))
+
+
+def _least_used_order(block: Block, used: Counter[tuple[object, ...]]) -> tuple[str, ...]:
+    options = block.options or {case.answer for case in block.cases}
+    seed = min(case.study.id for case in block.cases)
+
+    def wear(order: tuple[str, ...]) -> list[int]:
+        counts = [[used[place] for place in _places(case, order)] for case in block.cases]
+        return [sum(column) for column in zip(*counts, strict=True)]
+
+    return min(permutations(shuffled(options, lambda text: (seed, text))), key=wear)
+
+
+def _places(case: Case, order: tuple[str, ...]) -> list[tuple[object, ...]]:
+    """What is to be spread evenly, the most important first."""
+    place = (len(order), order.index(case.answer))
+    return [place, (case.topic, case.answer, place), (case.answer, place)]

@@ -1,0 +1,75 @@
+"""One image and a phrase or a finding's name in, its boxes out."""
+
+from dataclasses import dataclass
+
+from cxr_tasks.core import references
+from cxr_tasks.core.dataset import Release
+from cxr_tasks.core.records import Finding, Question, Study
+from cxr_tasks.core.signature import digest
+from cxr_tasks.datasets.frames import in_order
+from cxr_tasks.tasks.prompts import quoted
+from cxr_tasks.tasks.protocols.base import (
+    Funnel,
+    TaskProtocol,
+    check_size,
+    frontal,
+    question_on,
+    shuffled,
+)
+
+
+@dataclass(frozen=True)
+class Grounding(TaskProtocol):
+    by_label: bool = False  # localisation, which names the finding but not where it is
+    size: int | None = None  # the most questions to ask
+
+    parser = "boxes"
+
+    def __post_init__(self) -> None:
+        check_size(self.size)
+
+    @property
+    def identity(self) -> str:
+        return f"{self._template}.1"
+
+    @property
+    def _template(self) -> str:
+        return "locate" if self.by_label else "phrase"
+
+    def pose(self, release: Release, funnel: Funnel) -> list[Question]:
+        studies = funnel.with_frontal(release.studies)
+        noun = "finding" if self.by_label else "phrase"
+        studies = funnel.keep(f"with a boxed {noun}", studies, self._by_phrase)
+        asked = [
+            self._ask(study, phrase, findings)
+            for study in studies
+            for phrase, findings in self._by_phrase(study).items()
+        ]
+        funnel.counts[f"{noun}s in them"] = len(asked)
+        if self.size and self.size < len(asked):
+            funnel.counts["drawn"] = self.size
+        return shuffled(asked, lambda question: question.id)[: self.size]
+
+    def _by_phrase(self, study: Study) -> dict[str, list[Finding]]:
+        """Findings that would be asked about in the same words make one question."""
+        groups: dict[str, list[Finding]] = {}
+        for finding in study.grounded:
+            phrase = quoted((finding.label or "").lower() if self.by_label else finding.text)
+            if phrase and finding.boxes:
+                groups.setdefault(phrase, []).append(finding)
+        return groups
+
+    def _ask(self, study: Study, phrase: str, findings: list[Finding]) -> Question:
+        boxes = in_order(box for finding in findings for box in finding.boxes)
+        return question_on(
+            study,
+            self._template,
+            [frontal(study)],
+            references.of_boxes(boxes),
+            part=phrase if self.by_label else digest(phrase)[:8],  # an id never quotes a report
+            fields={"phrase": phrase},
+            topic=min(finding.label or "" for finding in findings),
+        )
+
+
+PROTOCOLS = {"phrase": Grounding(), "locate": Grounding(by_label=True)}

@@ -1,0 +1,88 @@
+"""Questions in text alone: the Chinese language sets, and tables of the same kinds."""
+
+import re
+from dataclasses import dataclass
+from string import ascii_uppercase
+
+from cxr_tasks.answers import PARSERS, Setting
+from cxr_tasks.answers.chinese.entities import TYPES
+from cxr_tasks.core import references
+from cxr_tasks.core.dataset import Release
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.records import Facts, Item, Question
+from cxr_tasks.datasets.language.items import ORDER
+from cxr_tasks.tasks.protocols.base import Funnel, TaskProtocol
+
+_ANSWERS = ("choice", "choices", "terms", "entities", "report")
+_CHOICES = ("choice", "choices")
+# Narrower than for reports, because these texts hold <E> and </sub> of their own.
+_CONTROL_TOKEN = re.compile(
+    r"</?[|\uff5c][\w\u2581/]{1,40}[|\uff5c]>|</?[A-Za-z]{1,20}_[A-Za-z_\d]{1,30}>|<unused\d{1,4}>"
+    r"|</?(?:image\d{0,2}|img|video|audio|s|bos|eos|pad|unk|think|answer)>"
+    r"|\[/?(?:IMG\w{0,10}|INST)\]"
+)
+
+
+@dataclass(frozen=True)
+class Language(TaskProtocol):
+    """A question that is asked with its options in several orders is resampled as one."""
+
+    answer: str
+    verbatim: bool = False  # the item's text is the whole prompt, as its publisher wrote it
+
+    has_images = False
+
+    def __post_init__(self) -> None:
+        if self.answer not in _ANSWERS:
+            raise ValueError(f"the answer must be one of {', '.join(_ANSWERS)}")
+
+    @property
+    def identity(self) -> str:
+        return f"language-{self.answer}.1"
+
+    @property
+    def parser(self) -> str:
+        return f"zh-{self.answer}"
+
+    def pose(self, release: Release, funnel: Funnel) -> list[Question]:
+        items = funnel.keep("with a question", release.items, lambda item: _quoted(item.text))
+        if not release.submit:
+            items = funnel.keep("with a reference", items, lambda item: item.reference.strip())
+        return [self._ask(item, release) for item in items]
+
+    def _ask(self, item: Item, release: Release) -> Question:
+        if self.answer in _CHOICES and not 2 <= len(item.options) <= len(ascii_uppercase):
+            raise SetupError(
+                f"{release.source}: {item.id} has {len(item.options)} options. Give 2 to 26 in the "
+                "column 'options', separated by |."
+            )
+        try:
+            read = PARSERS[self.parser].read_reference(item.reference, Setting(item.options))
+        except ValueError as error:
+            raise SetupError(
+                f"{release.source}: the reference of {item.id} must be {error}."
+            ) from None
+        reports = (read.names or ()) if self.answer == "report" else ()
+        family, is_reordered, _ = item.id.partition(ORDER)
+        return Question(
+            id=item.id,
+            template=f"language-{'verbatim' if self.verbatim else self.answer}",
+            fields={"question": _quoted(item.text), "options": _quoted(self._listed(item))},
+            images=(),
+            # In one spelling, so that a key signs alike however it was typed.
+            reference=references.of_names(reports) if len(reports) > 1 else read.text,
+            patient=family if is_reordered else None,
+            facts=Facts(options=item.options, given=()),
+        )
+
+    def _listed(self, item: Item) -> str:
+        if self.answer in _CHOICES:
+            return "\n".join(map("{}. {}".format, ascii_uppercase, item.options))
+        return "\uff1b".join(item.options or (TYPES if self.answer == "entities" else ()))
+
+
+def _quoted(text: str) -> str:
+    return _CONTROL_TOKEN.sub(" ", text.replace("\ufeff", "")).strip()
+
+
+PROTOCOLS = {f"language-{answer}": Language(answer) for answer in _ANSWERS}

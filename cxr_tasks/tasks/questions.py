@@ -1,0 +1,184 @@
+"""From a task's dataset to its questions, with the count after each filter."""
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from cxr_tasks import images
+from cxr_tasks.core.dataset import Reader, Release, Request
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.options import Control, Options, control_named
+from cxr_tasks.core.records import Question
+from cxr_tasks.core.signature import Signature, digest
+from cxr_tasks.files.spellings import SPREADSHEET_ERROR
+from cxr_tasks.images import ImageError, ImageInfo
+from cxr_tasks.tasks import controls
+from cxr_tasks.tasks.protocols.base import Funnel, tally
+from cxr_tasks.tasks.registry import Task
+
+logger = logging.getLogger(__name__)
+
+_NAMED_IMAGES = 3
+
+Releases = dict[tuple[Reader, Request], Release]
+
+
+@dataclass(frozen=True)
+class QuestionSet:
+    questions: Sequence[Question]
+    counts: Mapping[str, int]  # how many are left after each filter, in order
+    signature: Signature
+    release: Release
+    unsharded: Sequence[Question] = ()  # in a shard, the questions of all shards
+
+    @property
+    def whole(self) -> tuple[int, str] | None:
+        """In a shard, the size and a hash of the set that it was cut from."""
+        parts = [(question.id, question.reference) for question in self.unsharded]
+        return (len(parts), digest(parts)) if parts else None
+
+    def summary(self) -> str:
+        return tally(self.counts)
+
+
+def pose(
+    task: Task, options: Options, *, download: bool = True, releases: Releases | None = None
+) -> QuestionSet:
+    """Images are not checked here, unless the options say to skip the bad ones.
+
+    `releases` keeps what has been read, for the other tasks of the same command.
+    """
+    protocol = task.protocol.with_options(options)
+    request = Request(options.manifest, download, options.references, protocol.image_ids)
+    releases = {} if releases is None else releases
+    if (task.reader, request) not in releases:
+        releases[task.reader, request] = _read(task.reader, request)
+    release = releases[task.reader, request]
+    funnel = Funnel(dict(release.counts) or {_unit(release): _size(release)})
+    benchmark = {"data": release.name, "protocol": protocol.identity}
+    if protocol.has_images:
+        benchmark["pixels"] = str(images.VERSION)
+    if _is_partial(release):
+        benchmark["copy"] = "partial"
+    asked = protocol.pose(release, funnel)
+    _refuse_failed_formulas(asked, release)
+    if protocol.has_images and control_named(options.control) is Control.SHUFFLED:
+        asked = _with_donors(asked, task, options)
+    if options.limit:
+        asked = asked[: options.limit]
+        funnel.counts["within cxr_limit"] = len(asked)
+    posed = QuestionSet(asked, funnel.counts, Signature(benchmark, protocol.condition), release)
+    if options.skip_bad_images:
+        posed = _without_bad_images(posed)
+    if not posed.questions:
+        raise SetupError(
+            f"{task.name} has no study to ask about: {release.source} has {posed.summary()}."
+        )
+    return _shard_of(posed, task, *options.shard) if options.shard else posed
+
+
+def _refuse_failed_formulas(questions: Iterable[Question], release: Release) -> None:
+    for question in questions:
+        for name, text in (("reference", question.reference), *question.fields.items()):
+            if SPREADSHEET_ERROR.fullmatch(text):
+                raise SetupError(
+                    f"{question.id}, of {release.source}, has {text} as its {name}. A spreadsheet "
+                    "writes that over a text that starts with -, + or =. Restore the text, or "
+                    "empty the cell."
+                )
+
+
+def _shard_of(posed: QuestionSet, task: Task, number: int, shards: int) -> QuestionSet:
+    """The counts and the signature stay those of the whole set."""
+    if number >= len(posed.questions):
+        raise SetupError(
+            f"{task.name} has {len(posed.questions)} questions, and none for shard {number}. "
+            "Use fewer shards."
+        )
+    return replace(posed, questions=posed.questions[number::shards], unsharded=posed.questions)
+
+
+def _with_donors(whole: list[Question], task: Task, options: Options) -> list[Question]:
+    """Before any limit or shard, so that a question is shown the same images in every run."""
+    sound = _with_good_images(whole, _inspect(whole)[1]) if options.skip_bad_images else whole
+    drawn = controls.donors(sound, task.name) if sound else {}
+    return [replace(question, donors=drawn.get(question.id, ())) for question in whole]
+
+
+def _read(reader: Reader, request: Request) -> Release:
+    release = reader(request)
+    if request.manifest and release.source != request.manifest:
+        logger.warning(
+            "The data is %s, and not your manifest, which only tasks named *_custom read.",
+            release.source,
+        )
+    if _is_partial(release):
+        logger.warning(
+            "%s is a partial copy: it has %s of the %s %s. Its scores cannot be set beside "
+            "those of a whole one.",
+            release.source,
+            f"{_size(release):,}",
+            f"{release.published_size:,}",
+            _unit(release),
+        )
+    return release
+
+
+def _size(release: Release) -> int:
+    return len(release.studies or release.items)
+
+
+def _unit(release: Release) -> str:
+    return "items" if release.items else "studies"
+
+
+def _is_partial(release: Release) -> bool:
+    return _size(release) < (release.published_size or 0)
+
+
+def check_images(questions: Sequence[Question]) -> dict[Path, ImageInfo]:
+    """Each image's own size. A missing or corrupt one stops the run now, not hours into it."""
+    good, bad = _inspect(questions)
+    if bad:
+        raise SetupError(
+            f"{_bad_images(questions, bad)}\nRestore them, or go on without those studies with "
+            "--metadata cxr_skip_bad_images=true, which changes the signature."
+        )
+    return good
+
+
+def _without_bad_images(posed: QuestionSet) -> QuestionSet:
+    _, bad = _inspect(posed.questions)
+    kept = _with_good_images(posed.questions, bad)
+    signature = posed.signature
+    if bad:
+        logger.warning("%s\nGoing on without those studies.", _bad_images(posed.questions, bad))
+        signature = signature.with_benchmark(skipped=str(len(posed.questions) - len(kept)))
+    counts = {**posed.counts, "with readable images": len(kept)}
+    return replace(posed, questions=kept, counts=counts, signature=signature)
+
+
+def _inspect(questions: Iterable[Question]) -> tuple[dict[Path, ImageInfo], dict[Path, ImageError]]:
+    results = images.inspect_all([path for question in questions for path in _files(question)])
+    return (
+        {path: result for path, result in results.items() if isinstance(result, ImageInfo)},
+        {path: result for path, result in results.items() if isinstance(result, ImageError)},
+    )
+
+
+def _with_good_images(questions: Sequence[Question], bad: Mapping[Path, object]) -> list[Question]:
+    return [each for each in questions if not any(path in bad for path in _files(each))]
+
+
+def _files(question: Question) -> list[Path]:
+    return [image.path for image in (*question.images, *question.donors)]
+
+
+def _bad_images(questions: Sequence[Question], bad: Mapping[Path, ImageError]) -> str:
+    affected = len(questions) - len(_with_good_images(questions, bad))
+    lines = [f"{affected:,} of {len(questions):,} studies have a missing or corrupt image:"]
+    lines += [f"  {error}" for error in list(bad.values())[:_NAMED_IMAGES]]
+    if len(bad) > _NAMED_IMAGES:
+        lines.append(f"  and {len(bad) - _NAMED_IMAGES:,} more")
+    return "\n".join(lines)

@@ -1,0 +1,206 @@
+"""From free text or a bare list to the standard names of findings, by the rule labeller's rules."""
+
+import functools
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from cxr_tasks.core.vocabulary import NO_FINDING, standard_name
+from cxr_tasks.text import labeller
+from cxr_tasks.text.finding_phrases import FILLER, NORMAL, PHRASES
+from cxr_tasks.text.labeller.cues import CUES
+from cxr_tasks.text.labeller.sentences import Sentence, split_sentences, with_answers_joined
+from cxr_tasks.text.labeller.terms import Lexicon, Role
+from cxr_tasks.text.labeller.vocabulary import VOCABULARY
+from cxr_tasks.text.labels import Label
+
+IDENTITY = (
+    f"names.1,rules.{labeller.VERSION}"  # raise the first when any text would read differently
+)
+
+_STATEMENT_END = re.compile(r"[;\n|\u3002\uff1b]|(?<=[.!?])\s")
+_ITEM_END = re.compile(r"[,\u3001\uff0c]")
+_ALTERNATIVE = re.compile(r"\b(?:or|nor)\b", re.IGNORECASE)
+_VERDICT = re.compile(r"^no | (?:present|absent)$")
+# In "the others (edema, mass) are absent", the list is the subject.
+_LISTED_SUBJECT = re.compile(
+    r"\b(?:others|findings|conditions|diseases|abnormalities|options),? "
+    r"(?:\(|such as |including |like )([^().;\n]{1,400}?)[),]?(?= (?:are|were)\b)",
+    re.IGNORECASE,
+)
+_WORD = re.compile(r"[^\W_]+")
+_NOTHING = {"none", "nil", "nothing", "negative", "healthy", "unremarkable", "no findings"}
+_UNDECIDED = re.compile(
+    r"\b(?:whether|unsure|not sure|uncertain|unclear|(?:cannot|can't|unable to|hard to"
+    r"|difficult to) (?:\w+ )?(?:tell|say|determine|confirm|assess))\b|\?",
+    re.IGNORECASE,
+)
+_STABLE = ("stable", "unchanged", "similar")
+_ITEM_WORDS = 5
+_NOT_IN_A_NAME = {Role.VERB, Role.NORMAL, Role.NOT, Role.DENIES, Role.DENIES_NEXT, Role.LINK}
+_SPEECH = {"i", "you", "it", "this", "that", "please", "sorry", "what", "thanks"}
+
+
+@dataclass
+class Names:
+    """What a text says of each finding that it names."""
+
+    affirmed: set[str] = field(default_factory=set)
+    doubted: set[str] = field(default_factory=set)
+    denied: set[str] = field(default_factory=set)
+    unknown: set[str] = field(default_factory=set)  # items of a bare list, in their own words
+    says_normal: bool = False
+    is_undecided: bool = False  # it asks, or says that it cannot tell
+
+    @property
+    def named(self) -> set[str]:
+        """A doubted finding counts, so that a hedge is no way to name one for free."""
+        return self.affirmed | self.doubted | self.unknown
+
+    @property
+    def is_understood(self) -> bool:
+        return bool(self.affirmed or self.doubted or self.denied or self.says_normal)
+
+
+def read_names(text: str) -> Names:
+    text = with_answers_joined(text)
+    names, is_list = Names(is_undecided=bool(_UNDECIDED.search(text))), True
+    for part in dict.fromkeys(_parts(text)):
+        if not _read_into(names, part) and (own := _own_name(part)) != "":
+            is_list &= own is not None
+            names.unknown.add(own or "")
+    if not is_list:  # in prose, a short sentence is no name
+        names.unknown.clear()
+    return names
+
+
+def standardised(labels: Iterable[str]) -> tuple[str, ...]:
+    """The names that a list of labels stands for. One that we do not know stays as it is."""
+    return tuple(sorted({name for label in labels for name in _names_of(label)}))
+
+
+@functools.lru_cache(maxsize=4096)
+def _names_of(label: str) -> frozenset[str]:
+    names = Names()
+    if _read_into(names, label):
+        return frozenset(names.named)
+    return frozenset(filter(None, [_plain(label)]))
+
+
+@functools.cache
+def _lexicon() -> Lexicon:
+    return Lexicon(VOCABULARY | CUES, PHRASES)
+
+
+@functools.cache
+def _normal_phrases() -> Lexicon:
+    return Lexicon(NORMAL)
+
+
+def _parts(text: str) -> Iterator[str]:
+    """Each statement, or its items where they stand alone: "edema, no effusion, mass"."""
+    text = _LISTED_SUBJECT.sub(lambda listed: re.sub(",(?: and| or)?", " and", listed[1]), text)
+    for statement in dict.fromkeys(_STATEMENT_END.split(text)):
+        items = _ITEM_END.split(statement)
+        is_bare = len(items) > 1 and all(len(item.split()) <= _ITEM_WORDS for item in items)
+        if is_bare and (all(map(_has_own_verdict, items)) or not _are_one_statement(items)):
+            yield from items
+        else:
+            yield statement
+
+
+def _has_own_verdict(item: str) -> bool:
+    """As both of "no pneumothorax, cardiomegaly present" have."""
+    if _is_nothing(item):
+        return True
+    roles = {term.role for term in _lexicon().find_terms(_words(item))}
+    return Role.FINDING in roles and Role.OR not in roles and bool(_VERDICT.search(_plain(item)))
+
+
+def _are_one_statement(items: list[str]) -> bool:
+    """A denial reaches over the items after it. Only a bare "no X" inside a list stands alone."""
+    if _has_verb(items[-1]):
+        return True
+    if _is_nothing(items[0]):
+        return False
+    later = (item for item in dict.fromkeys(items[1:]) if not _plain(item).startswith("no "))
+    return any(map(_ALTERNATIVE.search, items)) or any(map(_denies_next, [items[0], *later]))
+
+
+def _denies_next(item: str) -> bool:
+    words = _words(item)
+    terms = _lexicon().find_terms(words)
+    return any(term.role is Role.DENIES_NEXT and term.stop < len(words) for term in terms)
+
+
+def _has_verb(item: str) -> bool:
+    """As the last of "edema, mass and fracture are absent" has."""
+    terms = _lexicon().find_terms(_words(item))
+    return any(term.role in (Role.VERB, Role.DENIES) for term in terms)
+
+
+def _read_into(names: Names, part: str) -> bool:
+    """Whether anything in it was understood."""
+    if _is_nothing(part):
+        names.says_normal = True
+        return True
+    if name := standard_name(_plain(part)):
+        names.affirmed.add(name)
+        return True
+    by_label = {
+        Label.POSITIVE: names.affirmed,
+        Label.UNCERTAIN: names.doubted,
+        Label.NEGATIVE: names.denied,
+    }
+    mentions = list(labeller.find_mentions(part, _lexicon()))
+    for mention in mentions:
+        # To the labeller, a stable heart may be an enlarged one. The text does not name that.
+        if mention.label is not Label.UNCERTAIN or not _is_of_a_stable_size(part, mention):
+            by_label[mention.label].add(mention.finding)
+    roles = [term.role for term in _normal_phrases().find_terms(_words(part))]
+    answer = part.rpartition(":")[2]
+    is_normal = roles[:1] == [Role.NORMAL] and _plain(answer) not in ("no", "false")
+    is_normal |= not mentions and _is_nothing(answer)
+    names.says_normal |= is_normal
+    return bool(mentions) or is_normal
+
+
+def _is_of_a_stable_size(text: str, mention: labeller.Mention) -> bool:
+    """The size stands at one end of its mention, and the mentions in a long list overlap."""
+    reach = max(map(len, _STABLE))
+    opening = text[mention.start : mention.start + reach]
+    ending = text[max(mention.end - reach, 0) : mention.end]
+    return opening.lower().startswith(_STABLE) or ending.lower().endswith(_STABLE)
+
+
+def _is_nothing(part: str) -> bool:
+    plain = _plain(part)
+    return plain in _NOTHING or standard_name(plain) == NO_FINDING
+
+
+def _own_name(part: str) -> str | None:
+    """The item as a name; empty if it names nothing, and None if it is prose."""
+    item = part.rpartition(":")[2]
+    plain, words = _plain(item).split(), _words(item)
+    terms = _lexicon().find_terms(words)
+    if len(plain) > _ITEM_WORDS or _SPEECH & {*plain}:
+        return None
+    if any(term.role in _NOT_IN_A_NAME or term.role is Role.FINDING for term in terms):
+        return None if any(term.role is Role.VERB for term in terms) else ""
+    cued = {
+        word.text
+        for term in terms
+        if term.role not in (Role.OTHER_CONDITION, Role.OTHER_ANATOMY)
+        for word in words[term.first : term.stop]
+    }
+    has_noun = any(not (word in cued or word in FILLER or word.isdigit()) for word in plain)
+    return " ".join(plain) if has_noun else ""
+
+
+@functools.lru_cache(maxsize=16)  # several rules in turn read the same item
+def _words(text: str) -> Sentence:
+    return [word for sentence in split_sentences(text) for word in sentence]
+
+
+def _plain(text: str) -> str:
+    return " ".join(_WORD.findall(text.casefold()))

@@ -1,0 +1,276 @@
+"""Decides which findings each cue reaches.
+
+A sentence is cut into clauses, and a clause into phrases at its commas and each "and". No cue
+leaves its clause, and a cue passes to another phrase only where the two read as one list.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from cxr_tasks.text.labeller.terms import Role, Term
+from cxr_tasks.text.labels import Label
+
+_LEADING_CUES = {
+    Role.DENIES_NEXT: Label.NEGATIVE,
+    Role.NOT: Label.NEGATIVE,
+    Role.DOUBTS_NEXT: Label.UNCERTAIN,
+    Role.SUPPOSES_NEXT: Label.UNMENTIONED,
+}
+_TRAILING_CUES = {
+    Role.DENIES_PREVIOUS: Label.NEGATIVE,
+    Role.SUPPOSES_PREVIOUS: Label.UNMENTIONED,
+}
+_TWO_WAY_CUES = {
+    Role.DENIES: Label.NEGATIVE,
+    Role.REMOVES: Label.NEGATIVE,
+    Role.DOUBTS: Label.UNCERTAIN,
+}
+_FORWARD_CUES = _LEADING_CUES | _TWO_WAY_CUES
+_ANSWERS = {
+    **_FORWARD_CUES,
+    **_TRAILING_CUES,
+    Role.NORMAL: Label.NEGATIVE,
+    Role.BORDERLINE: Label.UNCERTAIN,
+    Role.ASSERTS: Label.POSITIVE,
+    Role.STABLE: Label.POSITIVE,
+    Role.LARGE: Label.POSITIVE,
+    Role.CHANGE: Label.POSITIVE,
+    Role.PSEUDO_NEGATION: Label.POSITIVE,
+}
+_CONDITIONS = {Role.FINDING, Role.OTHER_CONDITION}
+_STATEMENT_OPENERS = {
+    Role.ASSERTS,
+    Role.NORMAL,
+    Role.ARTICLE,
+    Role.CHANGE,
+    Role.DOUBTS,
+    Role.DOUBTS_NEXT,
+}
+_WEAK_SCOPES = {Label.UNCERTAIN, Label.POSITIVE}
+_REACH_WORDS = 14  # bounds a cue in text that has no punctuation
+_NEAR_WORDS = 3
+
+
+@dataclass(slots=True)
+class _Phrase:
+    joiner: Role | None = None
+    terms: list[Term] = field(default_factory=list)
+    roles: set[Role] = field(default_factory=set)
+    ends_in_or: bool = False  # an "or" is still to come in the list that this phrase belongs to
+
+
+@dataclass(slots=True)
+class _Scope:
+    """The stretch of a clause that a leading cue governs."""
+
+    cue: Term
+    label: Label
+    last_word: int
+    has_condition: bool = False
+    has_verb: bool = False  # after a condition, which completes it: "no effusion is seen"
+
+
+def assign_labels(terms: list[Term], word_count: int) -> None:
+    """Gives every finding among one sentence's terms its label."""
+    if terms[-1].role is Role.DENIES_NEXT and _is_answer(terms, word_count):
+        terms[-1].role = Role.DENIES_PREVIOUS
+    _answer_headings(terms, word_count)
+    for clause in _clauses(terms):
+        _apply_trailing_cues(clause)
+        _apply_leading_cues(clause)
+    _doubt_alternatives(terms)
+    for term in terms:
+        if term.label is None and term.role is Role.FINDING:
+            term.label = term.uncued_label
+
+
+def _label(findings: list[Term], label: Label) -> None:
+    for finding in findings:
+        if finding.label is None:
+            finding.label = label
+
+
+def _is_answer(terms: list[Term], word_count: int) -> bool:
+    """Whether the sentence ends in one word after a finding, as in the table row "Edema | no"."""
+    *others, last = terms
+    is_last_word = last.first + 1 == word_count
+    return is_last_word and bool(others) and others[-1].stop == last.first
+
+
+def _answer_headings(terms: list[Term], word_count: int) -> None:
+    """Labels the finding in "Edema: absent" by the first telling word after the colon."""
+    names: list[Term] = []  # findings that are a heading if a colon follows
+    heading: list[Term] = []
+    is_bare = True  # "Small effusion:" and "No effusion:" are statements, not headings
+    for term in terms:
+        if term.role is Role.COLON:
+            heading, names, is_bare = names, [], True
+            if term.stop == word_count:
+                _label(heading, Label.UNMENTIONED)
+        elif term.role is Role.FINDING:
+            if heading and heading[-1].finding == term.finding:
+                _label(heading, Label.UNMENTIONED)
+            heading = []
+            if is_bare:
+                names.append(term)
+        elif term.role in _ANSWERS:
+            _label(heading, _ANSWERS[term.role])
+            heading, names, is_bare = [], [], bool(heading)
+        elif term.role in (Role.COMMA, Role.NEW_CLAUSE):
+            names, is_bare = [], True
+
+
+def _clauses(terms: list[Term]) -> Iterator[list[_Phrase]]:
+    clause = [_Phrase()]
+    previous: Term | None = None
+    for term in terms:
+        if term.role is Role.NEW_CLAUSE:
+            yield _mark_lists(clause)
+            clause = [_Phrase()]
+        elif term.role in (Role.COMMA, Role.AND):
+            clause.append(_Phrase(term.role))
+        else:
+            if previous and _runs_on(previous, term):
+                clause.append(_Phrase())
+            clause[-1].terms.append(term)
+            clause[-1].roles.add(term.role)
+        previous = term
+    yield _mark_lists(clause)
+
+
+def _runs_on(previous: Term, term: Term) -> bool:
+    """Whether a full stop is missing, as in "no pneumothorax small effusion"."""
+    return (
+        previous.role is Role.FINDING
+        and previous.stop == term.first
+        and term.role in (Role.ASSERTS, Role.ARTICLE, Role.STABLE)
+    )
+
+
+def _mark_lists(clause: list[_Phrase]) -> list[_Phrase]:
+    or_follows = False
+    for phrase in reversed(clause):
+        for term in reversed(phrase.terms):
+            if term.role is Role.OR:
+                or_follows = True
+            elif term.role in _LEADING_CUES or term.role is Role.LINK:
+                or_follows = False  # that "or" belongs to the list which this word opens
+        phrase.ends_in_or = or_follows and phrase.joiner is Role.COMMA
+    return clause
+
+
+def _apply_trailing_cues(clause: list[_Phrase]) -> None:
+    """Handles "A and B have resolved". A cue that found its findings is then a plain verb."""
+    candidates: list[Term] = []
+    for phrase in clause:
+        in_list = phrase.joiner is Role.AND or phrase.ends_in_or
+        own_from = len(candidates)
+        for term, following in zip(phrase.terms, [*phrase.terms[1:], None], strict=False):
+            if term.role is Role.FINDING:
+                candidates.append(term)
+            elif (label := _trailing_label(term, following)) is not None:
+                has_own = len(candidates) > own_from
+                reached = candidates if in_list or not has_own else candidates[own_from:]
+                if term.role is Role.REMOVES:
+                    reached = [found for found in reached if found.finding == "Support Devices"]
+                if reached and (has_own or _stands_alone(phrase)):
+                    _label([f for f in reached if term.first - f.stop <= _REACH_WORDS], label)
+                    term.role = Role.VERB
+                candidates, own_from = [], 0
+            elif term.role in _LEADING_CUES:
+                candidates, own_from = [], 0
+        if Role.VERB in phrase.roles and len(candidates) > own_from:
+            candidates = []
+
+
+def _stands_alone(phrase: _Phrase) -> bool:
+    """Whether the phrase names nothing itself, as the second in "the effusion, now resolved"."""
+    return phrase.roles.isdisjoint({*_CONDITIONS, Role.OTHER_ANATOMY, Role.ASSERTS, Role.ARTICLE})
+
+
+def _trailing_label(term: Term, following: Term | None) -> Label | None:
+    if term.role in _TRAILING_CUES:
+        return _TRAILING_CUES[term.role]
+    if term.role not in _TWO_WAY_CUES:
+        return None
+    is_adjective = (
+        following is not None
+        and following.role in (*_CONDITIONS, Role.ASSERTS, Role.OTHER_ANATOMY)
+        and following.first - term.stop <= 1
+    )
+    return None if is_adjective else _TWO_WAY_CUES[term.role]
+
+
+def _apply_leading_cues(clause: list[_Phrase]) -> None:
+    scope: _Scope | None = None
+    for phrase in clause:
+        if scope and not phrase.ends_in_or and _ends_list(scope, phrase):
+            scope = None
+        for term in phrase.terms:
+            if scope:
+                scope = _advance(scope, term)
+            if (label := _FORWARD_CUES.get(term.role)) is not None and _yields(scope, label):
+                scope = _Scope(term, label, term.stop + _REACH_WORDS)
+
+
+def _yields(scope: _Scope | None, label: Label) -> bool:
+    """In "no opacity concerning for pneumonia", the first cue holds."""
+    return scope is None or scope.label in _WEAK_SCOPES or label is Label.NEGATIVE
+
+
+def _advance(scope: _Scope, term: Term) -> _Scope | None:
+    """Applies the scope to its next term; None once it has ended."""
+    if term.first > scope.last_word or term.role is Role.PSEUDO_NEGATION:
+        return None
+    if term.is_statement and scope.has_condition and scope.cue.first < term.first:
+        return None
+    if term.role in _CONDITIONS:
+        if scope.cue.role is not Role.REMOVES or term.finding == "Support Devices":
+            _label([term], term.uncued_label if scope.label is Label.POSITIVE else scope.label)
+        scope.has_condition = True
+        scope.last_word = term.stop + _REACH_WORDS
+    elif term.role is Role.VERB:
+        scope.has_verb = scope.has_condition
+    elif term.role is Role.CHANGE and scope.label is Label.NEGATIVE and not scope.has_condition:
+        scope.label = Label.POSITIVE  # "no change in" says that what follows is still there
+    return scope
+
+
+def _ends_list(scope: _Scope, phrase: _Phrase) -> bool:
+    """Whether the phrase makes a statement of its own, and so is not the scope's next item."""
+    if scope.has_verb or scope.cue.role is Role.NOT or phrase.joiner is None:
+        return True
+    if Role.STABLE in phrase.roles:
+        return True
+    if scope.cue.role is Role.REMOVES:
+        return Role.VERB in phrase.roles
+    if phrase.joiner is Role.AND and (scope.label is Label.UNCERTAIN or Role.VERB in phrase.roles):
+        return Role.VERB in phrase.roles
+    if Role.LARGE in phrase.roles and not phrase.roles.isdisjoint({Role.ASSERTS, Role.VERB}):
+        return True
+    return bool(phrase.terms) and phrase.terms[0].role in _STATEMENT_OPENERS
+
+
+def _doubt_alternatives(terms: list[Term]) -> None:
+    """Makes both sides of "A or B" and "A versus B" uncertain."""
+    previous: Term | None = None  # the condition just named
+    choice: Term | None = None
+    for term in terms:
+        if term.role in _CONDITIONS:
+            if choice and term.first - choice.stop <= _NEAR_WORDS:
+                _doubt(term)
+            previous, choice = term, None
+        elif term.role is Role.VERSUS or (
+            term.role is Role.OR and previous and term.first - previous.stop <= 1
+        ):
+            if previous:
+                _doubt(previous)
+            choice = term
+        elif term.role in (Role.NEW_CLAUSE, Role.COLON):
+            previous = choice = None
+
+
+def _doubt(condition: Term) -> None:
+    # Whichever alternative is true, something opaque or some device is there.
+    if condition.finding not in ("Lung Opacity", "Support Devices"):
+        _label([condition], Label.UNCERTAIN)

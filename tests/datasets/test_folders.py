@@ -1,0 +1,118 @@
+import os
+import zipfile
+
+import pytest
+
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.datasets import folders
+from cxr_tasks.files.large_tables import read_rows
+from cxr_tasks.files.tables import read_table
+from support.trees.parts import read
+
+SET = folders.Download("my-set", "My Set", "its home")
+
+
+@pytest.fixture
+def lay_out(tmp_path, monkeypatch):
+    monkeypatch.setenv("CXR_DATA_MY_SET", str(tmp_path))
+
+    def surveyed(*names):
+        for name in names:
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_text(name)
+        return SET.survey()
+
+    return surveyed
+
+
+@pytest.mark.parametrize(
+    "name", ["padchest", "padchest-gr", "chexpert", "chexpert-plus", "nih", "rsna", "cxr-al14"]
+)
+def test_no_copy_says_where_to_get_one_and_where_to_put_it(name, tmp_path, monkeypatch):
+    with pytest.raises(
+        SetupError, match=r"CXR_DATA is not set\. Get it from .*https://.*CXR_DATA_"
+    ):
+        read(name)
+    monkeypatch.setenv("CXR_DATA", str(tmp_path))
+    with pytest.raises(SetupError, match=f"is not a folder.* named {name.removesuffix('-plus')} "):
+        read(name)
+
+
+def test_the_topmost_file_wins_in_any_case_and_packing(lay_out, tmp_path, caplog):
+    copy = lay_out("a/b/t.csv", "z/T.CSV.gz", ".old/t.csv", "__MACOSX/t.csv", "1/2/3/4/u.csv.zip")
+    assert copy.require("t.csv") == tmp_path / "z" / "T.CSV.gz"
+    assert copy.require("u*.csv").name == "u.csv.zip"
+    assert not caplog.text
+    assert lay_out("y/t.csv").require("t.csv") == tmp_path / "y" / "t.csv"
+    assert "and not" in caplog.text
+
+
+def test_an_archive_that_was_not_unpacked_is_named(lay_out):
+    with pytest.raises(SetupError, match=r"has no t\.csv of My Set.*If it is in all\.zip, unpack"):
+        lay_out("all.zip", "1/2/3/4/5/t.csv").require("t.csv")
+
+
+def test_folders_of_single_studies_are_not_walked(lay_out, tmp_path, monkeypatch):
+    monkeypatch.setattr(folders, "_MOST_INNER_FOLDERS", 3)
+    each_study = [f"many/{number}/t.csv" for number in range(4)]
+    copy = lay_out(*each_study, "p10/t.csv", "CXR2_IM-1/t.csv", "CXR8/u.csv")
+    assert list(copy.folders) == [tmp_path, tmp_path / "CXR8", tmp_path / "many"]
+    assert copy.holding(["2/t.csv", "9/t.csv"]) == [tmp_path / "many"]
+
+
+def test_thousands_of_images_hide_no_table_and_no_folder(lay_out, tmp_path):
+    names = [f"{number}.png" for number in range(1100)]
+    copy = lay_out(*(f"all/{name}" for name in names), "all/T_v2.csv", "all/in/u.csv", "1.png")
+    assert copy.find_all("t*.csv", "u.csv") == [
+        tmp_path / "all/T_v2.csv",
+        tmp_path / "all/in/u.csv",
+    ]
+    assert copy.fullest(r"\d+\.PNG") == tmp_path / "all"
+    assert len(copy.images(names)) == 1100
+
+
+def test_links_are_followed_but_not_in_circles(lay_out, tmp_path, tmp_path_factory):
+    elsewhere = tmp_path_factory.mktemp("elsewhere")
+    (elsewhere / "t.csv").touch()
+    for name, target in (("again", tmp_path), ("self", "self"), ("disk", elsewhere)):
+        os.symlink(target, tmp_path / name)  # noqa: PTH211
+    assert lay_out().find_all("t.csv") == [tmp_path / "disk" / "t.csv"]
+
+
+def test_of_two_copies_of_the_images_one_is_read_and_the_other_named(lay_out, tmp_path, caplog):
+    copy = lay_out("images/a.jpg", "images/a.png", "images/._b.png", "images_224/a.png")
+    assert copy.images(["a.png", "b.png"]) == {"a.png": tmp_path / "images" / "a.png"}
+    assert "and not those in" in caplog.text
+
+
+def test_a_zip_is_read_if_it_holds_one_whole_table(tmp_path):
+    path = tmp_path / "t.csv.zip"
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("inner/t.csv", "id\n1\n")
+    whole = path.read_bytes()
+    assert read_table(path, ["id"]).rows[0].text("id") == "1"
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("u.csv", "id\n2\n")
+    with pytest.raises(SetupError, match="holds 2 files, not one"):
+        read_table(path, ["id"])
+    path.write_bytes(whole[:-9])
+    with pytest.raises(SetupError, match="cut-off zip"):
+        read_table(path, ["id"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'id,text\r\n1,"a\r\nb"\r\n2,c\r\n3,d\r\n',
+        "A title\nid,text\n1,a\n2,c\n3,d\n",
+        "id,text\n1,a\n,\n2,c\nID,Text\n3,d\n",
+        'id, text\n1, "a"\n2, c\n3, d\n',
+        "id,text\n1,a\n2,c\n\ufeff3,d\n",
+    ],
+)
+def test_a_large_table_gives_the_rows_of_the_general_reader(tmp_path, text):
+    path = tmp_path / "t.csv"
+    path.write_bytes(text.encode())
+    table, count = read_rows(path, ["id", "text"], [], keep=lambda row: row.text("id") != "2")
+    first, _, third = read_table(path, ["id", "text"]).rows
+    assert (table.rows, count) == ([first, third], 3)

@@ -1,0 +1,117 @@
+"""A damaged record or samples log is refused, with its file and line."""
+
+import copy
+import gzip
+import json
+import math
+
+import pytest
+
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.runs import record
+from support.paths import FORMATS
+
+RECORD, LOG = FORMATS / "record-box-1.jsonl", FORMATS / "samples_log-1.jsonl"
+GONE = object()
+
+
+def lines_of(path):
+    return [json.loads(line) for line in path.read_text("utf-8").splitlines()]
+
+
+def changed(lines, place, value):
+    holder = lines = copy.deepcopy(lines)
+    for key in place[:-1]:
+        holder = holder[key]
+    if value is GONE:
+        del holder[place[-1]]
+    else:
+        holder[place[-1]] = value
+    return lines
+
+
+def saved(lines, folder):
+    (folder / "damaged.jsonl").write_text("".join(f"{json.dumps(line)}\n" for line in lines))
+    return folder / "damaged.jsonl"
+
+
+def refusal(cli, path):
+    status, out, err = cli("score", path)
+    assert (status, out, err.count("\n")) == (2, "", 1)
+    return err.removeprefix(f"cxr-tasks: {path}")
+
+
+def test_no_field_may_be_missing_or_of_another_type(tmp_path):
+    lines = lines_of(RECORD)
+    header, sample = lines[:2]
+    places = [
+        *((0, key) for key in header if key != "kind"),
+        *((0, "signature", key) for key in header["signature"]),
+        *((0, "scores", "iou", key) for key in header["scores"]["iou"]),
+        *((1, key) for key in sample),
+        *((1, part, key) for part in ("facts", "answer") for key in sample[part]),
+        *((1, "images", 0, key) for key in sample["images"][0]),
+    ]
+    for place in places:
+        for value in (GONE, [[]], math.inf):
+            with pytest.raises(SetupError, match=rf"jsonl, line {place[0] + 1}: .*{place[-1]}"):
+                record.read(saved(changed(lines, place, value), tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("place", "value", "message"),
+    [
+        ((0, "format"), 2, " is in format 2, from a later release"),
+        ((0, "format"), "1", ", line 1: a field is wrong: format"),
+        ((0, "parser"), "new", " needs the parser 'new'"),
+        ((0, "n"), 5, " ends at line 5, with 4 of its 5 replies"),
+        ((0, "shard"), [2, 2], ", line 1: a field is wrong: shard"),
+        ((0, "box_dialect"), None, ", line 1: a field is wrong: box_dialect.name"),
+        ((0, "box_dialect", "grid"), GONE, ", line 1: a field is wrong: box_dialect.grid"),
+        ((0, "box_dialect", "order"), "zzzz", ": The run's box dialect is damaged"),
+        ((2, "images", 0, "sent_px"), [0, 448], ", line 3: a field is wrong: images"),
+        ((2, "images", 0, "sent_px"), [math.nan, 448], ", line 3: a field is wrong: images[0]"),
+        ((2, "images", 0, "padding_px"), [0, 0, 504, 0], ", line 3: a field is wrong: images"),
+        ((2, "images"), [], ": The boxes of demo-04/pneumothorax need its image's size"),
+        ((2, "cut_off"), "false", ", line 3: a field is wrong: cut_off must be true or false"),
+        ((2, "reference"), "[[1, 2]]", ": The reference of demo-04/pneumothorax must be"),
+        ((2,), json.loads("[" * 200 + "]" * 200), ", line 3: lists and objects are nested"),
+    ],
+)
+def test_each_fault_is_named(place, value, message, cli, tmp_path):
+    path = saved(changed(lines_of(RECORD), place, value), tmp_path)
+    assert refusal(cli, path).startswith(message)
+
+
+@pytest.mark.parametrize("path", [RECORD, LOG], ids=["record", "log"])
+@pytest.mark.parametrize("share", [0.01, 0.5, 0.99])
+def test_a_file_that_is_cut_off_names_its_last_line(path, share, cli, tmp_path):
+    text = path.read_text("utf-8")
+    (tmp_path / "cut.jsonl").write_text(kept := text[: int(share * len(text))])
+    assert refusal(cli, tmp_path / "cut.jsonl").startswith(f", line {len(kept.splitlines())}")
+
+
+def test_a_log_holds_all_the_lines_of_one_run(cli, tmp_path):
+    lines = lines_of(LOG)
+    header = json.loads(lines[0]["doc"]["cxr"])
+
+    def headed(line, **changes):
+        return changed(line, ("doc", "cxr"), json.dumps(header | changes))
+
+    assert "3 of its 4 replies" in refusal(cli, saved(lines[:3], tmp_path))
+    mixed = [*lines[:3], headed(lines[3], model={"name": "another"})]
+    assert "line 4: is from another run" in refusal(cli, saved(mixed, tmp_path))
+    later = [headed(line, format=2) for line in lines]
+    assert "later release" in refusal(cli, saved(later, tmp_path))
+    assert "line 1: is damaged" in refusal(cli, saved(changed(lines, (0, "doc"), GONE), tmp_path))
+    of_ranks = [headed(lines[0], n=0, created="earlier"), *lines[1:]]
+    assert cli("score", saved(of_ranks, tmp_path))[0] == 0
+
+
+def test_a_compressed_record_is_read_but_never_overwritten(cli, tmp_path):
+    path = tmp_path / "runs" / "run.jsonl.gz"
+    path.parent.mkdir()
+    path.write_bytes(packed := gzip.compress(RECORD.read_bytes()))
+    assert "example/model" in cli("compare", path.parent)[1]
+    status, _, err = cli("score", path, "--save")
+    assert (status, "plain text" in err, path.read_bytes()) == (2, True, packed)

@@ -1,0 +1,78 @@
+"""A sweep file and an output folder of each format, which every later release must open."""
+
+import json
+import shutil
+
+import pytest
+
+from cxr_tasks.runs import record
+from cxr_tasks.sweeps import host_results, reading
+from support.paths import FORMATS
+from support.sweeps import Bench
+
+FOLDER = FORMATS / "sweep-folder-1"
+
+
+@pytest.fixture
+def bench(tmp_path, cli, monkeypatch):
+    return Bench(tmp_path, cli, monkeypatch)
+
+
+def test_sweep_file_1():
+    sweep = reading.read(FORMATS / "sweep-1.yaml")
+    local, bare = sweep.models
+    assert sweep.output == FORMATS / "out"
+    assert [each.value for each in sweep.conditions] == ["", "blank", "mild"]
+    weights = str(FORMATS / "weights")
+    assert local.args == {
+        "dtype": "float32",
+        "pretrained": weights,
+        "revision": "1.10",
+        "chunk": 16,
+    }
+    assert local.generation == {"temperature": 0.5, "max_gen_toks": 64}
+    assert local.python == FORMATS / "envs/local/bin/python"
+    assert (local.options.image_max_side, local.options.limit) == (512, 4)
+    assert (len(local.tasks), list(local.host_tasks)) == (2, ["arc_easy"])
+    assert (len(bare.tasks), bare.chat_template, bare.ranks) == (1, False, 2)
+
+
+def test_the_results_in_folder_1(cli):
+    (ours,), (theirs,) = FOLDER.glob("one/*.jsonl"), FOLDER.glob("one/host.*.json")
+    assert record.read(ours).model["label"] == "one"
+    assert host_results.first_score(host_results.read(theirs)) == "quiz exact_match 1.0000"
+    status, out, _ = cli("compare", FOLDER, "--format", "csv")
+    assert status == 0 and "0.246" in out
+
+
+def test_a_sweep_goes_on_in_folder_1_and_loses_nothing(bench):
+    shutil.copytree(FOLDER, bench.output)
+    assert bench.run() == 0 and len(bench.records()) == 1
+    for old in FOLDER.glob("one/*"):
+        assert (bench.output / ".stale/one" / old.name).read_bytes() == old.read_bytes()
+
+
+def test_all_that_a_sweep_reads_back_states_its_format(bench):
+    bench.sweep["tasks"].append("quiz")
+    bench.sweep["controls"] = ["blank"]
+    bench.run()
+    bench.sweep["limit"] = 4
+    bench.run("--shard", "0/2")
+    files = [path for path in bench.output.rglob("*.*") if path.is_file()]
+    heads = [
+        json.loads(
+            path.read_text().splitlines()[0] if path.suffix == ".jsonl" else path.read_text()
+        )
+        for path in files
+        if path.suffix not in (".lock", ".log")
+    ]
+    kinds = ("cxr-tasks sweep folder", "cxr-tasks host results", "cxr-tasks run")
+    assert {(head["kind"], head["format"]) for head in heads} == {(kind, 1) for kind in kinds}
+
+
+@pytest.mark.parametrize("flags", [[], ["--dry-run"]])
+def test_a_folder_of_a_later_format_is_left_alone(bench, flags):
+    shutil.copytree(FOLDER, bench.output)
+    (bench.output / ".work/_format.json").write_text('{"format": 2}')
+    assert (bench.run(*flags), bench.started) == (2, [])
+    assert "from a later release" in bench.err and not (bench.output / ".stale").exists()
