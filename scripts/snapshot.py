@@ -66,6 +66,8 @@ def runs(data: Path) -> Iterator[tuple[list[str], Options]]:
     studies, manifest = DATASETS["demo"].read(Request()).studies, data / "studies.jsonl"
     from_demo.write_openi(studies, data / "openi")
     from_demo.write_manifest(studies, manifest)
+    # An image's id is its path as written, which must not hold the temporary folder.
+    manifest.write_text(manifest.read_text("utf-8").replace(str(data.parent), ".."), "utf-8")
     plain, options = [], {"cxr_manifest": str(manifest)}
     for name in registry.names():
         config = registry.config_of(name)

@@ -63,7 +63,7 @@ def test_a_leader_must_lead_every_other_significantly(compared):
 
 def test_outcome_rates(compared):
     failing = with_samples(
-        WEAK, lambda place, each: replace(each, reply="" if place < 4 else "a", cut_off=place > 37)
+        WEAK, lambda place, each: replace(each, reply="Edema." * (place > 3), cut_off=place > 37)
     )
     silent = with_samples(STRONG, lambda _, each: replace(each, cut_off=None))
     first, second = (row.outcomes for row in compared(failing, silent).boards[0].rows)

@@ -25,7 +25,7 @@ REPORTS = {  # the reference, and what two models say
     "s1": ("Edema.", "Edema.", "Edema."),
     "s2": ("Small effusion.", "Small effusion.", "Pneumothorax."),
     "s3": ("Edema. A fracture.", "The lungs are clear.", ""),
-    "s4": ("The lungs are clear.", "The lungs are clear.", f"{HOSTILE} \ud800"),
+    "s4": ("The lungs are clear.", "The lungs are clear.", f"No edema. {HOSTILE} \ud800"),
 }
 
 

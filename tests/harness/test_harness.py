@@ -84,7 +84,11 @@ def test_the_record_and_the_samples_log_rescore_to_the_same_numbers(options, tmp
     hosts, summary = values(results, TASK), results["configs"][TASK]["cxr"]
     for path in (record_path(results), log):
         ours = json.loads(cli("score", path, "--json")[1])
-        assert ours["outcomes"] == summary["outcomes"] == {"ok": 4, "empty": 1, "refused": 1}
+        assert (
+            ours["outcomes"]
+            == summary["outcomes"]
+            == {"ok": 3, "empty": 1, "refused": 1, "unreadable": 1}
+        )
         assert ours["scores"].keys() == {
             name for name in hosts if not name.endswith(("_stderr", "_answered"))
         }

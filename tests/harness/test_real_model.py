@@ -37,7 +37,7 @@ def test_smolvlm_is_scored_and_rescored(task, request, tmp_path, home):
     assert done.returncode == 0, done.stderr
     rows = [line.split("|") for line in done.stdout.splitlines() if "±" in line]
     printed = {row[5].strip(): float(row[7]) for row in rows}
-    (record,) = home.rglob("*.jsonl")
+    (record,) = (home / "runs").rglob("*.jsonl")
     rescored = json.loads(run(tmp_path, "cxr-tasks", "score", record, "--json", **offline).stdout)
     assert {name: round(score["value"], 4) for name, score in rescored["scores"].items()} == printed
     assert rescored["outcomes"] == {"ok": 2}

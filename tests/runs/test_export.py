@@ -141,6 +141,7 @@ def test_predictions_in_rexranks_form(export, tmp_path):
     assert (entry["section_findings"], entry["section_impression"]) == ("Normal.", "")
     theirs = tmp_path / "test.json"
     theirs.write_text(json.dumps({"s50000001": {"context": "Cough."}}))
+    (tmp_path / "exported").unlink()  # its ids are others, so it would not be replaced
     assert json.loads(export("predictions", path, "--into", theirs)) == {
         "s50000001": {"context": "Cough.", "model_prediction": "Clear."}
     }
