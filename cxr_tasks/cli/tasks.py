@@ -1,4 +1,4 @@
-"""List the tasks, each with its dataset and protocol, and the groups."""
+"""List the tasks and groups, and say what each one is."""
 
 import argparse
 
@@ -10,6 +10,17 @@ EXAMPLES = """
   cxr-tasks tasks mimic
   cxr-tasks tasks cxr_maira2"""
 
+_FIRST_CHOICES = {
+    "cxr_demo": "Try the install: write the Findings for synthetic images. Needs no data",
+    "cxr_findings": "Write the Findings from one image of Open-i, which is downloaded for you",
+    "cxr_findings_mimic": "The same on MIMIC-CXR's test split, from your copy",
+    "cxr_findings_custom": "The same on your own studies, from a manifest",
+    "cxr_open": "Every image task on open data: Open-i, NIH and RSNA",
+    "cxr_maira2": "MAIRA-2's protocol: reports with context, ablations and grounding",
+    "cxr_cxmind": "CX-Mind's suite: questions, localisation and reports",
+    "cxr_robustness": "Open-i's studies, clean and with synthetic defects",
+}
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("word", nargs="?", default="", help="a group, or a part of a name")
@@ -18,20 +29,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from cxr_tasks.tasks import registry
 
-    word = arguments.word.lower().replace("-", "_")
+    word, known = arguments.word.lower().replace("-", "_"), registry.names()
     if word in registry.groups():
-        names, groups = [task.name for task in registry.expanded(word)], []
+        names, groups = [name for name, _ in registry.members(word)], []
     else:
-        names, groups = (
-            [name for name in some if word in name]
-            for some in (registry.names(), registry.groups())
-        )
+        names = [name for name in known if word in name.lower().replace("-", "_")]
+        groups = [name for name in registry.groups() if word in name.lower().replace("-", "_")]
     if not names + groups:
         raise SetupError(f"No task has {arguments.word!r} in its name.")
-    rows = [
-        (name, config["dataset"], config["protocol"])
-        for name, config in zip(names, map(registry.config_of, names), strict=True)
-    ]
-    rows += [(name, f"a group of {len(list(registry.expanded(name)))}", "") for name in groups]
-    print(aligned([("task", "dataset", "protocol"), *rows], str.ljust))
+    if not word:
+        print(f"Start here:\n{aligned(list(_FIRST_CHOICES.items()), str.ljust)}\n\nAll tasks:")
+    rows = [(name, _line(name) if name in known else "Another lm-eval task") for name in names]
+    rows += [(name, f"A group of {len(list(registry.members(name)))} tasks") for name in groups]
+    print(aligned(rows, str.ljust))
     return 0
+
+
+def _line(name: str) -> str:
+    from cxr_tasks.tasks.descriptions import described
+    from cxr_tasks.tasks.registry import Task
+
+    try:
+        return described(Task.named(name))
+    except SetupError:  # one plugin's mistake must not hide the other tasks
+        return f"Cannot be run. `cxr-tasks check {name}` says why"

@@ -236,3 +236,11 @@ def test_no_command_lists_the_commands(cli):
     status, out, err = cli()
     assert (status, out) == (2, "")
     assert "commands:" in err
+
+
+def test_the_list_of_tasks_opens_with_a_few_and_describes_each(cli):
+    first, every = cli("tasks")[1].split("All tasks:\n")
+    lines = dict(line.split(maxsplit=1) for line in every.splitlines())
+    assert {line.split()[0] for line in first.splitlines()[1:-1]} < lines.keys()
+    assert lines["cxr_locate_rsna"] == "Box a named finding (RSNA Pneumonia)"
+    assert "Cannot be run" not in every
