@@ -103,6 +103,7 @@ class Metric:
     # for those, and by a formula that gives a number for a row on which it has nothing to count.
     cases: Callable[[Array], Array] | None = None
     is_macro: bool = False  # a mean over findings or classes, however few cases each has
+    needs_judge: bool = False  # its scorer asks `Runtime.judge`
 
     @property
     def rewards_answers(self) -> bool:

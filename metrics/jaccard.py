@@ -93,5 +93,12 @@ def metrics() -> Iterator[Metric]:
         ("jaccard", _ByRules(), ""),
         ("jaccard_llm", _ByJudge(), "an LLM judge (cxr_judge)"),
     ):
-        yield Metric(name, scorer, Mean(0), needs=needs, reads=Kind.FINDINGS)
-        yield Metric(f"{name}_acc", scorer, Mean(1), needs=needs, reads=Kind.FINDINGS)
+        for suffix, column in (("", 0), ("_acc", 1)):
+            yield Metric(
+                name + suffix,
+                scorer,
+                Mean(column),
+                needs=needs,
+                reads=Kind.FINDINGS,
+                needs_judge=bool(needs),
+            )

@@ -130,6 +130,7 @@ def metrics() -> Iterator[Metric]:
             RadFact(checker),
             _Formula(kind, measure),
             needs=needs if kind == "logical" else f"{needs}; boxes",
+            needs_judge=isinstance(checker, LlmChecker),
             languages=languages,
         )
 
@@ -145,6 +146,7 @@ def failure_metrics() -> Iterator[Metric]:
             Pooled(_WIDTH + 2 * place),
             higher_is_better=False,
             needs=f"{needs}; boxes",
+            needs_judge=isinstance(checker, LlmChecker),
             languages=languages,
             reads=Kind.GROUNDED,
         )
