@@ -1,28 +1,28 @@
 """The `cxr_*` keys of `lm_eval --metadata`."""
 
-from __future__ import annotations
-
 import json
 import re
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Self
 from urllib.parse import parse_qs, urlsplit
 
 from cxr_tasks.core.errors import SetupError, suggestion
 from cxr_tasks.core.secrets import JUDGE_KEY_VARIABLE, secrets_in
+from cxr_tasks.core.validation import InvalidValueError, Must, Switch, validated
 
 CONTROLS_VERSION = 1  # raise it whenever any question would be shown other pixels
 ACCEPTED_FAILURES = ("refused", "all")
 
 _PREFIX = "cxr_"
-_NEVER_SHOWN = ("judge", "judge_args")  # a wrong value may hold a key
+_NEVER_SHOWN = ("cxr_judge", "cxr_judge_args")  # a wrong value may hold a key in any form
 
 
 class Control(StrEnum):
+    """What a model is shown in place of each image."""
+
     BLANK = "blank"
     SHUFFLED = "shuffled"
 
@@ -32,6 +32,7 @@ class Control(StrEnum):
 
 
 def control_named(text: str | None) -> Control | None:
+    """Return the control of that name in any case, or None for "none"."""
     word = (text or "none").strip().lower()
     if word == "none":
         return None
@@ -44,142 +45,53 @@ def control_named(text: str | None) -> Control | None:
     return Control(word)
 
 
-@dataclass(frozen=True)
-class Options:
-    metrics: tuple[str, ...] | None = None  # None: the task's own
-    manifest: Path | None = None
-    references: Path | None = None
-    tiers: Path | None = None
-    prompts: Path | None = None
-    boxes: str | None = None  # a dialect; None: that of the model's name
-    box_dialects: Path | None = None
-    degrade: str | None = None
-    control: str | None = None
-    limit: int | None = None
-    shard: tuple[int, int] | None = None  # its number, from 0, and how many there are
-    records: Path | None = None  # None: a folder in CXR_HOME
-    score_later: bool = False
-    allow_public: tuple[str, ...] = ()  # the hosts and services that may get restricted data
-    skip_bad_images: bool = False
-    accept_failures: str | None = None  # one of ACCEPTED_FAILURES
-    image_max_side: int = 1024
-    device: str | None = None
-    judge: str | None = None  # a server's base URL, or the name of an lm-eval back end
-    judge_model: str | None = None
-    judge_args: Mapping[str, Any] = field(default_factory=dict, hash=False)
-    judge_concurrency: int = 8
-    judge_timeout: float = 120
-
-    @classmethod
-    def from_metadata(cls, metadata: Mapping[str, object], *, strict: bool = False) -> Options:
-        """Unless `strict`, other keys are passed over, never shown: the host mixes in tokens."""
-        values = {}
-        known = [_PREFIX + name for name in _READERS]
-        for key, value in metadata.items():
-            if not (strict or str(key).lower().replace("-", "_").startswith(_PREFIX)):
-                continue
-            if key not in known:
-                cure = suggestion(str(key), known) or f" The options are {', '.join(known)}."
-                raise SetupError(f"There is no option {key}.{cure}")
-            if value is None:  # null in JSON, and what lm_eval makes of the word none
-                continue
-            name = key.removeprefix(_PREFIX)
-            try:
-                values[name] = _READERS[name](value)
-            except ValueError as error:
-                given = "" if name in _NEVER_SHOWN else f", not {value!r}"
-                raise SetupError(f"The option {key} must be {error}{given}.") from None
-        return cls(**values)
-
-
-def _names(value: object) -> tuple[str, ...]:
+def _names(value: object) -> object:
     items = value.split(",") if isinstance(value, str) else value
-    if not isinstance(items, list | tuple) or not any(str(item).strip() for item in items):
-        raise ValueError("a list of names, or names separated by commas")
-    return tuple(filter(None, (str(item).strip() for item in items)))
+    if not isinstance(items, list | tuple):
+        return None
+    return [name for item in items if (name := str(item).strip())]
 
 
 def _text(value: object) -> str:
-    """lm_eval makes a number of a text that holds only digits."""
+    """Take a number too, because lm_eval makes one of a text that holds only digits."""
     if not (isinstance(value, str | Path) or type(value) is int) or not str(value).strip():
-        raise ValueError("a text")
+        raise ValueError
     return str(value).strip()
 
 
 def _path(value: object) -> Path:
-    with suppress(ValueError, RuntimeError):  # the second: ~ names no user
-        if "\0" not in (text := _text(value)):
-            return Path(text).expanduser().absolute()
-    raise ValueError("a path")
-
-
-def _switch(value: object) -> bool:
-    word = str(value).lower()
-    if word not in ("true", "yes", "1", "false", "no", "0"):
-        raise ValueError("true or false")
-    return word in ("true", "yes", "1")
-
-
-def _accepted(value: object) -> str:
-    if value not in ACCEPTED_FAILURES:
-        raise ValueError(" or ".join(ACCEPTED_FAILURES))
-    return str(value)
-
-
-def _whole(least: int, most: int) -> Callable[[object], int]:
-    def read(value: object) -> int:
-        if (
-            not re.fullmatch(r"\d{1,10}", text := str(value).strip())
-            or not least <= int(text) <= most
-        ):
-            raise ValueError(f"a whole number from {least} to {most:,}")
-        return int(text)
-
-    return read
+    try:
+        return Path(_text(value)).expanduser().absolute()
+    except RuntimeError:  # ~ names no user
+        raise ValueError from None
 
 
 def _shard(value: object) -> tuple[int, int]:
     parts = re.fullmatch(r"(\d{1,6})/(\d{1,6})", str(value).strip())
     if not parts or int(parts[1]) >= int(parts[2]):
-        raise ValueError("a shard's number from 0, a slash and the number of shards, such as 0/3")
+        raise ValueError
     return int(parts[1]), int(parts[2])
 
 
-def _seconds(value: object) -> float:
-    with suppress(ValueError):
-        if 0 < float(str(value)) <= 86400:
-            return float(str(value))
-    raise ValueError("a number of seconds, above 0 and at most 86400")
-
-
-def _judge(value: object) -> str:
-    """The host writes options into its results, so none may hold a key."""
+def _is_judge(value: object) -> bool:
+    """Refuse an address that may hold a key, because lm-eval writes options into its results."""
     text = _text(value)
     if text.replace("-", "_").isidentifier():
-        return text
-    with suppress(ValueError):
-        url = urlsplit(text)
-        plain = "@" not in text and parse_qs(url.query, True).keys() <= {"api-version"}
-        if url.scheme in ("http", "https") and url.hostname and url.port != 0 and plain:
-            return text
-    raise ValueError(
-        "an lm-eval back end, such as hf, or an address such as http://localhost:8000/v1, with "
-        f"no password and no query but api-version (the key goes in {JUDGE_KEY_VARIABLE})"
-    )
+        return True
+    url = urlsplit(text)
+    is_plain = "@" not in text and parse_qs(url.query, True).keys() <= {"api-version"}
+    return url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0 and is_plain
 
 
-def _arguments(value: object) -> dict[str, Any]:
+def _arguments(value: object) -> object:
     if isinstance(value, str) and value.lstrip().startswith("{"):
         value = _literal(value)
     elif isinstance(value, str):
-        items = [item.partition("=") for item in value.split(",") if item.strip()]
-        if all(sign for _, sign, _ in items):
-            value = {name.strip(): _literal(text.strip()) for name, _, text in items}
-    if not isinstance(value, Mapping):
-        raise ValueError("NAME=VALUE pairs separated by commas, or a JSON object")
+        pairs = (item.split("=", 1) for item in value.split(",") if item.strip())
+        value = {name.strip(): _literal(text.strip()) for name, text in pairs}
     if any(secrets_in(value)):
-        raise ValueError(f"free of keys: put them in the environment, such as {JUDGE_KEY_VARIABLE}")
-    return dict(value)
+        raise ValueError
+    return value
 
 
 def _literal(text: str) -> object:
@@ -190,25 +102,92 @@ def _literal(text: str) -> object:
         return text
 
 
-_READERS: dict[str, Callable[[object], Any]] = {
-    "metrics": _names,
-    **dict.fromkeys(("manifest", "references", "tiers", "prompts"), _path),
-    "boxes": _text,
-    "box_dialects": _path,
-    "degrade": _text,
-    "control": lambda value: control_named(_text(value)),
-    "limit": _whole(1, 10**9),
-    "shard": _shard,
-    "records": _path,
-    "score_later": _switch,
-    "allow_public": _names,
-    "skip_bad_images": _switch,
-    "accept_failures": _accepted,
-    "image_max_side": _whole(32, 100_000),
-    "device": _text,
-    "judge": _judge,
-    "judge_model": _text,
-    "judge_args": _arguments,
-    "judge_concurrency": _whole(1, 1024),
-    "judge_timeout": _seconds,
+def _whole(least: int, most: int) -> Must:
+    return Must(f"a whole number from {least} to {most:,}", read=str, ge=least, le=most)
+
+
+_NAMES = Must("a list of names, or names separated by commas", test=_names, read=_names)
+_SHARD = Must("a shard's number from 0, a slash and the number of shards, such as 0/3", read=_shard)
+_CONTROL = Must("a text", read=lambda value: control_named(_text(value)))
+_ACCEPTED = Must(" or ".join(ACCEPTED_FAILURES), test=ACCEPTED_FAILURES.__contains__)
+_SECONDS = Must("a number of seconds, above 0 and at most 86400", read=str, gt=0, le=86400)
+_JUDGE = Must(
+    "an lm-eval back end, such as hf, or an address such as http://localhost:8000/v1, with no "
+    f"password and no query but api-version (the key goes in {JUDGE_KEY_VARIABLE})",
+    test=_is_judge,
+    read=_text,
+)
+_ARGUMENTS = Must(
+    "NAME=VALUE pairs separated by commas, or a JSON object, and free of keys: put those in the "
+    f"environment, such as {JUDGE_KEY_VARIABLE}",
+    read=_arguments,
+)
+_Text = Annotated[str | None, Must("a text", read=_text)]
+_Path = Annotated[Path | None, Must("a path", test=lambda it: "\0" not in str(it), read=_path)]
+
+
+@dataclass(frozen=True)
+class Options:
+    """The options of a run. Each annotation ends with the line that describes it to users."""
+
+    metrics: Annotated[
+        tuple[str, ...] | None, _NAMES, "Metrics and presets, in place of the task's own"
+    ] = None
+    manifest: Annotated[_Path, "The table of your own studies, for the _custom tasks"] = None
+    references: Annotated[_Path, "Your own references, for PadChest or MedBench"] = None
+    tiers: Annotated[_Path, "A file that sorts images into tiers of quality"] = None
+    prompts: Annotated[_Path, "A prompt template, or a folder of them, in place of ours"] = None
+    boxes: Annotated[_Text, "The model's box dialect, in place of the one its name implies"] = None
+    box_dialects: Annotated[_Path, "A file of your own box dialects"] = None
+    degrade: Annotated[_Text, "A degradation of every image"] = None
+    control: Annotated[Control | None, _CONTROL, "blank or shuffled, in place of each image"] = None
+    limit: Annotated[
+        int | None, _whole(1, 10**9), "Ask only the first N questions, before shards are cut"
+    ] = None
+    shard: Annotated[
+        tuple[int, int] | None, _SHARD, "Ask one shard of the questions, from 0, such as 0/3"
+    ] = None
+    records: Annotated[_Path, "The folder for run records, in place of $CXR_HOME/runs"] = None
+    score_later: Annotated[Switch, "Save the replies, and leave them to cxr-tasks score"] = False
+    allow_public: Annotated[
+        tuple[str, ...], _NAMES, "The public hosts and services that may get restricted data"
+    ] = ()
+    skip_bad_images: Annotated[Switch, "Leave out studies with a missing or corrupt image"] = False
+    accept_failures: Annotated[
+        str | None, _ACCEPTED, "refused or all: the failed requests that count as non-answers"
+    ] = None
+    image_max_side: Annotated[int, _whole(32, 100_000), "An image's longest side, in pixels"] = 1024
+    device: Annotated[_Text, "Where the metrics' models run, in place of the first GPU"] = None
+    judge: Annotated[str | None, _JUDGE, "The LLM judge: a server's address, or a back end"] = None
+    judge_model: Annotated[_Text, "The judge's model: a name, a folder or a deployment"] = None
+    judge_args: Annotated[
+        Mapping[str, Any], _ARGUMENTS, "Fields of each request to the judge, or its model_args"
+    ] = field(default_factory=dict, hash=False)
+    judge_concurrency: Annotated[int, _whole(1, 1024), "Requests to the judge at one time"] = 8
+    judge_timeout: Annotated[float, _SECONDS, "Seconds to wait for the judge's reply"] = 120
+
+    @classmethod
+    def from_metadata(cls, metadata: Mapping[str, object], *, strict: bool = False) -> Self:
+        """Read the `cxr_*` keys. Unless `strict`, ignore the others, which may be tokens."""
+        values = {}
+        for key, value in metadata.items():
+            if key in DESCRIPTIONS:
+                if value is not None:  # null in JSON, and what lm_eval makes of the word none
+                    values[key.removeprefix(_PREFIX)] = value
+            elif strict or str(key).lower().replace("-", "_").startswith(_PREFIX):
+                listed = f" The options are {', '.join(DESCRIPTIONS)}."
+                cure = suggestion(str(key), DESCRIPTIONS) or listed
+                raise SetupError(f"There is no option {key}.{cure}")
+        try:
+            return validated(cls, values) if values else cls()
+        except InvalidValueError as error:
+            key = f"{_PREFIX}{error.location[0]}"
+            may_be_secret = key in _NEVER_SHOWN or any(secrets_in(metadata[key]))
+            given = "" if may_be_secret else f", not {metadata[key]!r}"
+            raise SetupError(f"The option {key} {error.problem}{given}.") from None
+
+
+# Each option's name, with the line that describes it.
+DESCRIPTIONS: dict[str, str] = {
+    _PREFIX + name: kind.__metadata__[-1] for name, kind in Options.__annotations__.items()
 }
