@@ -4,7 +4,7 @@ MAIRA-2's paper finds comparisons with an LLM. These are word lists, and are nam
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -12,9 +12,12 @@ import numpy as np
 
 from cxr_tasks.core.records import Given
 from cxr_tasks.metrics.core import Metric, Pair, Pooled, Rows, Runtime
+from cxr_tasks.text import negation
+from cxr_tasks.text.sentences import sentences
 
 VERSION = 1
 
+_NO = negation.any_of(*negation.NO, *negation.ABSENCE_OF)
 _EARLIER = r"(?:prior|previous|earlier|preceding|last|recent|old|outside|comparison|baseline)"
 _STUDY = (
     r"(?:stud(?:y|ies)|exam(?:ination)?s?|radiographs?|films?|x-?rays?|cxrs?|imag(?:es?|ing)|ct"
@@ -45,8 +48,7 @@ _NOT_A_COMPARISON = re.compile(
     r"|\bremains? (?:a |an |in the |possible|uncertain|unclear|indeterminate)"
 )
 _NO_EARLIER = re.compile(
-    rf"\b(?:no|without|absence of|lack of) "
-    rf"(?:(?!change|difference)[\w-]+ ){{0,2}}?{_EARLIER}s?\b"
+    rf"{_NO} (?:(?!change|difference)[\w-]+ ){{0,2}}?{_EARLIER}s?\b"
     r"|\b(?:not |un|im)(?:available|provided|possible|submitted)\b"
 )
 _ADVICE = re.compile(
@@ -66,41 +68,44 @@ _LATERAL = re.compile(
     re.VERBOSE,
 )
 _NO_LATERAL = re.compile(
-    r"\b(?:no|without|absence of|lack of) (?:an? |the )?lateral"
+    rf"{_NO} (?:an? |the )?lateral"
     rf"|lateral (?:chest )?{_VIEW} (?:is |are |was |were )?(?:not |un)"
     r"(?:available|provided|obtained|included|submitted)"
 )
-_CLAUSE_END = re.compile(r"[.!?;](?: |$)|,? (?:but|however|although)\b")
+_TURN = re.compile(r",? (?:but|however|although)\b")
 _EARLIER_INPUTS = {Given.PRIOR, Given.PRIOR_REPORT, Given.COMPARISON}
 
 
 def compares(report: str) -> bool:
-    """A statement that there is no earlier study, or advice to compare with one, does not."""
-    return _says(_NOT_A_COMPARISON.sub(" ", _plain(report)), _COMPARES, _NO_EARLIER)
+    """Tell whether a report compares with an earlier study.
+
+    A statement that there is none, or advice to compare with one, does not.
+    """
+    return _says(
+        (_NOT_A_COMPARISON.sub(" ", each) for each in _clauses(report)), _COMPARES, _NO_EARLIER
+    )
 
 
 def mentions_lateral(report: str) -> bool:
-    """The view, as in "PA and lateral", and never the direction, as in "lateral ribs"."""
-    return _says(_plain(report), _LATERAL, _NO_LATERAL)
+    """Tell whether a report mentions a lateral view: "PA and lateral", not "lateral ribs"."""
+    return _says(_clauses(report), _LATERAL, _NO_LATERAL)
 
 
-def _plain(report: str) -> str:
-    return " ".join(report.casefold().split())
+def _clauses(report: str) -> list[str]:
+    bare = (each.casefold().rstrip(".!?;") for each in sentences(" ".join(report.split())))
+    return [clause for each in bare for clause in _TURN.split(each)]
 
 
-def _says(text: str, mention: re.Pattern[str], denial: re.Pattern[str]) -> bool:
-    for clause in _CLAUSE_END.split(text):
-        advice = _ADVICE.search(clause)
-        # What comes well before the advice is a statement: "New nodule, recommend CT".
-        end = (
-            max(clause.rfind(joint, 0, advice.start()) for joint in (",", " and "))
-            if advice
-            else None
-        )
-        stated = clause if end is None else clause[: max(end, 0)]
-        if mention.search(stated) and not denial.search(clause):
-            return True
-    return False
+def _says(clauses: Iterable[str], mention: re.Pattern[str], denial: re.Pattern[str]) -> bool:
+    return any(mention.search(_stated(each)) and not denial.search(each) for each in clauses)
+
+
+def _stated(clause: str) -> str:
+    """What comes well before any advice, as "New nodule" does in "New nodule, recommend CT"."""
+    if not (advice := _ADVICE.search(clause)):
+        return clause
+    before = clause[: advice.start()]
+    return before[: max(before.rfind(","), before.rfind(" and "), 0)]
 
 
 _SUBJECTS = {"prior": (compares, _EARLIER_INPUTS), "lateral": (mentions_lateral, {Given.LATERAL})}

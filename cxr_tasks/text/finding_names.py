@@ -6,19 +6,19 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from cxr_tasks.core.vocabulary import NO_FINDING, standard_name
-from cxr_tasks.text import labeller
+from cxr_tasks.text import labeller, negation
 from cxr_tasks.text.finding_phrases import FILLER, NORMAL, PHRASES
 from cxr_tasks.text.labeller.cues import CUES
-from cxr_tasks.text.labeller.sentences import Sentence, split_sentences, with_answers_joined
 from cxr_tasks.text.labeller.terms import Lexicon, Role
 from cxr_tasks.text.labeller.vocabulary import VOCABULARY
+from cxr_tasks.text.labeller.words import Sentence, with_answers_joined, words_by_sentence
 from cxr_tasks.text.labels import Label
+from cxr_tasks.text.sentences import split_sentences
 
 IDENTITY = (
     f"names.1,rules.{labeller.VERSION}"  # raise the first when any text would read differently
 )
 
-_STATEMENT_END = re.compile(r"[;\n|\u3002\uff1b]|(?<=[.!?])\s")
 _ITEM_END = re.compile(r"[,\u3001\uff0c]")
 _ALTERNATIVE = re.compile(r"\b(?:or|nor)\b", re.IGNORECASE)
 _VERDICT = re.compile(r"^no | (?:present|absent)$")
@@ -29,7 +29,7 @@ _LISTED_SUBJECT = re.compile(
     re.IGNORECASE,
 )
 _WORD = re.compile(r"[^\W_]+")
-_NOTHING = {"none", "nil", "nothing", "negative", "healthy", "unremarkable", "no findings"}
+_NOTHING = {*negation.NONE, "nothing", "negative", "healthy", "unremarkable", "no findings"}
 _UNDECIDED = re.compile(
     r"\b(?:whether|unsure|not sure|uncertain|unclear|(?:cannot|can't|unable to|hard to"
     r"|difficult to) (?:\w+ )?(?:tell|say|determine|confirm|assess))\b|\?",
@@ -100,7 +100,8 @@ def _normal_phrases() -> Lexicon:
 def _parts(text: str) -> Iterator[str]:
     """Each statement, or its items where they stand alone: "edema, no effusion, mass"."""
     text = _LISTED_SUBJECT.sub(lambda listed: re.sub(",(?: and| or)?", " and", listed[1]), text)
-    for statement in dict.fromkeys(_STATEMENT_END.split(text)):
+    statements = (each.strip().rstrip(";|") for each in split_sentences(text, also_at=";|\n"))
+    for statement in dict.fromkeys(statements):
         items = _ITEM_END.split(statement)
         is_bare = len(items) > 1 and all(len(item.split()) <= _ITEM_WORDS for item in items)
         if is_bare and (all(map(_has_own_verdict, items)) or not _are_one_statement(items)):
@@ -199,7 +200,7 @@ def _own_name(part: str) -> str | None:
 
 @functools.lru_cache(maxsize=16)  # several rules in turn read the same item
 def _words(text: str) -> Sentence:
-    return [word for sentence in split_sentences(text) for word in sentence]
+    return [word for sentence in words_by_sentence(text) for word in sentence]
 
 
 def _plain(text: str) -> str:

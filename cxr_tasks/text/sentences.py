@@ -1,27 +1,49 @@
-"""Cut a report by rule: into sentences, into phrases, or into passages of bounded length."""
+"""The one sentence splitter, and the passages and phrases that are made from its sentences."""
 
 import re
 import textwrap
+from collections.abc import Iterator
 
-_MARKER = r"(?:[-*\u2022]|\d{1,2}[.)])\s"
-_BOUNDARY = re.compile(
-    rf"""
-      (?<=[.!?;]) (?<!\b(?i:dr|vs|cf|st)\.) (?<!\b(?i:e\.g|i\.e|a\.m|p\.m)\.) (?<!(?i:approx)\.) \s
-    | (?<=[a-z]{{2}}\.) (?=[A-Z][a-z])        # the space was left out
-    | (?<=[\u3002\uff01\uff1f\uff1b])
-    | \n (?=[^\S\n]*\n | [ \t]*+(?:{_MARKER}|[A-Z][a-z]|[A-Z ]+:))  # any other break is a wrap
-    """,
-    re.VERBOSE,
+from cxr_tasks.text import negation
+
+NO_BREAK = "\ue001"  # after a stop, keeps it from ending the sentence
+LIST_MARKER = re.compile(r"[-*+#|\u2022\u2013]|\d{1,2}[.)]\s")
+
+_ABBREVIATIONS = ("approx", "cf", "dr", "e.g", "esp", "i.e", "incl", "poss", "prob", "st", "vs")
+_NOT_ABBREVIATED = "".join(rf"(?<!\b{re.escape(word)}\.)" for word in _ABBREVIATIONS)
+_STOP = rf"""
+      \. {_NOT_ABBREVIATED}
+      (?! (?<![a-z]\.) \d                                 # 2.5 cm
+        | (?<=\b[a-z]\.) [a-z]\.                          # inside a.m.
+        | (?:(?<=\b[a-z]\.[a-z]\.) | (?<=\bbilat\.)) (?!\s*+(?-i:[A-Z][a-z]))  # at 9 a.m. today
+        | (?<=\bwww\.) | (?:com|org|net|gov|edu|png|jpe?g|dcm)\b )
+    | \? (?![a-z])                                        # ?edema asks about what follows
+    | [!\u3002\uff01\uff1f\uff1b]
+"""
+_CANDIDATE = re.compile(
+    rf"""(?P<stop> (?:{_STOP}) [.!?]*+ (?:[)\]"'*\u201d\u2019]++(?!\w))?+ [,;]?+ (?!{NO_BREAK}))
+    | (?P<line> \n\s*)
+    | [;:|] (?<!&[lg]t;) (?!{NO_BREAK})""",
+    re.VERBOSE | re.IGNORECASE,
 )
-_LEAD_IN = re.compile(rf"(?:{_MARKER})?(?:(?:findings|impression)\s*:\s*)?", re.IGNORECASE)
-_LETTER = re.compile(r"[^\W\d_]")
+_OPENING_MARK = re.compile(r"\s*+(?:\W{0,8}?\?|\d{1,2}\.(?=\w))")  # "? edema" and "1.Edema"
+_ITEM_NUMBER = re.compile(r"\n[ \t]*\d{1,2}\.\Z")
+_HEADING = re.compile(r"[A-Za-z][A-Za-z /&*-]{0,40}:")
+_CAPITALISED = re.compile(r"[A-Z][a-z]")
+_UNFINISHED = re.compile(
+    r"(?:,|(?<!/)\b(?:an?|and|are|at|for|in|is|no|not|of|or|the|to|with|without))\Z", re.IGNORECASE
+)
+_OPENS_LIST = re.compile(r"\b(?:causes|differential|following|for|includes?|no|of)\W*:\Z", re.I)
+_LOOK_BACK = 80  # characters before a line break that can decide what it means
 
+_LEAD_IN = re.compile(
+    r"(?:(?:[-*\u2022]|\d{1,2}[.)])\s|\**+(?:findings|impression)[ *]*+:[ *]*+)*", re.IGNORECASE
+)
+_LETTER = re.compile(r"[^\W\d_]")
 _DENIED_LIST = re.compile(
-    r"(?P<before>.*?)\b(?P<denial>no|without|negative for|(?:free|clear) of)\s"
+    rf"(?P<before>.*?)(?P<denial>{negation.any_of(*negation.BEFORE_A_NOUN)})\s"
     r"(?P<sign>(?:\w+ ){0,2}(?:evidence|signs?|findings) (?:of|for) )?"
-    r"(?P<items>.+?)"
-    r"(?P<after> (?:is |are )?"
-    r"(?:seen|identified|present|noted|evident|visualized|demonstrated|appreciated))?",
+    rf"(?P<items>.+?)(?: (?:is |are )?{negation.any_of(*negation.SEEN)})?",
     re.IGNORECASE,
 )
 _SEPARATOR = re.compile(r"\s?,\s?(?:(?:or|and|nor) )?| (?:or|nor) ", re.IGNORECASE)
@@ -36,13 +58,72 @@ _NOT_AN_ITEM = re.compile(
 _LONGEST_ITEM_WORDS = 5
 
 
+def split_sentences(text: str, also_at: str = "") -> list[str]:
+    """Cut a text after each sentence. The pieces keep their spacing, and join to the text again.
+
+    A line break ends a sentence, unless it is a hard wrap or follows a colon. The items under a
+    line such as "No evidence of:" belong to its sentence. `also_at` names further places to cut:
+    any of ``;``, ``:``, ``|`` and, for every line break, ``\\n``.
+
+    >>> split_sentences("Scar vs. mass, 2.5 cm. No edema; no effusion", also_at=";")
+    ['Scar vs. mass, 2.5 cm.', ' No edema;', ' no effusion']
+    """
+    pieces, start = [], 0
+    for end in _ends(text, also_at):
+        if text[start:end].strip():
+            pieces.append(text[start:end])
+            start = end
+    return [*pieces, text[start:]] if start < len(text) or not pieces else pieces
+
+
 def sentences(report: str) -> list[str]:
-    pieces = (" ".join(piece.split()) for piece in _BOUNDARY.split(report.replace("\r\n", "\n")))
+    """List a report's sentences, each on one line. A semicolon ends one too."""
+    pieces = (" ".join(piece.split()) for piece in split_sentences(report, also_at=";"))
     return [piece for piece in pieces if piece]
 
 
+def is_unfinished(line: str) -> bool:
+    """Tell whether a line ends in a comma or in a word, such as "the", that no sentence ends in."""
+    return bool(_UNFINISHED.search(line[-_LOOK_BACK:]))
+
+
+def _ends(text: str, also_at: str) -> Iterator[int]:
+    start, in_list = 0, False
+    for mark in _CANDIDATE.finditer(text):
+        before = text[max(start, mark.start() - _LOOK_BACK) : mark.start()]
+        if mark["stop"] and in_list and _ITEM_NUMBER.search(before + mark[0]):
+            is_end = False
+        elif mark["stop"]:
+            opening = _OPENING_MARK.match(text, start)
+            is_end = not opening or opening.end() != mark.end()
+        elif mark[0][0] in also_at:
+            is_end = True
+        elif mark["line"]:
+            line = before.rstrip(" \t\r*_")
+            is_item = bool(LIST_MARKER.match(text, mark.end()))
+            goes_on = in_list and is_item and mark[0].count("\n") == 1
+            in_list = goes_on or (is_item and bool(_OPENS_LIST.search(line)))
+            is_end = not goes_on and _ends_at_line_break(line, mark)
+        else:
+            is_end = False
+        if is_end:
+            start, in_list = mark.start() if mark["line"] else mark.end(), False
+            yield start
+
+
+def _ends_at_line_break(line: str, gap: re.Match[str]) -> bool:
+    text, next_line = gap.string, gap.end()
+    if _HEADING.match(text, next_line):
+        return True
+    if line.endswith(":"):
+        return False
+    if gap[0].count("\n") > 1 or LIST_MARKER.match(text, next_line):
+        return True
+    return bool(_CAPITALISED.match(text, next_line)) and not is_unfinished(line)
+
+
 def passages(report: str, limit: int) -> list[str]:
-    """The report as it is, or runs of its sentences of up to `limit` characters."""
+    """Return the report as it is, or runs of its sentences of up to `limit` characters."""
     if len(report) <= limit:
         return [report.strip()] if report.strip() else []
     runs = [""]
@@ -55,10 +136,11 @@ def passages(report: str, limit: int) -> list[str]:
 
 
 def phrases(report: str) -> list[str]:
-    """Sentences, with each item of a denied list on its own."""
+    """Split a report into its sentences, and "No A or B" into "No A." and "No B."."""
     bare = (_LEAD_IN.sub("", each, count=1).rstrip(" .;") for each in sentences(report))
     parts = [part for each in bare if _LETTER.search(each) for part in _denied_items(each)]
-    return [f"{part[0].upper()}{part[1:]}{'.' * part[-1].isalnum()}" for part in parts]
+    closed = (f"{part}." if part[-1].isalnum() else part for part in parts)
+    return [part[0].upper() + part[1:] for part in closed]
 
 
 def _denied_items(sentence: str) -> list[str]:

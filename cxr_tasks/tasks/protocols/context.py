@@ -11,6 +11,7 @@ from cxr_tasks.core.records import Finding, Given, Image, Question, Study, View
 from cxr_tasks.tasks.prompts import quoted
 from cxr_tasks.tasks.protocols.base import Funnel, TaskProtocol, frontal, question_on
 from cxr_tasks.tasks.protocols.leaks import safe_context, safe_priors
+from cxr_tasks.text import negation
 
 _SECTIONS = (Given.INDICATION, Given.TECHNIQUE, Given.COMPARISON)
 # An ablation takes an image away together with the text that speaks of it.
@@ -25,13 +26,14 @@ _IMAGE_NAMES = {
     Given.LATERAL: "its lateral view",
     Given.PRIOR: "the frontal view of an earlier study",
 }
-_NO_COMPARISON = re.compile(
-    r"\W*(?:$|(?:none|no|not|n/?a|nil|unavailable|there (?:is|are|were) no)\b)", re.IGNORECASE
-)
+_NONE = negation.any_of(*negation.NONE, "no", "not", "n/a", "na", "unavailable")
+_NO_COMPARISON = re.compile(rf"\W*(?:$|{_NONE}|there (?:is|are|were) no\b)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Context(TaskProtocol):
+    """Ask for the Findings, or a grounded report, given all that MAIRA-2 is given."""
+
     grounded: bool = False
     without: str | None = None  # an ablation
     frontal_only: bool = False
@@ -43,7 +45,9 @@ class Context(TaskProtocol):
 
     @property
     def identity(self) -> str:
-        return f"{self._template}{'-frontal' * self.frontal_only}{'-each' * self.each_frontal}.1"
+        frontal_only = "-frontal" if self.frontal_only else ""
+        each_frontal = "-each" if self.each_frontal else ""
+        return f"{self._template}{frontal_only}{each_frontal}.1"
 
     @property
     def parser(self) -> str:

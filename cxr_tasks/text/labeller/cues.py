@@ -1,12 +1,10 @@
 """The words that deny, doubt or suppose a finding, and those that bound their scope."""
 
-from cxr_tasks.text.labeller.terms import Meaning, Role
+from cxr_tasks.text import negation
+from cxr_tasks.text.labeller.terms import Meaning, Role, slot
 
 _BE = "is|are|was|were"
-_SEEN = (
-    "seen|identified|visualized|visible|present|evident|apparent|appreciated|appreciable"
-    "|demonstrated|detected|noted|observed|found|discernible|suspected|suggested"
-)
+_SEEN = slot(*negation.SEEN, "suspected", "suggested")
 _CLEARLY = "clearly|definitely|definitively|convincingly|currently|now"
 _FULLY = "completely|entirely|fully|totally|definitely|definitively|confidently|reliably"
 _PARTLY = "partially|partly|incompletely|nearly|almost|mostly|largely|near|substantially"
@@ -16,10 +14,9 @@ _WORKED_UP = "characterize(d)|evaluate(d)|assess(ed)|obtained|performed|helpful"
 _OTHER_VIEW = f"{_EARLIER}|lateral|frontal"
 
 _PHRASES = {
-    Role.DENIES_NEXT: """
-        no|no_longer|without|w_/_o|neither|nor|nothing|never
-        free|clear|devoid|absence|lack of
-        negative for
+    Role.DENIES_NEXT: f"""
+        {slot(*negation.BEFORE_A_NOUN, *negation.NEITHER, *negation.RATHER_THAN)}
+        no_longer|w_/_o|nothing|never
         none of the following
         resolution|clearing|clearance of
         not show(s)|showing|demonstrate|reveal|see|identify|detect|have|exhibit|display|suggest
@@ -28,16 +25,13 @@ _PHRASES = {
         argue(s)|arguing against
         rules|ruling out
         excludes
-        rather than
-        instead of
     """,
     Role.DENIES_PREVIOUS: """
         negative|lacking
     """,
     Role.DENIES: f"""
-        absent|none|nil|resolved|cleared|disappeared|gone|unlikely
+        {slot(*negation.NONE, *negation.ABSENT, *negation.GONE)}|unlikely
         not|no_longer [be|been] [{_CLEARLY}] {_SEEN}
-        ruled_out|excluded
     """,
     Role.NOT: """
         not

@@ -7,10 +7,10 @@ from functools import cache
 from cxr_tasks.text.labeller.cues import CUES
 from cxr_tasks.text.labeller.scope import assign_labels
 from cxr_tasks.text.labeller.sections import describing_sentences
-from cxr_tasks.text.labeller.sentences import split_sentences, with_answers_joined
 from cxr_tasks.text.labeller.sizes import resolve_sizes
 from cxr_tasks.text.labeller.terms import Lexicon, Role
 from cxr_tasks.text.labeller.vocabulary import VOCABULARY
+from cxr_tasks.text.labeller.words import with_answers_joined, words_by_sentence
 from cxr_tasks.text.labels import FINDINGS, Label, Labels
 
 _WEAKEST_FIRST = (Label.UNMENTIONED, Label.NEGATIVE, Label.UNCERTAIN, Label.POSITIVE)
@@ -33,7 +33,7 @@ def _lexicon() -> Lexicon:
 
 def find_mentions(text: str, lexicon: Lexicon | None = None) -> Iterator[Mention]:
     """The positive, negative and uncertain mentions in a report or a single sentence."""
-    for sentence in describing_sentences(split_sentences(with_answers_joined(text))):
+    for sentence in describing_sentences(words_by_sentence(with_answers_joined(text))):
         terms = resolve_sizes((lexicon or _lexicon()).find_terms(sentence))
         findings = [term for term in terms if term.role is Role.FINDING]
         if findings:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from cxr_tasks.text.labeller.sentences import Sentence
+from cxr_tasks.text.labeller.words import Sentence
 
 _BACKGROUND = {
     "comparison",

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from cxr_tasks.text.labeller.sentences import Sentence
+from cxr_tasks.text.labeller.words import Sentence
 from cxr_tasks.text.labels import Label
 
 
@@ -90,9 +90,9 @@ class Lexicon:
 
     def _add(self, phrase: str, meaning: Meaning, layer: int) -> None:
         ends = [self._root]
-        for slot in phrase.split():
-            skipping = ends if slot.startswith("[") else []
-            choices = list(_choices(slot.strip("[]")))
+        for written in phrase.split():
+            skipping = ends if written.startswith("[") else []
+            choices = list(_choices(written.strip("[]")))
             ends = skipping + [_descend(node, words) for node in ends for words in choices]
         for node in ends:
             if node.layer == layer and node.meaning not in (None, meaning):
@@ -117,8 +117,13 @@ class Lexicon:
         return terms
 
 
-def _choices(slot: str) -> Iterator[list[str]]:
-    for choice in slot.split("|"):
+def slot(*phrases: str) -> str:
+    """Write plain phrases as the choices of one slot."""
+    return "|".join(phrases).replace(" ", "_")
+
+
+def _choices(written: str) -> Iterator[list[str]]:
+    for choice in written.split("|"):
         stem, _, ending = choice.removesuffix(")").partition("(")
         yield stem.split("_")
         if ending:
