@@ -7,113 +7,151 @@ from pathlib import Path
 
 import pytest
 
-from cxr_tasks.cli import build_parser
+from cxr_tasks.cli import build_parser, main
 from cxr_tasks.core import options
-from cxr_tasks.core.dataset import DATASETS
-from cxr_tasks.metrics.core import Pair
-from cxr_tasks.tasks import definitions, questions, registry
-from support import from_demo
-from support.asking import samples
-from support.replay import Replay
-from support.scores import score_pairs
-from support.studies import write_table
+from cxr_tasks.metrics.catalogue import METRICS
+from cxr_tasks.sweeps import reading
+from cxr_tasks.tasks import registry
+from support.paths import ROOT
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+DOCS = ROOT / "docs"
+MANUAL = sorted(DOCS.rglob("*.md"))
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *MANUAL]
+# Its examples define names of their own, and are run with the example plugin.
+EXTENDING = DOCS / "how-to" / "extend.md"
+
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
 def text_of(page):
     return page.read_text("utf-8")
 
 
-def anchors(page):
-    headings = re.findall(r"^#+ (.+)$", text_of(page), re.MULTILINE)
+def prose_of(page):
+    return re.sub(r"```.*?```", "", text_of(page), flags=re.DOTALL)
+
+
+def blocks_of(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", text_of(page), re.DOTALL)
+
+
+def commands_of(page, program):
+    """The arguments of each call of the program in the page's shell examples."""
+    shell = "".join(blocks_of(page, "sh")).replace("\\\n", " ")
+    calls = re.findall(rf"(?:^|[ /]){program} (.+)", shell, re.MULTILINE)
+    return [shlex.split(call, comments=True) for call in calls]
+
+
+def links_of(page):
+    for link in re.findall(r"\]\((?!https?:)([^()\s]+)\)", prose_of(page)):
+        file, _, anchor = link.partition("#")
+        yield (page.parent / file).resolve() if file else page, anchor
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.+)$", prose_of(page), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@each_page
 def test_every_link_leads_somewhere(page):
-    for link in re.findall(r"\]\((?!https?:)([^()\s]+)\)", text_of(page)):
-        file, _, anchor = link.partition("#")
-        target = page.parent / file if file else page
-        assert target.exists(), link
-        assert not anchor or anchor in anchors(target), link
+    for target, anchor in links_of(page):
+        assert target.exists(), target
+        assert not anchor or anchor in anchors_of(target), f"{target}#{anchor}"
 
 
-def test_the_readme_leads_to_every_page():
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in text_of(PAGES[0])] == []
+@pytest.mark.parametrize("index", [ROOT / "README.md", DOCS / "README.md"], ids=["readme", "index"])
+def test_an_index_leads_to_every_page(index):
+    linked = {target for target, _ in links_of(index)}
+    assert [page for page in MANUAL if page != index and page.resolve() not in linked] == []
 
 
-def test_every_option_is_documented_and_every_name_exists():
-    known = {f"cxr_{name}" for name in options._READERS}
-    manual = " ".join(map(text_of, PAGES))
+def test_every_page_that_the_code_names_exists():
+    folders = ("cxr_tasks", "metrics", "benchmarks", "oracles", "scripts", "examples")
+    for file in (file for folder in folders for file in (ROOT / folder).rglob("*.py")):
+        for page in re.findall(r"\bdocs/[\w/-]+\.md", text_of(file)):
+            assert (ROOT / page).exists(), file
+
+
+def test_every_script_that_is_named_exists():
+    prose = " ".join(prose_of(page) for page in PAGES if page != EXTENDING)
+    paths = re.findall(r"`((?:scripts|oracles|tests|examples|benchmarks)/[\w./-]+)", prose)
+    benchmarks = re.findall(r"`(\w+\.py)\b", prose_of(DOCS / "verification.md"))
+    assert paths and benchmarks
+    assert [path for path in paths if not (ROOT / path).exists()] == []
+    assert [name for name in benchmarks if not (ROOT / "benchmarks" / name).exists()] == []
+
+
+def test_the_generated_pages_are_current():
+    for path, text in runpy.run_path(ROOT / "scripts" / "reference.py")["pages"]().items():
+        assert text_of(path) == text, "run python scripts/reference.py"
+
+
+def test_every_name_that_users_type_is_documented():
+    """The reference writes a task as a job and an ending, on one line."""
+    code = " ".join(re.findall(r"`([^`]+)`", " ".join(map(prose_of, MANUAL))))
+    written = set(re.findall(r"[\w.-]*\w", code))
+    for job, rest in re.findall(
+        r"^\| `(cxr_\w+)` (.+)", text_of(DOCS / "reference/tasks.md"), re.M
+    ):
+        written |= {job + ending for ending in re.findall(r"`(_\w+)`", rest)}
+    for heading in re.findall(r"^## (.+)", text_of(DOCS / "reference/commands.md"), re.MULTILINE):
+        written |= set(heading.split())
+    written |= {"max_batch_size"}  # lm-eval passes it to every back end
+    names = text_of(ROOT / "tests" / "surface.txt").splitlines()
+    assert [name for name in names if name.split()[-1] not in written] == []
+
+
+def test_every_task_and_option_that_is_named_exists():
+    manual = " ".join(text_of(page) for page in PAGES if page != EXTENDING)
+    manual = re.sub(r"^\| `cxr_\w+` \|(?=.*`_)", "", manual, flags=re.MULTILINE)  # a job's row
     written = set(re.findall(r"\bcxr_[a-z0-9_]+\b(?![*{/<]|\.\w)", manual))
-    assert known <= written
-    assert written - known - {*registry.names(), *registry.groups(), "cxr_tasks"} == set()
+    known = {*options.DESCRIPTIONS, *registry.names(), *registry.groups(), "cxr_tasks"}
+    assert written - known == set()
+
+
+def test_every_metric_that_is_named_exists():
+    families = "bleu|rouge|meteor|bertscore|chexbert|rules|radgraph|radcliq|radfact|terms|replies"
+    manual = " ".join(prose_of(page) for page in PAGES if page != EXTENDING)
+    written = set(re.findall(rf"`((?:{families})\w*[_\d]\w*[^\W_])`", manual))
+    assert written and written - set(METRICS) == set()
 
 
 def test_every_command_parses():
-    blocks = re.findall(r"```sh\n(.*?)```", "".join(map(text_of, PAGES)), re.DOTALL)
-    commands = re.findall(r"^cxr-tasks (.+)", "".join(blocks), re.MULTILINE)
+    commands = [command for page in PAGES for command in commands_of(page, "cxr-tasks")]
     assert commands
     parser = build_parser()
     for command in commands:
-        parser.parse_args(shlex.split(command, comments=True))
+        parser.parse_args(command)
 
 
-def test_the_catalogue_is_current():
-    script = runpy.run_path(ROOT / "scripts" / "catalogue.py")
-    assert text_of(script["PAGE"]) == script["page"](), "run python scripts/catalogue.py"
+def test_every_flag_of_lm_eval_exists():
+    from lm_eval._cli.harness import HarnessCLI
+
+    known = HarnessCLI()._subparsers.choices["run"]._option_string_actions
+    words = [word for page in PAGES for call in commands_of(page, "lm_eval") for word in call]
+    flags = {word for word in words if word.startswith("--")}
+    assert flags and flags - set(known) == set()
 
 
-@pytest.fixture
-def examples(tmp_path):
-    """The files in extending.md, each of which starts with its name."""
-    blocks = re.findall(
-        r"```\w+\n# (\S+)\n(.*?)```", text_of(ROOT / "docs/extending.md"), re.DOTALL
-    )
-    for name, content in blocks:
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(content)
-    return tmp_path
+@pytest.mark.parametrize("name", ["sweeps.md", "cluster.md"])
+def test_the_example_sweep_is_read(name, tmp_path):
+    (example,) = blocks_of(DOCS / "how-to" / name, "yaml")
+    (tmp_path / "sweep.yaml").write_text(example)
+    assert len(reading.read(tmp_path / "sweep.yaml").models) == 1
 
 
-def test_the_example_task_and_suite(examples, demo):
-    from lm_eval import evaluator
-    from lm_eval.tasks import TaskManager
-
-    from cxr_tasks.harness.models.wrapper import CxrLM
-
-    manifest = from_demo.write_manifest(demo, examples / "studies.jsonl")
-    manager = TaskManager(
-        include_defaults=False,
-        include_path=[definitions.FOLDER, examples / "tasks"],
-        metadata={"cxr_manifest": str(manifest)},
-    )
-    loaded = manager.load(["ward_impression", "hospital_suite"])
-    results = evaluator.evaluate(CxrLM(Replay(), journal=False), loaded, log_samples=False)
-    assert results["results"]["ward_impression"]["rougeL,none"] == 1
-    assert results["results"]["cxr_demo_summary"]["rougeL,none"] == 1
-    assert results["n-samples"]["cxr_demo_present"]["effective"] == 4
+def test_the_python_example_runs(capsys):
+    (example,) = blocks_of(DOCS / "how-to" / "other-programs.md", "python")
+    exec(example, {})
+    assert "metric:rougeL" in capsys.readouterr().out
 
 
-def test_the_example_dialect(examples, demo):
-    asked = samples("cxr_demo_locate", "lab/WardNet-2", box_dialects=examples / "dialects.yaml")
-    assert "<at>" in next(iter(asked.values())).prompt
-
-
-def test_the_example_dataset(examples, monkeypatch):
-    readers = runpy.run_path(examples / "cxr_tasks/datasets/ward.py")["READERS"]
-    monkeypatch.setitem(DATASETS, "ward", readers["ward"])
-    monkeypatch.setenv("CXR_DATA_WARD", str(examples))
-    write_table(examples / "films.csv", [{"film": film, "edema": film % 2} for film in range(4)])
-    task = registry.Task.from_config({"task": "ward", "dataset": "ward", "protocol": "present"})
-    asked = questions.pose(task, options.Options()).questions
-    assert sorted(question.reference for question in asked) == list("AABB")
-
-
-def test_the_example_metric(examples):
-    metrics = runpy.run_path(examples / "metrics/length.py")["metrics"]()
-    pairs = [Pair("a", "One.", "Clear."), Pair("b", "No edema seen.", "Clear.")]
-    words = score_pairs(metrics, pairs)["words"]
-    assert (words.value, words.low, words.high) == (2, 1, 3)
+def test_the_tutorials_manifest_is_read(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    tutorial = DOCS / "tutorial.md"
+    Path("studies.csv").write_text(re.search(r"<<END\n(.*?)END", text_of(tutorial), re.DOTALL)[1])
+    commands = {command[0]: command for command in commands_of(tutorial, "cxr-tasks")}
+    assert main(commands["show"]) == 0
+    assert main([*commands["check"], "--metrics", "rougeL"]) == 0
+    assert "3 with Findings" in capsys.readouterr().out
