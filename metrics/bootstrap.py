@@ -12,7 +12,7 @@ _DRAWS_PER_BLOCK = 2_000_000  # bounds memory whatever the size of the corpus
 
 
 class Patients:
-    """The same pairs always get the same draws, so that runs on them are paired."""
+    """Resamples pairs by patient. The same pairs always get the same draws, which pairs runs."""
 
     def __init__(self, pairs: Sequence[Pair]) -> None:
         numbers: dict[tuple[str, str], int] = {}
@@ -21,13 +21,13 @@ class Patients:
         self.count = len(numbers)
 
     def totals(self, rows: Array) -> Array:
-        """The sum of each patient's rows."""
+        """Sum each patient's rows."""
         totals = np.zeros((self.count, rows.shape[1]))
         np.add.at(totals, self._owners, rows)
         return totals
 
     def resampled(self, blocks: Sequence[Array], times: int = RESAMPLES) -> list[Array]:
-        """For each block of rows, its sums in each resample. One patient gives no resample."""
+        """Sum each block of rows in each resample. One patient gives no resample."""
         if self.count < 2 or not (blocks and times):
             return [block[:0] for block in blocks]
         totals = self.totals(np.hstack(blocks))

@@ -15,7 +15,6 @@ from cxr_tasks.core.signature import Signature, digest
 from cxr_tasks.metrics import intervals, languages
 from cxr_tasks.metrics.bootstrap import Patients
 from cxr_tasks.metrics.core import (
-    Array,
     Metric,
     Pair,
     PerLabel,
@@ -25,11 +24,12 @@ from cxr_tasks.metrics.core import (
     UnavailableError,
     scored_rows,
 )
-from cxr_tasks.metrics.intervals import FEW_CASES
+from cxr_tasks.metrics.intervals import FEW_CASES, Bootstrap
 
 logger = logging.getLogger(__name__)
 
 VERSION = "2"  # of the rules for non-answers, missing references and undefined values
+VERSIONS = {"scoring": VERSION, "intervals": intervals.VERSION}  # in each score's benchmark
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,13 +37,17 @@ class Score:
     """A value with its 95% interval. Either is None where it is undefined."""
 
     value: float | None
-    signature: str
+    signature_parts: Signature = field(repr=False)
+    signature: str = field(init=False)  # the same as one line, to print or store
     low: float | None = None
     high: float | None = None
     stderr: float | None = None
     per_label: PerLabel | None = None
     notes: Mapping[str, int] = field(default_factory=dict)
     answered: "Score | None" = None  # on the answered samples alone, if only some are
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "signature", str(self.signature_parts))
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +57,10 @@ class Plan:
     variants: Mapping[Metric, str]  # those that can run, with their scorer's name for itself
     left_out: Mapping[str, str]  # the others by name, with the reason
     runtime: Runtime
+
+    @property
+    def scorers(self) -> dict[Scorer, str]:
+        return {metric.scorer: variant for metric, variant in self.variants.items()}
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,21 +77,18 @@ class Measured:
 
 def plan(metrics: Iterable[Metric], runtime: Runtime, *, required: bool) -> Plan:
     """Check each scorer. One that cannot run is an error if `required`, and else left out."""
-    by_scorer: dict[Scorer, list[Metric]] = {}
     metrics = list(metrics)
     if runtime.device not in (None, "cpu") and any(metric.needs for metric in metrics):
         from cxr_tasks.metrics import devices
 
         devices.choose(runtime)
-    for metric in metrics:
-        by_scorer.setdefault(metric.scorer, []).append(metric)
     variants: dict[Scorer, str] = {}
     left_out: dict[str, str] = {}
-    for scorer, its_metrics in by_scorer.items():
-        names = [metric.name for metric in its_metrics]
+    for scorer in dict.fromkeys(metric.scorer for metric in metrics):
         try:
             variants[scorer] = scorer.prepare(runtime)
         except UnavailableError as error:
+            names = [metric.name for metric in metrics if metric.scorer == scorer]
             if required:
                 raise UnavailableError(f"Cannot compute {', '.join(names)}. {error}") from error
             left_out |= dict.fromkeys(names, str(error))
@@ -92,12 +97,12 @@ def plan(metrics: Iterable[Metric], runtime: Runtime, *, required: bool) -> Plan
 
 
 def is_current(signature: str) -> bool:
-    """Whether a stored score was made by today's rules, whatever its parser and scorer."""
-    return f"|scoring:{VERSION}|" in signature and intervals.is_current(signature)
+    """Tell whether a stored score was made by today's rules, whatever its parser and scorer."""
+    return all(f"{key}:{version}|" in signature for key, version in VERSIONS.items())
 
 
 def unreadable(metrics: Iterable[Metric], pairs: Iterable[Pair]) -> dict[Metric, str]:
-    """The metrics that cannot read the language of the references, each with the reason."""
+    """Find the metrics that cannot read the language of the references, each with the reason."""
     texts, readers = _references(pairs), _by_languages(metrics)
     reasons = {each: languages.why_unreadable(texts, each) for each in readers}
     return {metric: why for each, why in reasons.items() if why for metric in readers[each]}
@@ -119,72 +124,60 @@ def measure(plan: Plan, pairs: Iterable[Pair]) -> Measured:
     """Run the scorers on the pairs that have a reference."""
     given = sorted(pairs, key=lambda pair: pair.id)
     ordered = [pair for pair in given if pair.has_reference]
+    missing = [pair.id for pair in given if not pair.has_reference]
     refused = unreadable(plan.variants, ordered)
     if not ordered:  # as where the publisher withholds them: only the replies can be counted
-        ordered, refused = given, {it: "There is no reference." for it in plan.variants if it.reads}
+        ordered, missing = given, []
+        refused = {metric: "There is no reference." for metric in plan.variants if metric.reads}
     errors = {metric.scorer: why for metric, why in refused.items()}
     measured = Measured(plan, ordered, *_run_scorers(plan, ordered, errors))
-    missing = [pair.id for pair in given if not pair.has_reference] * (len(ordered) < len(given))
-    told = (*_on_pairs(measured, missing), *_counted(measured), *_on_scarce_findings(measured))
-    return replace(measured, notes=told, no_reference=len(missing))
+    found = (*_notes_on_rows(measured, missing), *_notes_on_scarce_findings(measured))
+    return replace(measured, notes=found, no_reference=len(missing))
 
 
 def compute(
     plan: Plan, pairs: Iterable[Pair], signature: Signature
 ) -> tuple[dict[str, Score], dict[str, str]]:
+    """Measure and summarise in one step, and warn of the notes."""
     measured = measure(plan, pairs)
     notes.warn(measured.notes)
     return summarise(measured, signature)
 
 
 def summarise(measured: Measured, signature: Signature) -> tuple[dict[str, Score], dict[str, str]]:
-    """The scores, and the error of each metric whose scorer crashed."""
-    ordered, rows, errors = measured.pairs, measured.rows, measured.errors
-    studies = digest([(pair.id, pair.signed or pair.reference) for pair in ordered])
-    signature = signature.with_benchmark(
-        n=str(len(ordered)), studies=studies, scoring=VERSION, intervals=intervals.VERSION
-    )
+    """Return the scores, and the error of each metric whose scorer crashed."""
+    pairs, patients = measured.pairs, Patients(measured.pairs)
+    studies = digest([(pair.id, pair.signed or pair.reference) for pair in pairs])
+    signature = signature.with_benchmark(n=str(len(pairs)), studies=studies, **VERSIONS)
     if measured.no_reference:
         signature = signature.with_benchmark(no_reference=str(measured.no_reference))
-    patients = Patients(ordered)
-    whole = _resampled(patients, {scorer: its.values for scorer, its in rows.items()})
-    is_answered, answered = np.array([[pair.is_answered] for pair in ordered]), {}
+    whole = {scorer: rows.values for scorer, rows in measured.rows.items()}
+    is_answered, answered = np.array([[pair.is_answered] for pair in pairs]), {}
     if is_answered.any() and not is_answered.all():
-        answered = _resampled(patients, {it: rows[it].values * is_answered for it in rows})
+        answered = {scorer: values * is_answered for scorer, values in whole.items()}
+    on_all, on_answered = Bootstrap(patients, whole), Bootstrap(patients, answered)
     scores, failed = {}, {}
     for metric, variant in measured.plan.variants.items():
-        if metric.scorer in errors:
-            failed[metric.name] = errors[metric.scorer]
+        if metric.scorer in measured.errors:
+            failed[metric.name] = measured.errors[metric.scorer]
             continue
-        its_rows = rows[metric.scorer]
+        rows = measured.rows[metric.scorer]
         signed = signature.with_benchmark(metric=metric.name, scorer=variant)
-        if its_rows.judge_failures:
-            signed = signed.with_benchmark(judge_failures=str(its_rows.judge_failures))
-        score = replace(
-            _score(metric, signed, patients, *whole[metric.scorer]), notes=its_rows.notes
-        )
+        if rows.judge_failures:
+            signed = signed.with_benchmark(judge_failures=str(rows.judge_failures))
+        score = replace(_score(metric, signed, on_all), notes=rows.notes)
         if metric.by_topic:
-            score = replace(score, per_label=_by_topic(metric, ordered, its_rows))
+            score = replace(score, per_label=_by_topic(metric, pairs, rows))
         elif metric.per_label and score.value is not None:
-            score = replace(score, per_label=metric.per_label(its_rows.values.sum(axis=0)))
+            score = replace(score, per_label=metric.per_label(rows.values.sum(axis=0)))
         if answered and metric.rewards_answers:
             signed = signed.with_benchmark(answered=str(is_answered.sum()))
-            score = replace(
-                score, answered=_score(metric, signed, patients, *answered[metric.scorer])
-            )
+            score = replace(score, answered=_score(metric, signed, on_answered))
         scores[metric.name] = score
     return scores, failed
 
 
-def _resampled(
-    patients: Patients, blocks: Mapping[Scorer, Array]
-) -> dict[Scorer, tuple[Array, Array]]:
-    """Each scorer's rows, and their sums in each resample."""
-    drawn = patients.resampled(list(blocks.values()))
-    return dict(zip(blocks, zip(blocks.values(), drawn, strict=True), strict=True))
-
-
-def _on_pairs(measured: Measured, missing: Sequence[str]) -> Iterator[Note]:
+def _notes_on_rows(measured: Measured, missing: Sequence[str]) -> Iterator[Note]:
     pairs = measured.pairs
     if missing:
         yield Note(
@@ -198,20 +191,17 @@ def _on_pairs(measured: Measured, missing: Sequence[str]) -> Iterator[Note]:
     strays = (languages.unread(_references(pairs), each).total() for each in _by_languages(scored))
     if most := max(strays, default=0):
         yield Note(f"{most:,} references may be in a language that a metric cannot read.")
-
-
-def _counted(measured: Measured) -> Iterator[Note]:
-    for scorer, name in {it.scorer: name for it, name in measured.plan.variants.items()}.items():
+    for scorer, name in measured.plan.scorers.items():
         for note, count in measured.rows[scorer].notes.items() if scorer in measured.rows else ():
             yield Note(f"{name.partition('@')[0]}: {note}: {count}.")
 
 
-def _on_scarce_findings(measured: Measured) -> Iterator[Note]:
+def _notes_on_scarce_findings(measured: Measured) -> Iterator[Note]:
     names: dict[str, list[str]] = {}
     for metric in measured.plan.variants:
         if metric.is_macro and metric.per_label and (rows := measured.rows.get(metric.scorer)):
             labels = metric.per_label(rows.values.sum(axis=0)).items()
-            scarce = {name: n for name, its in labels if (n := its["support"] or 0) < FEW_CASES}
+            scarce = {name: n for name, its in labels if (n := its.get("support") or 0) < FEW_CASES}
             listed = [f"{name} {scarce[name]}" for name in sorted(scarce, key=scarce.__getitem__)]
             names.setdefault(some_of(listed), []).append(metric.name)
     for findings in filter(None, names):
@@ -226,7 +216,7 @@ def _run_scorers(
     plan: Plan, pairs: Sequence[Pair], refused: Mapping[Scorer, str]
 ) -> tuple[dict[Scorer, Rows], dict[Scorer, str]]:
     rows, errors = {}, dict(refused)
-    for scorer, variant in {metric.scorer: name for metric, name in plan.variants.items()}.items():
+    for scorer, variant in plan.scorers.items():
         if scorer in refused:
             continue
         try:
@@ -249,8 +239,6 @@ def _by_topic(metric: Metric, pairs: Sequence[Pair], rows: Rows) -> PerLabel | N
     return per_topic or None
 
 
-def _score(
-    metric: Metric, signature: Signature, patients: Patients, rows: Array, drawn: Array
-) -> Score:
-    found = intervals.estimate(intervals.resampled(metric, patients, rows, drawn))
-    return Score(found.value, str(signature), found.low, found.high, found.stderr)
+def _score(metric: Metric, signature: Signature, bootstrap: Bootstrap[Scorer]) -> Score:
+    found = intervals.estimate(bootstrap.score(metric, metric.scorer))
+    return Score(found.value, signature, found.low, found.high, found.stderr)

@@ -7,12 +7,14 @@ What we add to those methods is commented, and is measured by benchmarks/interva
 """
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from statistics import NormalDist
+from typing import Generic, TypeVar
 
 import numpy as np
 
-from cxr_tasks.metrics.bootstrap import Patients
+from cxr_tasks.metrics.bootstrap import RESAMPLES, Patients
 from cxr_tasks.metrics.core import Array, Metric
 
 VERSION = "2"  # in each score's signature; raise it when an interval, a standard error or p moves
@@ -25,6 +27,8 @@ _NEARLY_0 = 5e-5  # BLEU with no matching n-gram is not quite 0
 _FEW_HITS = 4
 _PRIOR_CASES = 1.5
 _OWN_DOUBT = 0.5
+
+Key = TypeVar("Key")
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,13 +55,26 @@ class Resampled:
 
     @property
     def shortfall(self) -> float:
-        """What it would gain if the absent findings scored as the others do."""
+        """Return what it would gain if the absent findings scored as the others do."""
         return self.value * self.absent / (1 - self.absent) if self.absent < 1 else 0
 
 
-def is_current(signature: str) -> bool:
-    """Whether a stored score's interval was made by today's method."""
-    return f"intervals:{VERSION}|" in signature
+class Bootstrap(Generic[Key]):
+    """Blocks of rows on the same pairs, by key, resampled in one draw of patients."""
+
+    def __init__(
+        self, patients: Patients, rows: Mapping[Key, Array], resamples: int = RESAMPLES
+    ) -> None:
+        self.patients, self.rows = patients, rows
+        drawn = patients.resampled(list(rows.values()), resamples)
+        self._sums = dict(zip(rows, drawn, strict=True))
+        self._scores: dict[tuple[Metric, Key], Resampled] = {}
+
+    def score(self, metric: Metric, key: Key) -> Resampled:
+        if (metric, key) not in self._scores:
+            found = resampled(metric, self.patients, self.rows[key], self._sums[key])
+            self._scores[metric, key] = found
+        return self._scores[metric, key]
 
 
 def resampled(metric: Metric, patients: Patients, rows: Array, sums: Array) -> Resampled:
@@ -77,20 +94,20 @@ def resampled(metric: Metric, patients: Patients, rows: Array, sums: Array) -> R
 
 
 def estimate(score: Resampled) -> Estimate:
-    """The interval of one score. Its upper end allows for absent findings scoring 1."""
+    """Return the interval of one score. Its upper end allows for absent findings scoring 1."""
     high = min(score.value + score.above + score.absent, score.bounds[1])
     return _estimate(score.value, score.value - score.below, high)
 
 
 def difference(first: Resampled, second: Resampled) -> Estimate:
-    """The interval of the first score minus the second. They must share their resamples."""
+    """Return the interval of the first score minus the second, which share their resamples."""
     low, high = _mover(first, second)
     least, most = first.bounds[0] - second.bounds[1], first.bounds[1] - second.bounds[0]
     return _estimate(first.value - second.value, max(low, least), min(high, most))
 
 
 def p_value(first: Resampled, second: Resampled) -> float:
-    """The two-sided p of their difference: under `ALPHA` exactly when its interval excludes 0.
+    """Return the two-sided p of their difference: under `ALPHA` just if its interval excludes 0.
 
     It is read off the end of the interval that faces 0 (Altman and Bland 2011), so the number of
     resamples sets no limit to how small it can be.
@@ -106,7 +123,7 @@ def p_value(first: Resampled, second: Resampled) -> float:
 
 
 def relative_fall(baseline: Resampled, other: Resampled, sign: int = 1) -> Estimate:
-    """How far `other` lies under the baseline (over it, for `sign` -1), as a share of its size.
+    """Return how far `other` lies under the baseline (over it, for `sign` -1), as a share of it.
 
     As in Fieller's method, the interval holds each ratio of the two that the data do not reject.
     There is none if the baseline may be 0.
@@ -131,7 +148,7 @@ def relative_fall(baseline: Resampled, other: Resampled, sign: int = 1) -> Estim
 
 
 def wilson(share: float, trials: float, z: float) -> float:
-    """One end of Wilson's interval: the lower one if `z` is negative."""
+    """Return one end of Wilson's interval: the lower one if `z` is negative."""
     root = math.sqrt(trials * share * (1 - share) + z**2 / 4)
     return min(1.0, max(0.0, (trials * share + z**2 / 2 + z * root) / (trials + z**2)))
 

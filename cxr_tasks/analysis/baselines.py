@@ -1,19 +1,24 @@
 """Replies that need no model, to show what a score is worth."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import ClassVar
+from string import ascii_uppercase
+from typing import ClassVar, NamedTuple, TypeVar
 
-from cxr_tasks.analysis import baselines_drawn as drawn
+import numpy as np
+
 from cxr_tasks.answers import PARSERS, Setting, boxes
 from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.geometry import boxes_of
 from cxr_tasks.core.notes import Note, warn
-from cxr_tasks.core.records import Kind, Question
+from cxr_tasks.core.records import Answer, Box, Facts, Finding, Kind, Question
 from cxr_tasks.core.samples import Sample, SentImage
 from cxr_tasks.core.signature import Signature, digest
 from cxr_tasks.runs import pairs
 from cxr_tasks.runs.run import BASELINE_BACKEND, UNREAD, Run
+from cxr_tasks.tasks.controls import from_other_patients
 
 VERSION = 1  # raise it whenever any reply would change
 
@@ -27,8 +32,17 @@ NORMAL_FINDINGS = (
 NORMAL_IMPRESSION = "The radiograph shows no acute cardiopulmonary abnormality."
 
 _OF_THE_MODEL = ("control", UNREAD)  # conditions that mean nothing without one
+_MILLIONTHS = 10**6  # whole numbers sum alike in any order
 
 Asked = Sample | Question
+Key = TypeVar("Key", bound=Hashable)
+
+
+class _Case(NamedTuple):
+    id: str
+    patient: str
+    truth: Answer
+    facts: Facts
 
 
 class Method(StrEnum):
@@ -39,7 +53,7 @@ class Method(StrEnum):
 
 
 def methods_for(parser: str) -> tuple[Method, ...]:
-    """Those that suit a parser, with its default first."""
+    """List the methods that suit a parser, with its default first."""
     kinds = PARSERS[parser].kinds
     if parser == "zh-report":  # the fixed report is in English, and of a radiograph
         return (Method.RANDOM_REPORT,)
@@ -50,11 +64,13 @@ def methods_for(parser: str) -> tuple[Method, ...]:
 
 @dataclass(frozen=True)
 class Baseline:
+    """One method of replying, for the answers of one parser."""
+
     method: Method
     parser: str
     own_texts: Mapping[str, str] = field(default_factory=dict)  # by section: findings, impression
 
-    dialect: ClassVar[str] = drawn.DIALECT
+    dialect: ClassVar[str] = "fractions"  # whatever the model's is, so all models get the same row
 
     @property
     def model(self) -> dict[str, str]:
@@ -75,7 +91,7 @@ class Baseline:
         return self.own_texts.get(self.section) if self.method is Method.FIXED_REPORT else None
 
     def replies(self, asked: Sequence[Asked]) -> dict[str, str]:
-        """By id. `asked` is the whole scored set, on whose references all but one method draw."""
+        """Make the replies, by id. `asked` is the whole scored set: most methods draw on it."""
         replies, notes = self.replies_and_notes(asked)
         warn(notes)
         return replies
@@ -91,22 +107,22 @@ class Baseline:
                 "questions are on one patient. Raise the limit, or add studies."
             )
         if self.method is Method.RANDOM_REPORT:
-            return drawn.random_reports(cases), []
+            return _random_reports(cases), []
         if self.method is Method.AVERAGE_BOX:
-            return drawn.average_boxes(cases)
+            return _average_boxes(cases)
         is_choice = Kind.CHOICE in PARSERS[self.parser].kinds
-        return (drawn.commonest_choices if is_choice else drawn.commonest_lists)(cases), []
+        return (_commonest_choices if is_choice else _commonest_lists)(cases), []
 
-    def _case(self, asked: Asked) -> drawn.Case:
+    def _case(self, asked: Asked) -> _Case:
         """With its boxes where they were before a degradation, which a baseline cannot see."""
         reference = (isinstance(asked, Sample) and asked.clean_reference) or asked.reference
         setting = Setting(asked.facts.options, topic=asked.facts.topic)
         truth = pairs.read_reference(self.parser, asked.id, reference, setting)
-        return drawn.Case(asked.id, asked.patient or asked.id, truth, asked.facts)
+        return _Case(asked.id, asked.patient or asked.id, truth, asked.facts)
 
 
 def runs_like(run: Run, own_texts: Mapping[str, str] | None = None) -> tuple[list[Run], list[Note]]:
-    """An unscored run of each baseline that suits `run`, on its samples and of its benchmark."""
+    """Make an unscored run of each baseline that suits `run`, on its samples and benchmark."""
     runs: list[Run] = []
     notes: list[Note] = []
     if not any(sample.reference.strip() for sample in run.samples):
@@ -132,7 +148,10 @@ def _unseen(image: SentImage) -> SentImage:
 def _run_of(baseline: Baseline, run: Run, replies: Mapping[str, str]) -> Run:
     samples = [
         Sample(
-            *(it.id, replies.get(it.id, ""), it.reference, it.patient),
+            it.id,
+            replies.get(it.id, ""),
+            it.reference,
+            it.patient,
             images=list(map(_unseen, it.images)),
             cut_off=False,
             facts=it.facts,
@@ -155,3 +174,106 @@ def _run_of(baseline: Baseline, run: Run, replies: Mapping[str, str]) -> Run:
         scores={},
         unscored={},
     )
+
+
+def _random_reports(cases: Sequence[_Case]) -> dict[str, str]:
+    dialect = boxes.choose(Baseline.dialect)
+    written = {
+        key: dialect.write(truth.findings, None, report=True) if truth.findings else truth.text
+        for key, _, truth, _ in cases
+    }
+    drawn = from_other_patients({case.id: case.patient for case in cases}, "random report")
+    return {each: written[other] for each, other in drawn.items()}
+
+
+def _commonest_choices(cases: Sequence[_Case]) -> dict[str, str]:
+    """Where all questions offer the same options, the vote is on those, as their letters vary."""
+    offered = {tuple(sorted(case.facts.options)) for case in cases}
+    if len(offered) == 1 and all(map(_option, cases)):
+        winner = min(_winners(_votes(cases, _option)).values())
+        return {case.id: ascii_uppercase[case.facts.options.index(winner)] for case in cases}
+    replies: dict[str, str] = {}
+    for alike in _grouped(cases, lambda case: len(case.facts.options)).values():
+        winners = _winners(_votes(alike, lambda case: case.truth.text))
+        replies |= dict.fromkeys((case.id for case in alike), min(winners.values(), default="A"))
+    return replies
+
+
+def _option(case: _Case) -> str:
+    return dict(zip(ascii_uppercase, case.facts.options, strict=False)).get(case.truth.text, "")
+
+
+def _commonest_lists(cases: Sequence[_Case]) -> dict[str, str]:
+    by_names = _grouped(cases, lambda case: frozenset(case.truth.names or ()))
+    text_of = {names: min(case.truth.text for case in its) for names, its in by_names.items()}
+    votes = _votes(cases, lambda case: text_of[frozenset(case.truth.names or ())])
+    winners = _winners(votes)
+    winner = min(winners.values())
+    # Unlike a letter, a list that only one patient has could not be guessed without them.
+    holders = [patient for patient in votes if winner in votes[patient]]
+    return {
+        case.id: winners[case.patient] if holders == [case.patient] else winner for case in cases
+    }
+
+
+def _votes(cases: Iterable[_Case], answer: Callable[[_Case], str]) -> dict[str, Counter[str]]:
+    by_patient = _grouped(cases, lambda case: case.patient)
+    return {patient: Counter(map(answer, its)) for patient, its in by_patient.items()}
+
+
+def _winners(votes: Mapping[str, Counter[str]]) -> dict[str, str]:
+    """For each patient, the commonest answer of all the others.
+
+    They differ only in a set that is balanced to within one patient. There each is the answer that
+    its patient lacks, and would score 0, so callers give the first of them to everyone.
+    """
+    total: Counter[str] = Counter()
+    for own in votes.values():
+        total.update(own)
+    ranked = sorted(total, key=lambda answer: (-total[answer], answer))
+    return {
+        # The patient's own votes can unseat no more answers than they went to.
+        patient: min((own[answer] - total[answer], answer) for answer in ranked[: len(own) + 1])[1]
+        for patient, own in votes.items()
+        if len(votes) > 1
+    }
+
+
+def _average_boxes(cases: Sequence[_Case]) -> tuple[dict[str, str], list[Note]]:
+    dialect = boxes.choose(Baseline.dialect)
+    sums: dict[tuple[str | None, str | None], np.ndarray] = defaultdict(
+        lambda: np.zeros(5, np.int64)
+    )
+    for case in cases:
+        row = _outline(boxes_of(case.truth.findings))
+        for topic in (case.facts.topic, None):  # None: any topic, or any patient
+            sums[topic, None] += row
+            sums[topic, case.patient] += row
+    replies, lacking = {}, 0
+    for case in cases:
+        alike, every = (sums[it, None] - sums[it, case.patient] for it in (case.facts.topic, None))
+        lacking += not alike[-1]
+        *corners, count = (alike if alike[-1] else every).tolist()
+        found = (Box(*(each / count / _MILLIONTHS for each in corners)),) if count else ()
+        replies[case.id] = dialect.write([Finding("", found)], None, report=False)
+    note = Note(
+        "Where no other patient has a question's finding, the baseline gives the average box of "
+        "all findings.",
+        f"That is so in {lacking} of {len(cases)} questions.",
+    )
+    return replies, [note] if lacking else []
+
+
+def _outline(its_boxes: Sequence[Box]) -> list[int]:
+    """The corners of the box around them all, and a count. The mean of two lungs is neither."""
+    if not its_boxes:
+        return [0] * 5
+    x0, y0, x1, y1 = zip(*((box.x0, box.y0, box.x1, box.y1) for box in its_boxes), strict=True)
+    return [*(round(each * _MILLIONTHS) for each in (min(x0), min(y0), max(x1), max(y1))), 1]
+
+
+def _grouped(cases: Iterable[_Case], key: Callable[[_Case], Key]) -> dict[Key, list[_Case]]:
+    groups = defaultdict(list)
+    for case in cases:
+        groups[key(case)].append(case)
+    return groups

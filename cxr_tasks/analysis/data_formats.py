@@ -3,12 +3,13 @@
 import csv
 import io
 import json
+import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import asdict
 from typing import Any
 
 from cxr_tasks import __version__
-from cxr_tasks.analysis.results import Board, Comparison, Effect, Row
+from cxr_tasks.analysis.results import Comparison, Effect, Leaderboard, Row
 from cxr_tasks.core.notes import published
 from cxr_tasks.metrics.compute import Score
 from cxr_tasks.metrics.intervals import ALPHA, Estimate
@@ -19,7 +20,8 @@ _COLUMNS = (
     *("board", "section", "model", "versus", "group", "metric", "value", "low", "high"),
     *("n", "p", "p_holm", "mark", "format"),
 )
-_STARTS_A_FORMULA = ("=", "+", "-", "@")
+# Some spreadsheets part cells at a semicolon.
+_FORMULA_START = re.compile(r'(?<![^;])(?=[ "]*[=+@-])')
 
 Line = dict[str, Any]
 
@@ -39,11 +41,10 @@ def as_json(comparison: Comparison) -> str:
     return json.dumps(whole).replace("<", "\\u003c") + "\n"  # safe inside a script element too
 
 
-def _board(board: Board) -> Line:
+def _board(board: Leaderboard) -> Line:
+    plain = ("title", "benchmark", "condition", "n", "patients")
     return {
-        **{
-            key: getattr(board, key) for key in ("title", "benchmark", "condition", "n", "patients")
-        },
+        **{key: getattr(board, key) for key in plain},
         "metrics": {
             each.name: {"higher_is_better": each.higher_is_better} for each in board.metrics
         },
@@ -92,7 +93,7 @@ def _effect(effect: Effect) -> Line:
 
 
 def as_csv(comparison: Comparison, sections: Collection[str]) -> str:
-    """One line for each number."""
+    """Write the named sections as CSV, with one line for each number."""
     text = io.StringIO()
     writer = csv.DictWriter(text, _COLUMNS, lineterminator="\n")
     writer.writeheader()
@@ -108,16 +109,14 @@ def _as_text(cell: object) -> object:
     if not isinstance(cell, str):
         return cell
     line = " ".join("".join(each if each.isprintable() else " " for each in cell).split())
-    # Some spreadsheets part cells at a semicolon.
-    parts = line.split(";")
-    return ";".join("'" * part.lstrip(' "').startswith(_STARTS_A_FORMULA) + part for part in parts)
+    return _FORMULA_START.sub("'", line)
 
 
 def _ends(estimate: Estimate | Score) -> Line:
     return {"value": estimate.value, "low": estimate.low, "high": estimate.high}
 
 
-def _scores(board: Board) -> Iterator[Line]:
+def _scores(board: Leaderboard) -> Iterator[Line]:
     for row in board.rows:
         for name in (each.name for each in (*board.metrics, *board.shares)):
             leads = board.leaders.get(name) == row.label
@@ -132,7 +131,7 @@ def _scores(board: Board) -> Iterator[Line]:
             yield {"model": row.label, "metric": f"replies_{name}", "value": share}
 
 
-def _effects(board: Board) -> Iterator[Line]:
+def _effects(board: Leaderboard) -> Iterator[Line]:
     for effect in board.effects:
         start = {"model": effect.plain.label, "versus": effect.name, "n": effect.drops.n[1]}
         mark = "gain" if effect.is_control else "drop" if effect.drops.paired else "unpaired drop"
@@ -142,14 +141,14 @@ def _effects(board: Board) -> Iterator[Line]:
             yield start | {"metric": f"replies_{name}", "mark": "share", "value": share}
 
 
-def _tests(board: Board) -> Iterator[Line]:
+def _tests(board: Leaderboard) -> Iterator[Line]:
     for test in board.tests:
         start = {"model": test.better, "versus": test.worse, "metric": test.metric}
-        mark = "significant" * test.significant
+        mark = "significant" if test.significant else ""
         yield start | {"p": test.p, "p_holm": test.p_holm, "mark": mark, **_ends(test.lead)}
 
 
-def _findings(board: Board) -> Iterator[Line]:
+def _findings(board: Leaderboard) -> Iterator[Line]:
     for table in board.per_finding:
         for label, values in table.values.items():
             for finding, value in values.items():
@@ -157,7 +156,7 @@ def _findings(board: Board) -> Iterator[Line]:
                 yield start | {"value": value, "n": table.cases.get(finding)}
 
 
-def _subgroups(board: Board) -> Iterator[Line]:
+def _subgroups(board: Leaderboard) -> Iterator[Line]:
     for group in board.subgroups:
         start: Line = {"group": f"{group.trait}: {group.name}", "n": group.n}
         if group.n is None:
@@ -167,7 +166,7 @@ def _subgroups(board: Board) -> Iterator[Line]:
                 yield start | {"model": label, "metric": name, **_ends(score)}
 
 
-CSV_SECTIONS: dict[str, Callable[[Board], Iterator[Line]]] = {
+CSV_SECTIONS: dict[str, Callable[[Leaderboard], Iterator[Line]]] = {
     "scores": _scores,
     "effects": _effects,
     "tests": _tests,

@@ -1,25 +1,28 @@
 """How much a score falls from a baseline run to one under a worse condition."""
 
 import math
-from collections.abc import Iterator, Mapping
+import statistics
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from cxr_tasks.analysis.case_mix import case_mix
-from cxr_tasks.analysis.rounding import interval_end
+from cxr_tasks.analysis import rounding
+from cxr_tasks.analysis.significance import bootstraps
+from cxr_tasks.analysis.traits import are_english_reports, findings_in, grouped_by
 from cxr_tasks.core.alignment import aligned
 from cxr_tasks.metrics import intervals
 from cxr_tasks.metrics.bootstrap import RESAMPLES, Patients
 from cxr_tasks.metrics.compute import Measured
-from cxr_tasks.metrics.core import Array, Scorer
-from cxr_tasks.metrics.intervals import Estimate as Estimate
-from cxr_tasks.privacy.small_groups import LEAST_PATIENTS
+from cxr_tasks.metrics.core import Array, Pair
+from cxr_tasks.metrics.intervals import Estimate
+from cxr_tasks.privacy.small_groups import LEAST_PATIENTS, suppressed
+from cxr_tasks.text.labels import FINDINGS
 
 
 @dataclass(frozen=True, slots=True)
 class Drop:
-    """Above 0 means worse, also for a metric on which lower is better."""
+    """How far one score falls. Above 0 means worse, also where lower is better."""
 
     baseline: float
     score: float
@@ -29,6 +32,8 @@ class Drop:
 
 @dataclass(frozen=True)
 class Drops:
+    """How far each score falls between two runs."""
+
     paired: bool
     n: tuple[int, int]
     metrics: Mapping[str, Drop]
@@ -38,38 +43,69 @@ class Drops:
 def between(
     baseline: Measured,
     other: Measured,
-    times: int = RESAMPLES,
+    resamples: int = RESAMPLES,
     least_patients: int = LEAST_PATIENTS,
 ) -> Drops:
-    """Both runs are resampled in one draw of patients.
+    """Measure each metric's drop, with both runs resampled in one draw of patients.
 
     That pairs the runs where they hold the same studies. Where they do not, it allows for the
     patients who have images in both, and the case mix tells of no group under `least_patients`.
     """
     paired = [pair.id for pair in baseline.pairs] == [pair.id for pair in other.pairs]
-    patients = Patients([*baseline.pairs, *other.pairs])
-    resamples: dict[Scorer, list[tuple[Array, Array]]] = {}
-    drops = {}
-    for metric in other.plan.variants:
-        scorer = metric.scorer
-        if metric.higher_is_better is None or not (
-            scorer in baseline.rows and scorer in other.rows
-        ):
-            continue
-        if scorer not in resamples:
-            rows = _apart(baseline.rows[scorer].values, other.rows[scorer].values)
-            resamples[scorer] = list(zip(rows, patients.resampled(rows, times), strict=True))
-        before, after = (intervals.resampled(metric, patients, *its) for its in resamples[scorer])
+    sizes = len(baseline.pairs), len(other.pairs)
+
+    def padded(label: str, rows: Array) -> Array:
+        """Add rows of 0 for the other run's samples."""
+        return np.pad(rows, ((0, sizes[1]) if label == "before" else (sizes[0], 0), (0, 0)))
+
+    metrics = [
+        metric
+        for metric in other.plan.variants
+        if metric.higher_is_better is not None
+        and metric.scorer in baseline.rows.keys() & other.rows.keys()
+    ]
+    runs, patients = {"before": baseline, "after": other}, Patients([*baseline.pairs, *other.pairs])
+    by_metric, drops = dict(bootstraps(metrics, runs, patients, resamples, padded)), {}
+    for metric in metrics:
+        before, after = by_metric[metric].scores(metric).values()
         if math.isnan(before.value - after.value):
             continue
         sides = (before, after) if metric.higher_is_better else (after, before)
         relative = intervals.relative_fall(before, after, 1 if metric.higher_is_better else -1)
         drops[metric.name] = Drop(before.value, after.value, intervals.difference(*sides), relative)
-    mix = {} if paired else case_mix(baseline.pairs, other.pairs, least_patients)
-    return Drops(paired, (len(baseline.pairs), len(other.pairs)), drops, mix)
+    mix = {}
+    if not paired:
+        one, two = (_case_mix(each.pairs, least_patients) for each in (baseline, other))
+        mix = {trait: (one[trait], two[trait]) for trait in one if one[trait] or two[trait]}
+    return Drops(paired, sizes, drops, mix)
+
+
+def _case_mix(pairs: Sequence[Pair], least: int) -> dict[str, float | None]:
+    """Describe who is in a set, since sicker patients tend to have worse images."""
+
+    def share(values: Sequence[str], wanted: str) -> float | None:
+        """Of those known. None if there is a tiny group, whose size the share would give away."""
+        groups = {name: [pairs[at] for at in its] for name, its in grouped_by(values).items()}
+        known = [value == wanted for value in values if value]
+        return statistics.fmean(known) if known and not suppressed(groups, least) else None
+
+    aged = [pair for pair in pairs if pair.facts.age_years is not None]
+    ages = [pair.facts.age_years or 0 for pair in aged]
+    mix = {
+        "samples": len(pairs),
+        "patients": Patients(pairs).count,
+        "median age": statistics.median(ages) if Patients(aged).count >= least else None,
+        "female": share([pair.facts.sex for pair in pairs], "F"),
+        "AP": share([pair.facts.projection for pair in pairs], "AP"),
+    }
+    found = list(map(findings_in, pairs)) if are_english_reports(pairs) else []
+    for name in FINDINGS:
+        mix[f"{name} (by rules)"] = share(["yes" if name in it else "no" for it in found], "yes")
+    return mix
 
 
 def as_text(drops: Drops, baseline: str, other: str) -> str:
+    """Write the drops as `cxr-tasks drop` and lm_eval print them."""
     how = (
         f"paired on {drops.n[0]:,} samples"
         if drops.paired
@@ -82,18 +118,10 @@ def as_text(drops: Drops, baseline: str, other: str) -> str:
     header = ("metric", "baseline", "score", "drop", "95% interval", "relative", "95% interval")
     blocks = [f"The drop from {baseline} to {other}, {how}:", aligned([header, *rows])]
     if drops.case_mix:
-        mix = [
-            (trait, *("" if each is None else f"{round(each, 3):,}" for each in both))
-            for trait, both in drops.case_mix.items()
-        ]
+        mix = [(trait, *map(rounding.trait, both)) for trait, both in drops.case_mix.items()]
         blocks.append(aligned([("case mix", "baseline", "other"), *mix]))
         blocks.append("What is blank or absent is unknown, or tells of too few patients.")
     return "\n\n".join(blocks)
-
-
-def _apart(first: Array, second: Array) -> list[Array]:
-    """Each run's rows, with rows of 0 for the other run's samples."""
-    return [np.pad(first, ((0, len(second)), (0, 0))), np.pad(second, ((len(first), 0), (0, 0)))]
 
 
 def _cells(drop: Drop) -> Iterator[str]:
@@ -104,5 +132,5 @@ def _cells(drop: Drop) -> Iterator[str]:
         value, ends = estimate.value, (estimate.low, estimate.high)
         yield "undefined" if value is None else f"{scale * value:z.{decimals}f}{unit}"
         yield " to ".join(
-            interval_end(scale * end, decimals) + unit for end in ends if end is not None
+            rounding.interval_end(scale * end, decimals) + unit for end in ends if end is not None
         )

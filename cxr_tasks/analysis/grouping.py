@@ -3,15 +3,14 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache
 
 from cxr_tasks.analysis import pairing
 from cxr_tasks.analysis.results import Role
-from cxr_tasks.analysis.sources import Source, Studies
+from cxr_tasks.analysis.sources import LoadedRun, Studies
 from cxr_tasks.answers import PARSERS
 from cxr_tasks.core.signature import digest
 from cxr_tasks.runs.run import BASELINE_BACKEND, IMPORTED_BACKEND, Run
-from cxr_tasks.tasks import prompts
+from cxr_tasks.tasks import prompts, registry
 
 _OF_THE_SAMPLES = ("copy", "skipped", "missing_left_out")  # they only say why studies are absent
 _PLAIN_TIER = ("tier", "standard")
@@ -20,18 +19,27 @@ _UNDONE_FIRST = ("control", "degrade")
 
 @dataclass
 class Group:
-    """The runs of one board, and the studies that they share."""
+    """The runs of one leaderboard, and the studies that they share."""
 
-    members: list[Source]
+    members: list[LoadedRun]
     studies: Studies
     condition: dict[str, str]  # names a prompt only if that is its models' second
-    experiments: list[tuple[Source, Source]] = field(default_factory=list)  # plain, then other
+    experiments: list[tuple[LoadedRun, LoadedRun]] = field(
+        default_factory=list
+    )  # plain, then other
+
+    @property
+    def signed_runs(self) -> list[Run]:
+        """The runs that state their benchmark, which a table does not, or else all."""
+        runs = [each.run for each in self.members]
+        return [run for run in runs if run.signature.benchmark] or runs
 
 
-def grouped(sources: Sequence[Source], *, common: bool) -> list[Group]:
+def grouped(sources: Sequence[LoadedRun], *, common: bool) -> list[Group]:
+    """Group the runs by benchmark, or with `common` by the studies that they share."""
     partners = {each: plain for each in sources if (plain := _partner(each, sources))}
     ranked = [each for each in sources if each not in partners or each in partners.values()]
-    conditions = {each: _standing(each, sources) for each in sources}
+    conditions = {each: _ranked_under(each, sources) for each in sources}
     kinds = {each: (benchmark_of(each.run), conditions[each]) for each in sources}
     # Where one run under a condition is ranked, the other models' runs under it are too.
     under = [kinds[each] for each in ranked if conditions[each]]
@@ -58,15 +66,18 @@ def role_of(run: Run) -> Role:
 
 
 def condition_of(run: Run) -> dict[str, str]:
-    """What sets a run apart from a plain one, but for its prompt, which every run has."""
+    """Return what sets a run apart from a plain one, but for its prompt, which every run has."""
     settings = sorted(run.signature.condition.items())
     return {key: its for key, its in settings if key != "prompt" and (key, its) != _PLAIN_TIER}
 
 
+def whole_benchmark(run: Run) -> dict[str, str]:
+    return {**run.signature.benchmark, "parser": PARSERS[run.parser].identity}
+
+
 def benchmark_of(run: Run) -> dict[str, str]:
-    settings = run.signature.benchmark.items()
-    kept = {key: value for key, value in settings if key not in _OF_THE_SAMPLES}
-    return kept | {"parser": PARSERS[run.parser].identity}
+    """Return the settings that must match for runs to be ranked."""
+    return {key: its for key, its in whole_benchmark(run).items() if key not in _OF_THE_SAMPLES}
 
 
 def _fits(group: Group, run: Run, studies: Studies, common: bool) -> bool:
@@ -82,14 +93,14 @@ def _fits(group: Group, run: Run, studies: Studies, common: bool) -> bool:
     return same_answers and 2 * equal > len(studies.keys() & group.studies.keys())
 
 
-def _standing(source: Source, sources: Sequence[Source]) -> dict[str, str]:
+def _ranked_under(source: LoadedRun, sources: Sequence[LoadedRun]) -> dict[str, str]:
     """Its condition, with its prompt if the model ran the same under a more usual one."""
     run, prompt = source.run, _prompt(source.run)
     usual = _usual_prompt(_own(source, sources), condition_of(run), sources)
     return condition_of(run) | ({"prompt": str(prompt)} if prompt != usual else {})
 
 
-def _partner(source: Source, sources: Sequence[Source]) -> Source | None:
+def _partner(source: LoadedRun, sources: Sequence[LoadedRun]) -> LoadedRun | None:
     """The same model's plainer run that differs in one setting, or else its plainest."""
     run, own = source.run, _own(source, sources)
     condition, prompt = condition_of(run), _prompt(run)
@@ -108,7 +119,7 @@ def _partner(source: Source, sources: Sequence[Source]) -> Source | None:
     return None
 
 
-def _own(source: Source, sources: Sequence[Source]) -> list[Source]:
+def _own(source: LoadedRun, sources: Sequence[LoadedRun]) -> list[LoadedRun]:
     """The runs of its model that it could be paired with, and itself."""
     run = source.run
     rivals = (each for each in sources if run.model and benchmark_of(each.run) == benchmark_of(run))
@@ -116,7 +127,7 @@ def _own(source: Source, sources: Sequence[Source]) -> list[Source]:
     return [source, *(each for each in others if not pairing.obstacle(each, source))]
 
 
-def _most_like(run: Run, candidates: Sequence[Source]) -> Source:
+def _most_like(run: Run, candidates: Sequence[LoadedRun]) -> LoadedRun:
     ids = {sample.id for sample in run.samples}
     return max(
         candidates,
@@ -143,7 +154,7 @@ def _prompt(run: Run) -> str | None:
 
 
 def _usual_prompt(
-    own: Sequence[Source], condition: dict[str, str], sources: Sequence[Source]
+    own: Sequence[LoadedRun], condition: dict[str, str], sources: Sequence[LoadedRun]
 ) -> str | None:
     """Of one model's prompts under a condition, that which most models used, or the task's own.
 
@@ -153,11 +164,14 @@ def _usual_prompt(
     rivals = (it.run for it in sources if (benchmark_of(it.run), condition_of(it.run)) == kind)
     uses = {(_prompt(run), digest(run.model)) for run in rivals if role_of(run) is Role.MODEL}
     models = Counter(prompt for prompt, _ in uses)
-    used = (_prompt(each.run) for each in own if condition_of(each.run) == condition)
-    return min(used, key=lambda it: (-models[it], it not in _packaged_prompts(), str(it)))
+    used = {_prompt(each.run) for each in own if condition_of(each.run) == condition}
+    packaged = _packaged_prompts(own[0].run.task) if len(used) > 1 else set()
+    return min(used, key=lambda it: (-models[it], it not in packaged, str(it)))
 
 
-@cache
-def _packaged_prompts() -> set[str]:
-    names = (file.stem for file in prompts.FOLDER.glob("*.txt"))
-    return {digest([wording.text]) for wording in prompts.wordings(names).values()}
+def _packaged_prompts(task: str | None) -> set[str]:
+    """The hashes of our templates, and of those that the task's protocol brings."""
+    own = registry.Task.named(task).protocol.templates if task and task in registry.names() else {}
+    names = {*own, *(file.stem for file in prompts.FOLDER.glob("*.txt"))}
+    each = {digest([wording.text]) for wording in prompts.wordings(names, own=own).values()}
+    return each | {digest([own[name] for name in sorted(own)])}

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 
 from tabulate import tabulate
 
-from cxr_tasks.analysis.remarks import on_subgroups
+from cxr_tasks.analysis.notes import on_subgroups
 from cxr_tasks.analysis.results import Comparison
 from cxr_tasks.analysis.tables import SECTIONS, Cell, Number, Table
 from cxr_tasks.core.notes import published
@@ -32,10 +32,12 @@ _FLOATS_HELD = 12  # LaTeX stops with an error when too many wait for a page
 
 
 class Terminal:
+    """Writes plain text. The other markups change what they must."""
+
     style = "simple"
 
     def text(self, text: str) -> str:
-        """On one line, with nothing that could steer a terminal."""
+        """Put text on one line, with nothing that could steer a terminal."""
         line = " ".join(text.split())
         return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in line)
 
@@ -45,12 +47,12 @@ class Terminal:
     def paragraph(self, title: str, text: str) -> str:
         return _wrapped(self.text(f"{title}: {text}"))
 
-    def table(self, table: Table, board: str) -> Iterator[str]:
+    def table(self, table: Table, subject: str) -> Iterator[str]:
         grid = self._grid(table, self._lines(table))
         yield "\n".join(filter(None, [self.text(table.title), grid, _wrapped(table.legend)]))
 
     def _value(self, number: Number) -> str:
-        return "* " * number.leads + number.value
+        return f"* {number.value}" if number.leads else number.value
 
     def _interval(self, number: Number) -> str:
         return number.interval
@@ -94,7 +96,7 @@ class Markdown(Terminal):
     def paragraph(self, title: str, text: str) -> str:
         return f"**{title}.** {self.text(text)}"
 
-    def table(self, table: Table, board: str) -> Iterator[str]:
+    def table(self, table: Table, subject: str) -> Iterator[str]:
         yield f"### {self.text(table.title)}"
         yield self._grid(table, self._lines(table))
         yield self.text(table.legend)
@@ -122,14 +124,14 @@ class Latex(Terminal):
     def paragraph(self, title: str, text: str) -> str:
         return f"\\noindent\\textbf{{{title}.}} {self.text(text)}"
 
-    def table(self, table: Table, board: str) -> Iterator[str]:
+    def table(self, table: Table, subject: str) -> Iterator[str]:
         rows = self._lines(table)
         step = _LINES_A_PAGE // max(map(len, rows))
         for start in range(0, len(rows), step):
             grid = self._grid(table, rows[start : start + step])
             for rule in ("top", "mid", "bottom"):
                 grid = grid.replace("\\hline", f"\\{rule}rule", 1)
-            caption = f"{table.title}, {board}. {'Continued.' if start else table.legend}"
+            caption = f"{table.title}, {subject}. {'Continued.' if start else table.legend}"
             yield (
                 "\\begin{table}[htbp]\n\\centering\\footnotesize\n"
                 f"\\caption{{{self.text(caption)}}}\n{_FIT}{{%\n{grid}}}\n\\end{{table}}"
@@ -149,20 +151,19 @@ MARKUPS: dict[str, Callable[[], Terminal]] = {"table": Terminal, "md": Markdown,
 
 
 def written(comparison: Comparison, markup: Terminal, sections: Collection[str]) -> str:
-    """Notes are never left out, but for those on subgroups that are not shown."""
+    """Write the named sections, and every note but those on subgroups that are not shown."""
     blocks = []
     for board in comparison.boards:
         size = f"n = {board.n:,}" + (f", patients = {board.patients:,}" if board.patients else "")
         title = f"{board.title}: {size}"
         blocks.append(markup.heading(title))
-        for table in (
-            each for name in SECTIONS if name in sections for each in SECTIONS[name](board)
-        ):
-            blocks += markup.table(table, title) if table.rows else ()
+        tables = (it for name in SECTIONS if name in sections for it in SECTIONS[name](board))
+        blocks += [block for it in tables if it.rows for block in markup.table(it, title)]
         moot = [] if "subgroups" in sections else [*on_subgroups(board, comparison.least_patients)]
         notes = published(note for note in board.notes if note not in moot)
         blocks += [markup.paragraph("Note", note) for note in notes]
-        blocks += [markup.paragraph("Methods", board.methods)] * ("methods" in sections)
+        if "methods" in sections:
+            blocks.append(markup.paragraph("Methods", board.methods))
     blocks += [markup.paragraph("Note", note) for note in published(comparison.notes)]
     return "\n\n".join(filter(None, blocks)) + "\n"
 

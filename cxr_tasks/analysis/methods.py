@@ -5,15 +5,15 @@ from collections.abc import Iterator, Mapping
 
 from cxr_tasks import __version__
 from cxr_tasks.analysis.baselines import Method
-from cxr_tasks.analysis.grouping import Group, benchmark_of
-from cxr_tasks.analysis.results import Board, Role, scorers_of
+from cxr_tasks.analysis.grouping import Group, whole_benchmark
+from cxr_tasks.analysis.results import Leaderboard, Role, scorers_of
 from cxr_tasks.metrics.intervals import ALPHA
 
 _ABSENT = {"missing_left_out": "for lack of a prediction", "skipped": "for a bad image"}
 
 
-def paragraph(board: Board, group: Group, resamples: int) -> str:
-    """It is pasted without the notes, so it must hold all that qualifies the scores."""
+def paragraph(board: Leaderboard, group: Group, resamples: int) -> str:
+    """Write the methods. They are pasted without the notes, so hold all that qualifies a score."""
     parts = (_samples(board, group), _runs(board), _statistics(board, resamples), _effects(board))
     return " ".join(sentence for part in parts for sentence in part)
 
@@ -22,7 +22,7 @@ def _listed(settings: Mapping[str, str]) -> str:
     return ", ".join(f"{key} {value}" for key, value in sorted(settings.items()))
 
 
-def _samples(board: Board, group: Group) -> Iterator[str]:
+def _samples(board: Leaderboard, group: Group) -> Iterator[str]:
     patients = f" from {_counted(board.patients, 'patient')}" if board.patients else ""
     benchmark = {key: value for key, value in board.benchmark.items() if key != "n"}
     yield (
@@ -37,7 +37,7 @@ def _samples(board: Board, group: Group) -> Iterator[str]:
             f"The runs were cut to the samples that all share with equal references; in full, "
             f"{', '.join(larger)}."
         )
-    whole = {row.label: {**row.run.signature.benchmark, **benchmark_of(row.run)} for row in rows}
+    whole = {row.label: whole_benchmark(row.run) for row in rows}
     own = {label: dict(its.items() - board.benchmark.items()) for label, its in whole.items()}
     for labels, settings in _alike({label: _listed(its) for label, its in own.items()}):
         yield f"Unlike other runs, the benchmark of {labels} had {settings}."
@@ -49,7 +49,7 @@ def _samples(board: Board, group: Group) -> Iterator[str]:
         yield f"Samples left out of {labels} for lack of a reference: {count}."
 
 
-def _runs(board: Board) -> Iterator[str]:
+def _runs(board: Leaderboard) -> Iterator[str]:
     for labels, settings in _alike({row.label: _listed(row.settings) for row in board.rows}):
         yield f"The settings of {labels} were: {settings}."
     if imported := [row.label for row in board.rows if row.role is Role.IMPORTED]:
@@ -69,7 +69,9 @@ def _runs(board: Board) -> Iterator[str]:
         yield f"The metrics, with their scorers, were {', '.join(metrics)}."
     judged = {
         row.label: ", ".join(
-            name for name, score in row.scores.items() if "judge_failures:" in score.signature
+            name
+            for name, it in row.scores.items()
+            if "judge_failures" in it.signature_parts.benchmark
         )
         for row in board.rows
     }
@@ -81,7 +83,7 @@ def _runs(board: Board) -> Iterator[str]:
     )
 
 
-def _statistics(board: Board, resamples: int) -> Iterator[str]:
+def _statistics(board: Leaderboard, resamples: int) -> Iterator[str]:
     copied = {
         row.label: ", ".join(each.name for each in board.metrics if each.name in row.stored)
         for row in board.rows
@@ -99,8 +101,9 @@ def _statistics(board: Board, resamples: int) -> Iterator[str]:
     if (board.patients or board.n) < 2 or not fresh:
         return
     unit = "patient" if board.patients else "sample"
+    which = "The other" if any(copied.values()) else "The"
     yield (
-        f"The {'other ' * any(copied.values())}95% intervals are Wilson intervals on the effective "
+        f"{which} 95% intervals are Wilson intervals on the effective "
         f"sample size, estimated from {resamples:,} seeded bootstrap resamples of {unit}s."
     )
     if unbounded := [each.name for each in fresh if math.inf in map(abs, each.bounds)]:
@@ -119,7 +122,7 @@ def _statistics(board: Board, resamples: int) -> Iterator[str]:
         )
 
 
-def _effects(board: Board) -> Iterator[str]:
+def _effects(board: Leaderboard) -> Iterator[str]:
     effects = [each for each in board.effects if each.drops.metrics]
     if paired := dict.fromkeys(each.name for each in effects if each.drops.paired):
         yield (
@@ -146,4 +149,4 @@ def _alike(texts: Mapping[str, str]) -> Iterator[tuple[str, str]]:
 
 
 def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

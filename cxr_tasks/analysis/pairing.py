@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from cxr_tasks.analysis.sources import Source
+from cxr_tasks.analysis.sources import LoadedRun, with_shared_facts
 from cxr_tasks.core.errors import SetupError, some_of
 from cxr_tasks.core.notes import Note
 from cxr_tasks.runs.run import Run
@@ -12,44 +12,43 @@ _SAME_BENCHMARK = ("data", "protocol", "pixels")
 
 
 class Experiment(NamedTuple):
-    baseline: Run
-    other: Run
+    """Two runs of one model on one benchmark, under different conditions."""
+
+    plain: LoadedRun
+    other: LoadedRun
     notes: tuple[Note, ...]
 
 
-def as_experiment(baseline: Source, other: Source) -> Experiment:
-    """Two runs of one model and benchmark, cut to their common samples unless they are tiers."""
-    if why := obstacle(baseline, other):
+def as_experiment(plain: LoadedRun, other: LoadedRun) -> Experiment:
+    """Cut two runs to their common samples, unless they are tiers. Raise if they are no pair."""
+    if why := obstacle(plain, other):
         raise SetupError(why)
-    notes = list(_on_settings(baseline.run, other.run))
-    if are_tiers(baseline.run, other.run):
-        return Experiment(baseline.run, other.run, tuple(notes))
-    common = baseline.studies.keys() & other.studies.keys()
-    if len(common) < max(len(baseline.studies), len(other.studies)):
-        notes.append(
-            Note(
-                f"The runs have {len(baseline.studies):,} and {len(other.studies):,} samples, and "
-                f"are paired on the {len(common):,} that they share."
-            )
-        )
-    return Experiment(baseline.cut(common).run, other.cut(common).run, tuple(notes))
+    notes = list(_on_settings(plain.run, other.run))
+    plain, other = with_shared_facts([plain, other])
+    if are_tiers(plain.run, other.run):
+        return Experiment(plain, other, tuple(notes))
+    common = plain.studies.keys() & other.studies.keys()
+    if len(common) < max(len(plain.studies), len(other.studies)):
+        sizes = f"The runs have {len(plain.studies):,} and {len(other.studies):,} samples"
+        notes.append(Note(f"{sizes}, and are paired on the {len(common):,} that they share."))
+    return Experiment(plain.cut(common), other.cut(common), tuple(notes))
 
 
-def obstacle(baseline: Source, other: Source) -> str | None:
-    """Why two runs are no experiment. It may name studies."""
-    first, second = _settings(baseline.run), _settings(other.run)
+def obstacle(plain: LoadedRun, other: LoadedRun) -> str | None:
+    """Say why two runs are no experiment, if they are not. It may name studies."""
+    first, second = _settings(plain.run), _settings(other.run)
     if key := next((key for key in first if first[key] != second[key]), None):
         return (
             f"The runs differ in their {key}: {first[key]} and {second[key]}. A drop is measured "
             "between runs of one model on one benchmark."
         )
-    if are_tiers(baseline.run, other.run):
+    if are_tiers(plain.run, other.run):
         return None
-    if not (common := sorted(baseline.studies.keys() & other.studies.keys())):
+    if not (common := sorted(plain.studies.keys() & other.studies.keys())):
         return "The runs have no sample in common, so they cannot be paired."
-    if changed := [each for each in common if baseline.studies[each] != other.studies[each]]:
+    if changed := [each for each in common if plain.studies[each] != other.studies[each]]:
         return f"The runs have different references for {some_of(changed)}."
-    if changed := with_other_images(baseline.run, other.run):
+    if changed := with_other_images(plain.run, other.run):
         return (
             f"The runs were made from different image files for {some_of(changed)}. Make both "
             "from one copy of the data."
@@ -62,7 +61,7 @@ def are_tiers(one: Run, other: Run) -> bool:
 
 
 def with_other_images(one: Run, other: Run) -> list[str]:
-    """The samples whose files are known to differ. No control or degradation changes a hash."""
+    """List the samples whose files are known to differ. No control or degradation changes one."""
     first, second = one.images, other.images
     changed = {each for each in first.keys() & second.keys() if first[each] != second[each]}
     if _inputs(one) != _inputs(other):
@@ -81,14 +80,14 @@ def _inputs(run: Run) -> tuple[str | None, str | None]:
     return run.signature.benchmark.get("protocol"), run.signature.condition.get("without")
 
 
-def _on_settings(baseline: Run, other: Run) -> Iterator[Note]:
-    conditions = baseline.signature.condition.items() ^ other.signature.condition.items()
+def _on_settings(plain: Run, other: Run) -> Iterator[Note]:
+    conditions = plain.signature.condition.items() ^ other.signature.condition.items()
     if len(changes := sorted({key for key, _ in conditions})) > 1:
         yield Note(f"The drop mixes several conditions: {', '.join(changes)}.")
-    adapters = baseline.signature.adapter.items() ^ other.signature.adapter.items()
-    shared = baseline.model.keys() & other.model.keys()
-    models = {key for key in shared if baseline.model[key] != other.model[key]}
-    models |= (baseline.model.keys() ^ other.model.keys()) - {"identity"}  # old runs may lack one
+    adapters = plain.signature.adapter.items() ^ other.signature.adapter.items()
+    shared = plain.model.keys() & other.model.keys()
+    models = {key for key in shared if plain.model[key] != other.model[key]}
+    models |= (plain.model.keys() ^ other.model.keys()) - {"identity"}  # old runs may lack one
     if keys := sorted({key for key, _ in adapters} | models - {"label"}):
         yield Note(f"The runs also differ in {', '.join(keys)}, which is part of the drop.")
 

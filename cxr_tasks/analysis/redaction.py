@@ -8,7 +8,7 @@ from enum import Enum
 from pathlib import PurePath
 from typing import Any
 
-from cxr_tasks.analysis.results import Board, Comparison, PerFinding, Row
+from cxr_tasks.analysis.results import Comparison, Leaderboard, PerFinding, Row
 from cxr_tasks.core.notes import Note
 from cxr_tasks.core.vocabulary import NO_FINDING
 from cxr_tasks.metrics.bootstrap import Patients
@@ -22,7 +22,7 @@ _PATH = re.compile(r"(?<![^\s('\"=:|@])(?:[~.]*/|[^\s/('\"=:|@]+/[^\s/]+/)[^\s,;
 
 
 def redacted(comparison: Comparison) -> Comparison:
-    """With no sample, file, rare finding or note's detail, and each path cut to its last part."""
+    """Remove each sample, file, rare finding and note's detail, and cut each path to its end."""
     least = comparison.least_patients
     boards = tuple(_without_rare_findings(board, least) for board in comparison.boards)
     common = replace(comparison, boards=boards, aggregates_only=True)
@@ -67,8 +67,8 @@ class _Redaction:
             case Note():
                 value = Note(value.text)
         if is_dataclass(value) and not isinstance(value, type):
-            parts = {each.name: self.of(getattr(value, each.name)) for each in fields(value)}
-            return replace(value, **parts)
+            names = (each.name for each in fields(value) if each.init)
+            return replace(value, **{name: self.of(getattr(value, name)) for name in names})
         return value
 
     def _shortened(self, found: re.Match[str]) -> str:
@@ -79,14 +79,15 @@ class _Redaction:
         return self._short[found[0]]
 
 
-def _without_rare_findings(board: Board, least: int) -> Board:
+def _without_rare_findings(board: Leaderboard, least: int) -> Leaderboard:
     tables = tuple(_common_findings(board, least))
+    if tables == board.per_finding:
+        return board
     note = Note(f"Findings of under {least} patients are withheld.")
-    notes = (*board.notes, *[note] * (tables != board.per_finding))
-    return replace(board, per_finding=tables, notes=notes)
+    return replace(board, per_finding=tables, notes=(*board.notes, note))
 
 
-def _common_findings(board: Board, least: int) -> Iterator[PerFinding]:
+def _common_findings(board: Leaderboard, least: int) -> Iterator[PerFinding]:
     metrics = {metric.name: metric for metric in board.metrics}
     for table in board.per_finding:
         sizes = _patients_with(metrics[table.metric], board) or table.cases
@@ -101,11 +102,11 @@ def _common_findings(board: Board, least: int) -> Iterator[PerFinding]:
             yield replace(table, cases=cases, values=values)
 
 
-def _patients_with(metric: Metric, board: Board) -> Counter[str] | None:
+def _patients_with(metric: Metric, board: Leaderboard) -> Counter[str] | None:
     """By finding, as one patient may have many of its cases. A stored score cannot tell."""
     measured = next((it.measured for it in board.rows if metric.scorer in it.measured.rows), None)
     if not (measured and metric.per_label):
         return None
     totals = Patients(measured.pairs).totals(measured.rows[metric.scorer].values)
     found = (each for total in totals for each in metric.per_label(total).items())
-    return Counter(name for name, its in found if its.get("support"))
+    return Counter(name for name, its in found if its.get("support") or its.get("n"))

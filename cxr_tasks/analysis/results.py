@@ -1,19 +1,17 @@
 """What a comparison holds. Every table and page is drawn from these records."""
 
-import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
 from cxr_tasks.analysis.drop import Drops
+from cxr_tasks.analysis.significance import PairedTest
 from cxr_tasks.core.notes import Note
 from cxr_tasks.metrics.compute import Measured, Score
 from cxr_tasks.metrics.core import Metric
-from cxr_tasks.metrics.intervals import ALPHA, Estimate
+from cxr_tasks.metrics.intervals import Estimate
 from cxr_tasks.runs.run import Run
-
-_SCORER = re.compile(r"\|scorer:(.*?)\|(?:scoring|skipped|studies):")
 
 
 class Role(StrEnum):
@@ -26,7 +24,7 @@ class Role(StrEnum):
 class Row:
     """One run, cut to the samples on which it is compared."""
 
-    label: str  # unique among a board's rows
+    label: str  # unique among a leaderboard's rows
     role: Role
     file: Path | None  # None: a baseline made for this comparison, or withheld
     run: Run  # its samples have their answers
@@ -38,26 +36,12 @@ class Row:
 
     @property
     def settings(self) -> dict[str, str]:
-        """What may differ between the rows of a board."""
+        """What may differ between the rows of a leaderboard."""
         prompt = self.role is not Role.BASELINE and self.run.signature.condition.get("prompt")
         return {**self.run.signature.adapter, **({"prompt": prompt} if prompt else {})}
 
     def on_answered(self, metric: str) -> Score | None:
         return self.scores[metric].answered if metric in self.scores else None
-
-
-@dataclass(frozen=True, slots=True)
-class PairedTest:
-    metric: str
-    better: str  # the label of the row with the better value
-    worse: str
-    lead: Estimate  # never below 0, also where lower is better
-    p: float
-    p_holm: float  # corrected over all pairs of the board's rows on this metric
-
-    @property
-    def significant(self) -> bool:
-        return self.p_holm < ALPHA
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,20 +56,20 @@ class PerFinding:
 
 @dataclass(frozen=True, slots=True)
 class Subgroup:
-    """A suppressed group has neither counts nor scores."""
+    """The scores on one kind of patient or image. A suppressed group has no counts or scores."""
 
     trait: str  # such as sex
     name: str  # such as female
-    n: int | None
-    patients: int | None
-    scores: Mapping[str, Mapping[str, Estimate]]  # by row's label, then by metric
+    n: int | None = None
+    patients: int | None = None
+    scores: Mapping[str, Mapping[str, Estimate]] = field(default_factory=dict)  # by label, metric
 
 
 @dataclass(frozen=True)
 class Effect:
     """One model under a condition, against its nearest plainer run. A drop above 0 means worse."""
 
-    plain: Row  # has the label of its row on the board
+    plain: Row  # has the label of its row on the leaderboard
     other: Row
     condition: Mapping[str, str]  # what differs, such as {"control": "blank"}
     drops: Drops
@@ -93,16 +77,16 @@ class Effect:
 
     @property
     def name(self) -> str:
-        return ", ".join(f"{key}: {value}" for key, value in self.condition.items())
+        return condition_name(self.condition)
 
     @property
     def is_control(self) -> bool:
-        """If so, the drop is the gain from seeing the image."""
+        """Whether only a control differs, so that the drop is the gain from seeing the image."""
         return self.condition.keys() == {"control"}
 
 
 @dataclass(frozen=True)
-class Board:
+class Leaderboard:
     """The runs of one benchmark. All rows have the same samples."""
 
     title: str
@@ -118,25 +102,31 @@ class Board:
     per_finding: tuple[PerFinding, ...]
     subgroups: tuple[Subgroup, ...]
     effects: tuple[Effect, ...]
-    notes: tuple[Note, ...]
+    notes: tuple[Note, ...] = ()
     methods: str = ""
 
     @property
     def all_rows(self) -> list[Row]:
-        """With those under a condition."""
+        """The ranked rows, and those under a condition."""
         return [*self.rows, *(effect.other for effect in self.effects)]
 
 
+def condition_name(condition: Mapping[str, str]) -> str:
+    return ", ".join(f"{key}: {value}" for key, value in condition.items())
+
+
 def scorers_of(metric: str, rows: Iterable[Row]) -> list[str]:
-    """Only stored scores can come from more than one."""
-    signed = (row.scores[metric].signature for row in rows if metric in row.scores)
-    return sorted({found[1] for each in signed if (found := _SCORER.search(each))})
+    """List the scorers behind a metric. Only stored scores can come from more than one."""
+    signatures = (row.scores[metric].signature_parts for row in rows if metric in row.scores)
+    return sorted({each.benchmark.get("scorer", "") for each in signatures} - {""})
 
 
 @dataclass(frozen=True)
 class Comparison:
-    boards: tuple[Board, ...]
-    notes: tuple[Note, ...]  # files passed over, and why the boards are apart
+    """All that `cxr-tasks compare` found."""
+
+    boards: tuple[Leaderboard, ...]
+    notes: tuple[Note, ...]  # files passed over, and why the leaderboards are apart
     resamples: int
     least_patients: int  # smaller groups are suppressed
     aggregates_only: bool = False  # it has been redacted

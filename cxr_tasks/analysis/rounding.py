@@ -17,3 +17,13 @@ def p_value(p: float) -> str:
     if p < 0.001:
         return "<0.001"
     return f"{min(p, ALPHA - 0.0001) if p < ALPHA else p:.4f}"
+
+
+def share(value: float) -> str:
+    """Write a percentage, so that a single failure among thousands does not read as none."""
+    return "<0.1%" if 0 < value < 0.001 else f"{value:z.1%}"
+
+
+def trait(value: float | None) -> str:
+    """Write a count, an age or a share of a case mix, which is blank if it is unknown."""
+    return "" if value is None else f"{round(value, 3):,}"

@@ -1,39 +1,43 @@
 """Intervals and paired tests of several runs on the same samples."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import combinations
 
-from cxr_tasks.analysis.results import PairedTest
 from cxr_tasks.metrics import intervals
 from cxr_tasks.metrics.bootstrap import Patients
+from cxr_tasks.metrics.compute import Measured
 from cxr_tasks.metrics.core import Array, Metric
-from cxr_tasks.metrics.intervals import Estimate, Resampled
+from cxr_tasks.metrics.intervals import ALPHA, Bootstrap, Estimate, Resampled
 
 
-class PairedBootstrap:
-    """One scorer's rows for each of several runs, by label, resampled in one draw of patients."""
+@dataclass(frozen=True, slots=True)
+class PairedTest:
+    metric: str
+    better: str  # the label of the row with the better value
+    worse: str
+    lead: Estimate  # never below 0, also where lower is better
+    p: float
+    p_holm: float  # corrected over all pairs of the leaderboard's rows on this metric
 
-    def __init__(self, patients: Patients, rows: Mapping[str, Array], resamples: int) -> None:
-        self._patients = patients
-        self._rows = rows
-        self._sums = patients.resampled(list(rows.values()), resamples)
-        self._scores: dict[Metric, dict[str, Resampled]] = {}
+    @property
+    def significant(self) -> bool:
+        return self.p_holm < ALPHA
+
+
+class PairedBootstrap(Bootstrap[str]):
+    """One scorer's rows for each of several runs, by label."""
 
     def scores(self, metric: Metric) -> dict[str, Resampled]:
-        if metric not in self._scores:
-            self._scores[metric] = {
-                label: intervals.resampled(metric, self._patients, rows, sums)
-                for (label, rows), sums in zip(self._rows.items(), self._sums, strict=True)
-            }
-        return dict(self._scores[metric])
+        return {label: self.score(metric, label) for label in self.rows}
 
     def estimates(self, metric: Metric) -> dict[str, Estimate]:
         return {label: intervals.estimate(its) for label, its in self.scores(metric).items()}
 
     def tests(self, metric: Metric) -> list[PairedTest]:
         """Test every pair of runs whose scores are defined. They are one family."""
-        if metric.higher_is_better is None or not metric.has_interval or self._patients.count < 2:
+        if metric.higher_is_better is None or not metric.has_interval or self.patients.count < 2:
             return []
         scores = self.scores(metric)
         values = {label: its.value for label, its in scores.items() if math.isfinite(its.value)}
@@ -48,7 +52,29 @@ class PairedBootstrap:
         ]
 
 
+def bootstraps(
+    metrics: Sequence[Metric],
+    runs: Mapping[str, Measured],
+    patients: Patients,
+    resamples: int,
+    select: Callable[[str, Array], Array] = lambda label, rows: rows,
+) -> Iterator[tuple[Metric, PairedBootstrap]]:
+    """Yield each metric with the bootstrap of the runs that its scorer measured.
+
+    `select` takes a run's label and rows, and gives the rows that belong to `patients`.
+    """
+    for scorer in dict.fromkeys(metric.scorer for metric in metrics):
+        blocks = {
+            label: select(label, measured.rows[scorer].values)
+            for label, measured in runs.items()
+            if scorer in measured.rows
+        }
+        bootstrap = PairedBootstrap(patients, blocks, resamples)
+        yield from ((metric, bootstrap) for metric in metrics if metric.scorer == scorer)
+
+
 def holm(chances: Sequence[float]) -> list[float]:
+    """Correct a family of p-values by Holm's method."""
     adjusted, highest = list(chances), 0.0
     for rank, place in enumerate(sorted(range(len(chances)), key=chances.__getitem__)):
         adjusted[place] = highest = max(highest, min(1.0, (len(chances) - rank) * chances[place]))
@@ -56,6 +82,6 @@ def holm(chances: Sequence[float]) -> list[float]:
 
 
 def leaders(tests: Sequence[PairedTest], runs: int) -> Iterator[tuple[str, str]]:
-    """Each metric on which one of so many runs significantly leads every other, with its label."""
+    """Yield each metric on which one run significantly leads all others, with that run's label."""
     wins = [(test.metric, test.better) for test in tests if test.significant]
     return (win for win in dict.fromkeys(wins) if wins.count(win) == runs - 1)

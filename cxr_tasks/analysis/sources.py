@@ -11,6 +11,8 @@ from typing import Self
 from cxr_tasks.core.errors import SetupError, some_of
 from cxr_tasks.core.notes import Note
 from cxr_tasks.core.options import Options
+from cxr_tasks.core.records import Facts
+from cxr_tasks.core.samples import Sample
 from cxr_tasks.core.signature import digest
 from cxr_tasks.files.json_text import parse_documents
 from cxr_tasks.files.text import read_text
@@ -23,17 +25,19 @@ Studies = Mapping[str, str]  # by id, the reference as the signature sees it
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
-    file: Path | None
+class LoadedRun:
+    """A run, with the file that it was read from."""
+
+    file: Path | None  # None: a baseline that was made for a comparison
     run: Run
 
     @cached_property
     def studies(self) -> Studies:
-        """Of the samples that have a reference."""
+        """The samples that have a reference."""
         return pairs.signed_references(self.run)
 
     def cut(self, ids: Collection[str]) -> Self:
-        """Stored scores are of the whole run, so a part has none."""
+        """Keep only these samples. Stored scores are of the whole run, so a part has none."""
         if not (gone := self.studies.keys() - ids):
             return self
         # Those with no reference stay, for scoring to count them.
@@ -41,8 +45,26 @@ class Source:
         return replace(self, run=replace(self.run, samples=kept, scores={}))
 
 
-def read(paths: Sequence[Path], options: Options) -> tuple[list[Source], list[Note]]:
-    """The runs, and notes on the other files. A run that cannot be read may be the best: raise."""
+def with_shared_facts(sources: Sequence[LoadedRun]) -> list[LoadedRun]:
+    """Give all runs what any knows of a sample's patient, so that all are resampled alike."""
+    samples = [sample for each in reversed(sources) for sample in each.run.samples]
+    patients = {sample.id: sample.patient for sample in samples if sample.patient}
+    facts = {each.id: each.facts for each in samples if each.facts != Facts(each.facts.options)}
+
+    def shared(sample: Sample, run: Run) -> Sample:
+        its_facts = sample.facts if run.task else facts.get(sample.id, sample.facts)
+        return replace(sample, patient=patients.get(sample.id), facts=its_facts)
+
+    return [
+        LoadedRun(
+            each.file, replace(each.run, samples=[shared(it, each.run) for it in each.run.samples])
+        )
+        for each in sources
+    ]
+
+
+def read(paths: Sequence[Path], options: Options) -> tuple[list[LoadedRun], list[Note]]:
+    """Read the runs, with notes on the other files. Raise for a damaged run: it may be the best."""
     reader = _Reader(options)
     for path in paths:
         if not os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises where access is denied
@@ -63,15 +85,15 @@ def read(paths: Sequence[Path], options: Options) -> tuple[list[Source], list[No
     return list(reader.sources.values()), reader.notes
 
 
-def blamed(file: Path | None, error: SetupError) -> str:
-    """The error's message, with the file if that does not name it."""
+def message_with(file: Path | None, error: SetupError) -> str:
+    """Return the error's message, after the file's name unless it holds that already."""
     return str(error) if not file or str(file) in str(error) else f"{file}: {error}"
 
 
 @dataclass
 class _Reader:
     options: Options
-    sources: dict[str, Source] = field(default_factory=dict)
+    sources: dict[str, LoadedRun] = field(default_factory=dict)
     notes: list[Note] = field(default_factory=list)
     shards: list[Path] = field(default_factory=list)
     lost: dict[str, str] = field(default_factory=dict)  # by name, records that may have moved
@@ -98,9 +120,9 @@ class _Reader:
             records = self._read(file, is_named)
         except SetupError as error:
             if is_named or _should_be_scored(file):
-                raise SetupError(blamed(file, error)) from None
+                raise SetupError(message_with(file, error)) from None
             self.seen.remove(os.path.realpath(file))  # it may be named later
-            why = blamed(file, error)
+            why = message_with(file, error)
             self.notes.append(Note("A file with no run to score was passed over.", why))
         else:
             self._follow(file, records)
@@ -129,7 +151,7 @@ class _Reader:
         return {}
 
     def _add(self, file: Path, run: Run) -> None:
-        source = Source(file, run)
+        source = LoadedRun(file, run)
         if not any(source.studies.values()):
             raise SetupError("it has no references.")
         content = _content(file, run)
@@ -143,7 +165,7 @@ class _Reader:
             self.notes.append(Note("A run that was found twice counts once.", which))
 
     def _follow(self, results: Path, records: Mapping[str, Path]) -> None:
-        """The host's results name each task's record. Its log serves where that is gone."""
+        """lm-eval's results name each task's record. Its log serves where that is gone."""
         moment = results.stem.rpartition("_")[2]
         for task, path in records.items():
             log = results.parent / f"samples_{task}_{moment}.jsonl"
@@ -180,7 +202,7 @@ def _configs_in(file: Path) -> Mapping[str, object] | None:
 
 
 def _is_hidden(name: str) -> bool:
-    """The host's folder for the model ./mine is named .__mine, and is not meant to be hidden."""
+    """lm-eval's folder for the model ./mine is named .__mine, and is not meant to be hidden."""
     return name.startswith(".") and "__" not in name
 
 

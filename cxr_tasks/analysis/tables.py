@@ -1,10 +1,10 @@
-"""A board as tables for people, in no particular markup."""
+"""A leaderboard as tables for people, in no particular markup."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from cxr_tasks.analysis import rounding
-from cxr_tasks.analysis.results import Board, Effect, Role, Row
+from cxr_tasks.analysis.results import Effect, Leaderboard, Role, Row
 from cxr_tasks.metrics.compute import Score
 from cxr_tasks.metrics.core import Metric
 from cxr_tasks.metrics.intervals import ALPHA, FEW_CASES, Estimate
@@ -16,6 +16,8 @@ ON_ANSWERED = (
 
 @dataclass(frozen=True, slots=True)
 class Number:
+    """A cell that is set flush right."""
+
     value: str
     interval: str = ""
     leads: bool = False
@@ -32,7 +34,7 @@ class Table:
     legend: str = ""
 
 
-def _scores(board: Board) -> Iterator[Table]:
+def _scores(board: Leaderboard) -> Iterator[Table]:
     outcomes = list(board.rows[0].outcomes)
     # Faults that no run has would only widen the table.
     shares = [each for each in board.shares if any(_share(row, each) for row in board.rows)]
@@ -46,22 +48,23 @@ def _scores(board: Board) -> Iterator[Table]:
         ]
         for row in board.rows
     ]
-    mark = (
+    lead = (
         " * leads every other row significantly."
         if board.leaders
         else " No row leads all others significantly."
     )
-    legend = f"95% intervals are in brackets.{mark if board.tests else ''}"
+    legend = f"95% intervals are in brackets.{lead if board.tests else ''}"
     yield Table("Scores", ["model", *header], rows, legend)
     yield _answered(board)
 
 
-def _answered(board: Board) -> Table:
+def _answered(board: Leaderboard) -> Table:
     metrics = [metric for metric in board.metrics if metric.rewards_answers]
     rows: list[list[Cell]] = [
         [
-            *(row.label, Number(f"{row.answered:,}")),
-            *(_number(row.on_answered(each.name)) for each in metrics),
+            row.label,
+            Number(f"{row.answered:,}"),
+            *(_number(row.on_answered(it.name)) for it in metrics),
         ]
         for row in board.rows
         if row.answered and metrics
@@ -70,7 +73,7 @@ def _answered(board: Board) -> Table:
     return Table("Scores on the answered samples alone", header, rows, ON_ANSWERED)
 
 
-def _settings(board: Board) -> Iterator[Table]:
+def _settings(board: Leaderboard) -> Iterator[Table]:
     models = [row for row in board.rows if row.role is not Role.BASELINE]
     settings = [row.settings for row in models]
     keys = sorted({key for its in settings for key in its})
@@ -82,10 +85,12 @@ def _settings(board: Board) -> Iterator[Table]:
         yield Table("Settings that differ", ["model", "settings"], rows)
 
 
-def _tests(board: Board) -> Iterator[Table]:
+def _tests(board: Leaderboard) -> Iterator[Table]:
     rows: list[list[Cell]] = [
         [
-            *(test.metric, test.better, test.worse),
+            test.metric,
+            test.better,
+            test.worse,
             _number(test.lead),
             *(Number(rounding.p_value(p)) for p in (test.p, test.p_holm)),
             "yes" if test.significant else "no",
@@ -101,7 +106,7 @@ def _tests(board: Board) -> Iterator[Table]:
     yield Table("Paired tests", header, rows, legend)
 
 
-def _effects(board: Board) -> Iterator[Table]:
+def _effects(board: Leaderboard) -> Iterator[Table]:
     controls = [effect for effect in board.effects if effect.is_control]
     others = [effect for effect in board.effects if not effect.is_control]
     outcomes = list(board.rows[0].outcomes)
@@ -123,7 +128,7 @@ def _effects(board: Board) -> Iterator[Table]:
         "The case mix of unpaired conditions",
         ["condition", "trait", "plain", "under it"],
         [
-            [name, trait, *(Number("" if each is None else f"{round(each, 3):,}") for each in both)]
+            [name, trait, *(Number(rounding.trait(each)) for each in both)]
             for name, mix in mixes.items()
             for trait, both in mix.items()
         ],
@@ -132,7 +137,7 @@ def _effects(board: Board) -> Iterator[Table]:
     )
 
 
-def _effect(board: Board, effect: Effect, name: str) -> Iterator[list[Cell]]:
+def _effect(board: Leaderboard, effect: Effect, name: str) -> Iterator[list[Cell]]:
     before, after = effect.drops.n
     size = Number(f"{before:,}" if effect.drops.paired else f"{before:,} and {after:,}, unpaired")
     for metric in board.metrics:
@@ -142,13 +147,13 @@ def _effect(board: Board, effect: Effect, name: str) -> Iterator[list[Cell]]:
             yield [*start, _number(drop.absolute), *map(_percent, effect.other.outcomes.values())]
 
 
-def _findings(board: Board) -> Iterator[Table]:
+def _findings(board: Leaderboard) -> Iterator[Table]:
     for table in board.per_finding:
         values = table.values.values()
         rows: list[list[Cell]] = [
             [
                 finding,
-                Number(f"{cases:,}{' (few)' * (cases < FEW_CASES)}"),
+                Number(f"{cases:,} (few)" if cases < FEW_CASES else f"{cases:,}"),
                 *(_number(Estimate(its.get(finding) if cases else None)) for its in values),
             ]
             for finding, cases in table.cases.items()
@@ -159,7 +164,7 @@ def _findings(board: Board) -> Iterator[Table]:
         )
 
 
-def _subgroups(board: Board) -> Iterator[Table]:
+def _subgroups(board: Leaderboard) -> Iterator[Table]:
     shown = {name for group in board.subgroups for its in group.scores.values() for name in its}
     if not shown:
         return
@@ -176,7 +181,7 @@ def _subgroups(board: Board) -> Iterator[Table]:
     yield Table("By subgroup", ["group", "n", "patients", "model", *map(_heading, metrics)], rows)
 
 
-SECTIONS: Mapping[str, Callable[[Board], Iterator[Table]]] = {
+SECTIONS: Mapping[str, Callable[[Leaderboard], Iterator[Table]]] = {
     "scores": _scores,
     "settings": _settings,
     "effects": _effects,
@@ -191,12 +196,12 @@ def _share(row: Row, metric: Metric) -> float | None:
 
 
 def _heading(metric: Metric) -> str:
-    return metric.name + " (lower is better)" * (metric.higher_is_better is False)
+    return f"{metric.name} (lower is better)" if metric.higher_is_better is False else metric.name
 
 
-def _score(board: Board, row: Row, metric: Metric) -> Number:
+def _score(board: Leaderboard, row: Row, metric: Metric) -> Number:
     number = _number(row.scores.get(metric.name))
-    value = number.value + " (stored)" * (metric.name in row.stored)
+    value = f"{number.value} (stored)" if metric.name in row.stored else number.value
     return Number(value, number.interval, board.leaders.get(metric.name) == row.label)
 
 
@@ -210,7 +215,4 @@ def _number(estimate: Estimate | Score | None) -> Number:
 
 
 def _percent(share: float | None) -> Number:
-    """A single failure must not round to none."""
-    if share is None:
-        return Number("unknown")
-    return Number("<0.1%" if 0 < share < 0.001 else f"{share:.1%}")
+    return Number("unknown" if share is None else rounding.share(share))

@@ -51,31 +51,35 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from cxr_tasks.analysis import report
-    from cxr_tasks.analysis.board import Settings
     from cxr_tasks.analysis.comparison import compare
     from cxr_tasks.analysis.redaction import redacted
+    from cxr_tasks.analysis.rows import Settings
+    from cxr_tasks.metrics.bootstrap import RESAMPLES
 
     sections = _sections(arguments.only)
     _check(arguments)
     form = _format(arguments, sections)
-    given = {"resamples": arguments.resamples, "least_patients": min_group_from(arguments)}
     settings = Settings(
         options_from(arguments),
         arguments.common,
         arguments.baselines,
-        **{name: value for name, value in given.items() if value is not None},
+        arguments.resamples or RESAMPLES,
+        min_group_from(arguments),
     )
     comparison = compare(arguments.paths, settings)
-    _tell(comparison, is_on_screen=form == "table" and not arguments.output and sys.stdout.isatty())
+    _warn(comparison, is_on_screen=form == "table" and not arguments.output and sys.stdout.isatty())
     has_crashed = any(row.measured.errors for row in comparison.rows)
     if arguments.aggregates_only:
         comparison = redacted(comparison)
     _write(comparison, arguments.output, form, sections)
     if arguments.html:
-        report.write_html(comparison, arguments.html)
+        from cxr_tasks.analysis.report.page import write_html
+
+        write_html(comparison, arguments.html)
     if arguments.plots:
-        report.write_plots(comparison, arguments.plots)
+        from cxr_tasks.analysis.report.figures import write_plots
+
+        write_plots(comparison, arguments.plots)
     return int(has_crashed)
 
 
@@ -117,8 +121,8 @@ def _format(arguments: argparse.Namespace, sections: list[str]) -> str:
     return form
 
 
-def _tell(comparison: Comparison, *, is_on_screen: bool) -> None:
-    """Only the operator gets the notes' details."""
+def _warn(comparison: Comparison, *, is_on_screen: bool) -> None:
+    """Show the notes with their details, which only the operator gets."""
     from cxr_tasks.analysis.markups import Terminal
 
     of_boards = (note.about(board.title) for board in comparison.boards for note in board.notes)

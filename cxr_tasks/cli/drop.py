@@ -49,40 +49,38 @@ def min_group_from(arguments: argparse.Namespace) -> int:
 
 def run(arguments: argparse.Namespace) -> int:
     from cxr_tasks.analysis import drop, pairing, rows
-    from cxr_tasks.analysis.sources import Source
+    from cxr_tasks.analysis.sources import LoadedRun
     from cxr_tasks.answers import PARSERS
     from cxr_tasks.runs import inputs, scoring
 
     options, least = options_from(arguments), min_group_from(arguments)
     paths = [arguments.baseline, *arguments.others]
-    baseline, *others = (Source(path, inputs.read(path, options)) for path in paths)
+    baseline, *others = (LoadedRun(path, inputs.read(path, options)) for path in paths)
     experiments = [pairing.as_experiment(baseline, other) for other in others]
     run = baseline.run  # the pairing proved that the others have its parser and data
     plan = scoring.plan(
         run.metrics, options, PARSERS[run.parser], has_replies=True, dataset=run.dataset
     )
-    unscored, results, texts = dict(plan.left_out), [], []
-    said: list[notes.Note] = []
-    for path, experiment in zip(arguments.others, experiments, strict=True):
-        first, before = rows.measured_run(Source(baseline.file, experiment.baseline), plan)
-        second, after = rows.measured_run(Source(path, experiment.other), plan)
+    unscored, results, texts, said = dict(plan.left_out), [], [], []
+    for experiment in experiments:
+        effect = rows.effect_of(experiment, plan, rows.Settings(least_patients=least))
+        both = first, second = effect.plain.run, effect.other.run
         unscored |= {**first.unscored, **second.unscored}
         rows.require_a_score(options, first.scores.keys() & second.scores.keys(), unscored)
-        drops = drop.between(before, after, least_patients=least)
-        signatures = {
-            name: [run.scores[name].signature for run in (first, second)] for name in drops.metrics
-        }
-        names = (first.task, second.task) if first.task != second.task else (None, None)
-        titles = (names[0] or str(arguments.baseline), names[1] or str(path))
-        its_notes = [
-            *(note.about(titles[0]) for note in before.notes),
-            *(note.about(titles[1]) for note in (*after.notes, *experiment.notes)),
+        titles = [
+            (first.task != second.task and row.run.task) or str(row.file)
+            for row in (effect.plain, effect.other)
         ]
+        its_notes = [note.about(titles[0]) for note in effect.plain.measured.notes]
+        its_notes += [it.about(titles[1]) for it in (*effect.other.measured.notes, *effect.notes)]
         said += its_notes
-        about = {"file": str(path), "condition": second.signature.condition}
+        signatures = {
+            name: [it.scores[name].signature for it in both] for name in effect.drops.metrics
+        }
+        about = {"file": str(effect.other.file), "condition": second.signature.condition}
         more = {"signatures": signatures, "notes": notes.published(its_notes)}
-        results.append(about | asdict(drops) | more)
-        texts.append(drop.as_text(drops, *titles))
+        results.append(about | asdict(effect.drops) | more)
+        texts.append(drop.as_text(effect.drops, *titles))
     notes.warn(dict.fromkeys(said))
     scoring.warn_unscored(unscored)
     if arguments.json:

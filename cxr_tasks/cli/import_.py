@@ -62,7 +62,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise SetupError("--model needs a name.")
     if arguments.output:
         check_output(arguments.output, arguments.file)
-    choices = importing.Choices(
+    settings = importing.ImportSettings(
         arguments.model.strip(),
         arguments.missing,
         arguments.duplicates,
@@ -70,7 +70,7 @@ def run(arguments: argparse.Namespace) -> int:
         arguments.id_column,
         arguments.prediction_column,
     )
-    made, release = importing.run_from(arguments.file, task, options, choices)
+    made, release = importing.run_from(arguments.file, task, options, settings)
     path = arguments.output or record.folder_for(task.name, options.records) / record.new_name(made)
     keep_replies(path, made)
     record.write(made, path)

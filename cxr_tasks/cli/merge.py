@@ -34,7 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     options = options_from(arguments)
     whole = merge.merged([(path, record.read(path)) for path in arguments.records])
-    scoring.metric_names(whole.metrics, options, PARSERS[whole.parser])
+    scoring.metric_names((), options, PARSERS[whole.parser])  # a wrong name stops it here
     output = arguments.output or arguments.records[0].with_name(record.new_name(whole))
     if output.exists() and any(map(output.samefile, arguments.records)):
         raise SetupError(f"--output would overwrite the shard {output}. Name another file.")

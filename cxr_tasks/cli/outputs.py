@@ -19,6 +19,7 @@ _FORMULA = re.compile(r"[=@]|[+-](?![\w.-]*$)")
 
 
 def check_output(output: Path, *sources: Path | None) -> None:
+    """Refuse an output that cannot be written, or that is one of its own `sources`."""
     if output.is_dir() or not output.absolute().parent.is_dir():
         raise SetupError(f"Cannot write {output}. Name a file in a folder that exists.")
     for source in sources:
@@ -40,14 +41,14 @@ def keep_replies(output: Path, new: "Run | Mapping[str, str] | None" = None) -> 
 def write_csv(
     output: Path, header: Sequence[str], rows: Iterable[tuple[str, Sequence[object]]]
 ) -> None:
-    """Each row is an id, and the cells that follow it."""
+    """Write rows that are each an id and the cells after it, so that no id becomes a formula."""
     marked = []
     with private.writing(output) as file:
         writer = csv.writer(file)
         writer.writerow(header)
         for name, cells in rows:
-            is_formula = _FORMULA.match(name)
-            marked += [name] if is_formula else []
+            if is_formula := _FORMULA.match(name):
+                marked.append(name)
             writer.writerow([f"'{name}" if is_formula else name, *cells])
     if marked:
         logger.warning(

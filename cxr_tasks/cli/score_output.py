@@ -27,19 +27,14 @@ def as_json(run: Run, *, per_label: bool) -> str:
 
 
 def _fields(score: Score) -> dict[str, object]:
-    return {
-        "value": score.value,
-        "low": score.low,
-        "high": score.high,
-        "signature": score.signature,
-    }
+    return {name: getattr(score, name) for name in ("value", "low", "high", "signature")}
 
 
 def as_table(run: Run, *, per_label: bool) -> str:
     title = " on ".join(filter(None, (run.model.get("name"), run.task)))
     tally = ", ".join(f"{count:,} {outcome}" for outcome, count in outcomes(run).items())
     n = len(with_references(run))
-    scored = f", of which {n:,} have a reference" * (n < len(run.samples))
+    scored = f", of which {n:,} have a reference" if n < len(run.samples) else ""
     header = ["metric", "value", "stderr", "95% interval"]
     rows = [[name, *_numbers(score)] for name, score in run.scores.items()]
     if any(score.answered for score in run.scores.values()):
@@ -67,10 +62,10 @@ def _label_tables(run: Run) -> Iterator[str]:
     for name, score in run.scores.items():
         if score.per_label and score.per_label not in shown:
             shown.append(score.per_label)
-            rows = [
-                (finding, *map(_cell, its.values())) for finding, its in score.per_label.items()
-            ]
-            yield aligned([(name, *next(iter(score.per_label.values()))), *rows])
+            labels = score.per_label.items()
+            keys = dict.fromkeys(key for _, its in labels for key in its)
+            rows = [(label, *(_cell(its.get(key)) for key in keys)) for label, its in labels]
+            yield aligned([(name, *keys), *rows])
 
 
 def _cell(number: float | None) -> str:

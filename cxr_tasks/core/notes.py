@@ -21,7 +21,7 @@ class Note:
 
 
 def published(notes: Iterable[Note]) -> list[str]:
-    """All that a table, a page or a file of results may hold of the notes."""
+    """Return each note's text once, without the detail, as results may hold it."""
     return list(dict.fromkeys(note.text for note in notes))
 
 

@@ -9,7 +9,7 @@ from cxr_tasks.core.records import Answer, Facts
 
 @dataclass(frozen=True, slots=True)
 class SentImage:
-    """Sizes are (width, height). A padding is (left, top, right, bottom)."""
+    """An image as it was sent. Sizes are (width, height), a padding (left, top, right, bottom)."""
 
     id: str
     path: str
@@ -26,6 +26,8 @@ class SentImage:
 
 @dataclass(frozen=True, slots=True)
 class Sample:
+    """One line of a run record."""
+
     id: str
     reply: str  # as the model gave it
     reference: str

@@ -4,13 +4,18 @@ from __future__ import annotations
 
 import hashlib
 import json
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+_TEXT = re.compile(r"(?:benchmark\((.*?)\))? ?(?:condition\((.*?)\))? ?(?:adapter\((.*)\))?", re.S)
+
 
 @dataclass(frozen=True)
 class Signature:
+    """The settings of a run or a score. It is a line of text only where it is shown or stored."""
+
     benchmark: Mapping[str, str] = field(default_factory=dict)  # must match for runs to be ranked
     condition: Mapping[str, str] = field(default_factory=dict)  # runs that differ are paired
     adapter: Mapping[str, str] = field(default_factory=dict)  # may differ between models
@@ -31,8 +36,28 @@ class Signature:
             if settings
         )
 
+    @classmethod
+    def parse(cls, text: str) -> Signature:
+        """Read what `str` wrote, as a stored score holds it. Raise ValueError for other text."""
+        found = _TEXT.fullmatch(text)
+        if found and str(signature := cls(*map(_settings_in, found.groups("")))) == text:
+            return signature
+        raise ValueError("must be a signature")
+
+
+def _settings_in(text: str) -> dict[str, str]:
+    settings: dict[str, str] = {}
+    last = None
+    for piece in text.split("|") if text else ():
+        key, colon, value = piece.partition(":")
+        if last is None or (colon and key > last):
+            settings[key], last = value, key
+        else:  # the keys are written in order, so this bar is part of a value
+            settings[last] += f"|{piece}"
+    return settings
+
 
 def digest(value: object, length: int = 12, default: Callable[[Any], object] | None = None) -> str:
-    """A hash of anything that JSON can hold, or that `default` turns into such, on any machine."""
+    """Hash anything that JSON can hold, or that `default` turns into such, alike on any machine."""
     text = json.dumps(value, sort_keys=True, default=default)
     return hashlib.sha256(text.encode()).hexdigest()[:length]

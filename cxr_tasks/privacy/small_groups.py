@@ -30,7 +30,10 @@ def suppressed(groups: Mapping[str, Sequence[_Case]], least: int) -> set[str]:
 def publishable_findings(
     cases: Mapping[str, float], samples: Iterable[Sample], least: int
 ) -> set[str]:
-    """Those with enough cases and patients. A name outside the vocabulary may quote a report."""
+    """Name the findings that have enough cases and patients to be shown.
+
+    A name outside the vocabulary never is, as it may quote a report.
+    """
     patients: dict[str, set[str]] = {}
     for sample in samples:
         patients.setdefault(sample.facts.topic, set()).add(sample.patient or sample.id)

@@ -1,4 +1,4 @@
-"""Any file of replies as a Run: a run record, a samples log of the host, or a table."""
+"""Any file of replies as a Run: a run record, a samples log of lm-eval, or a table."""
 
 import json
 import logging
@@ -13,42 +13,39 @@ from cxr_tasks.answers import PARSERS
 from cxr_tasks.core.errors import SetupError, some_of
 from cxr_tasks.core.options import Options
 from cxr_tasks.core.samples import Sample
-from cxr_tasks.files import spellings
 from cxr_tasks.files.json_text import parse_documents
-from cxr_tasks.files.tables import Row, index_by, read_own_table, read_text, unread_columns
+from cxr_tasks.files.text import read_text
+from cxr_tasks.metrics.catalogue import METRICS
 from cxr_tasks.metrics.core import numbered_id
-from cxr_tasks.runs import answer_keys, pairs, predictions_table, record, scoring
+from cxr_tasks.runs import pairs, predictions_table, record, scoring
 from cxr_tasks.runs.run import Run
+from cxr_tasks.tasks import questions
+from cxr_tasks.tasks.registry import Task
 from cxr_tasks.text.reasoning import opening_in
 
 logger = logging.getLogger(__name__)
 
+NOT_INSTALLED = "Install the package that defines it, or give its folder to --include_path."
+
 _START = 100_000  # characters
 _OF_A_RUN = re.compile(rf'"{record.KIND}"|"(?:filtered_resps|group_subtasks|opening)": ')
 _A_COLUMN_OF_REPLIES = re.compile(r'(?:^|[,;|\t{])[ "]*prediction[ "]*(?:$|[,;|\t:])', re.I | re.M)
-_OPTIONAL = ("patient", "options", "width", "height")
-_ALIASES = {
-    "id": ("study_id",),
-    "options": ("choices",),
-    "width": ("image_width",),
-    "height": ("image_height",),
-    "patient": ("patient_id", "subject_id"),
-}
 
 
 def read(path: Path, options: Options) -> Run:
+    """Read a run that can be scored, with the box dialect and the key that the options name."""
     run = _as_stored(path, options)
     if options.boxes and run.box_dialect and run.task:
         run = predictions_table.with_dialect(run, options)
-    if options.references and not any(sample.reference for sample in run.samples):
-        run = answer_keys.with_key(run, options, path)
+    if options.references and run.task and not any(sample.reference for sample in run.samples):
+        run = _with_answer_key(run, Task.named(run.task), options, path)
     try:
         is_blank = not any(sample.reference.strip() for sample in run.samples)
         is_blank = is_blank or not pairs.with_references(run)
     except SetupError as error:
         raise SetupError(f"{path}: {error}") from None
     if is_blank:
-        cure = " If you have a key, name it: --metadata cxr_references=KEY" * bool(run.task)
+        cure = " If you have a key, name it: --metadata cxr_references=KEY" if run.task else ""
         raise SetupError(
             f"{path}: every reference is empty, so there is nothing to score by.{cure}"
         )
@@ -60,7 +57,7 @@ def is_record(path: Path) -> bool:
 
 
 def looks_like_a_run(path: Path) -> bool:
-    """Whether a file was meant to hold replies, even if it cannot be read."""
+    """Tell whether a file was meant to hold replies, even if it cannot be read."""
     name = path.name.lower().removesuffix(".gz")
     is_named_so = bool(re.fullmatch(r".*\.jsonl|results_.*\.json", name))
     try:
@@ -77,7 +74,7 @@ def looks_like_a_run(path: Path) -> bool:
 
 
 def records_named(configs: object) -> dict[str, Path]:
-    """By task, the run records that the `configs` of the host's results name."""
+    """Find each task's run record in the `configs` of lm-eval's results."""
     return {
         task: Path(str(config["cxr"].get("record")))
         for task, config in (configs.items() if isinstance(configs, dict) else ())
@@ -104,21 +101,43 @@ def _as_stored(path: Path, options: Options) -> Run:
     if not first and f'"{record.KIND}"' in (text := read_text(path))[:200]:
         parse_documents(text, path)  # it names the fault of a first line that is broken
         raise SetupError(f"{path} is a run record in another layout. Restore its JSON Lines.")
-    return _from_table(path, options)
+    return predictions_table.read(path, options)
+
+
+def _with_answer_key(run: Run, task: Task, options: Options, path: Path) -> Run:
+    """Give a run the references of a key that came later, if there is one for its task."""
+    if run.is_partial_shard:
+        raise SetupError(f"{path} is a shard. Give the key to `cxr-tasks merge`, with all shards.")
+    keyed = questions.pose(task, options)
+    if keyed.release.submit:
+        return run
+    key = {question.id: question.reference for question in keyed.questions}
+    samples = [replace(each, reference=key[each.id]) for each in run.samples if each.id in key]
+    if not samples:
+        raise SetupError(f"{options.references} answers none of the questions in {path}.")
+    return replace(
+        run,
+        samples=samples,
+        metrics=task.default_metrics,
+        signature=replace(run.signature, benchmark=keyed.signature.benchmark),
+        counts=keyed.counts,
+        scores={},
+        unscored={},
+    )
 
 
 def _with_usable_metrics(run: Run, path: Path, *, warn: bool) -> Run:
-    """A record may name a metric of a later release."""
-    usable = []
+    """A record may name a metric of another package, or of a later release."""
+    faults = {}
     for name in run.metrics:
         try:
             scoring.metric_names([name], Options(), PARSERS[run.parser])
         except SetupError as error:
-            if warn:
-                logger.warning("%s: leaving out one of its metrics. %s", path, error)
-        else:
-            usable.append(name)
-    return replace(run, metrics=tuple(usable))
+            unknown = f"{name} is not installed here. {NOT_INSTALLED}"
+            faults[name] = str(error) if name in METRICS else unknown
+    for fault in faults.values() if warn else ():
+        logger.warning("%s: leaving out one of its metrics. %s", path, fault)
+    return replace(run, metrics=tuple(name for name in run.metrics if name not in faults))
 
 
 def _first_object(path: Path) -> dict[str, Any]:
@@ -133,46 +152,6 @@ def _first_object(path: Path) -> dict[str, Any]:
     return {}
 
 
-def _from_table(path: Path, options: Options) -> Run:
-    table = read_own_table(path, ("id", "prediction", "reference"), _OPTIONAL, _ALIASES)
-    if unread := unread_columns(table, ["patient"]):
-        logger.warning("%s: %s", path, unread)
-    rows = index_by(table, "id")
-    samples = [_table_sample(sample_id, row) for sample_id, row in rows.items()]
-    run = predictions_table.run_of(
-        samples, predictions_table.kind_of(options.metrics, samples), options
-    )
-    for row, sample, setting in zip(rows.values(), samples, pairs.settings_of(run), strict=True):
-        if not (sample.reply + sample.reference).strip():
-            raise SetupError(
-                f"{row.where}: has neither a prediction nor a reference. Fill it in, or remove it "
-                "if it is a total or a note."
-            )
-        try:
-            PARSERS[run.parser].read_reference(sample.reference, setting)
-        except ValueError as error:
-            raise SetupError(f"{row.where}: the reference must be {error}.") from None
-    return run
-
-
-def _table_sample(sample_id: str, row: Row) -> Sample:
-    for column in ("prediction", "reference"):
-        if isinstance(row.value(column), str):
-            row.read(column, spellings.intact)
-    reference, options = (row.value(column) for column in ("reference", "options"))
-    try:
-        return predictions_table.sample_of(
-            sample_id,
-            row.text("prediction"),
-            reference if isinstance(reference, list) else row.text("reference"),
-            row.text("patient").strip() or None,
-            options if isinstance(options, list) else row.text("options"),
-            (row.text("width").strip(), row.text("height").strip()),
-        )
-    except ValueError as error:
-        raise SetupError(f"{row.where}: {error}.") from None
-
-
 def _from_samples_log(path: Path, options: Options) -> Run:
     lines: list[tuple[int, Any]] = parse_documents(read_text(path), path)
     samples = [_logged_sample(line, f"{path}, line {number}") for number, line in lines]
@@ -181,9 +160,8 @@ def _from_samples_log(path: Path, options: Options) -> Run:
     if any(isinstance(line.get("doc"), dict) and "cxr" in line["doc"] for _, line in lines):
         return _from_our_log(lines, samples, path)
     record.check_ids(samples, path)
-    run = predictions_table.run_of(
-        samples, predictions_table.kind_of(options.metrics, samples), options
-    )
+    kind = predictions_table.kind_of(options.metrics, samples)
+    run = predictions_table.run_of(samples, kind, options)
     # Their own filters have cleaned their reports.
     return replace(run, parser="filtered") if run.parser == "report" else run
 

@@ -16,7 +16,7 @@ _OPTIONAL = (_IMAGES, "model setting identity")  # a shard of release 0.1.0 may 
 
 
 def merged(shards: Sequence[tuple[Path, Run]]) -> Run:
-    """The unscored run that one process would have made, with its samples in that order."""
+    """Join shards into the unscored run that one process would have made, in that order."""
     for path, run in shards:
         if not run.shard:
             raise SetupError(f"{path} is not a shard. Name only records made with cxr_shard.")
@@ -24,7 +24,7 @@ def merged(shards: Sequence[tuple[Path, Run]]) -> Run:
         if odd := [key for key, its in settings if key in _COUNTS and not its.isdecimal()]:
             raise SetupError(f"{path}, line 1: {odd[0]} must be a count. Restore the file.")
     _check_alike(shards)
-    runs = [run for _, run in _complete(shards)]
+    runs = _complete(shards)
     rounds = zip_longest(*(run.samples for run in runs))
     samples = [sample for its_samples in rounds for sample in its_samples if sample]
     accepted = (run.accepted_failures for run in runs)
@@ -98,8 +98,8 @@ def _traits(run: Run) -> dict[str, object]:
     }
 
 
-def _complete(shards: Sequence[tuple[Path, Run]]) -> list[tuple[Path, Run]]:
-    """Each shard once, in order. One beyond the last question has no record."""
+def _complete(shards: Sequence[tuple[Path, Run]]) -> list[Run]:
+    """Require each shard once, and put them in order. One beyond the last question has none."""
     by_number: dict[int, tuple[Path, Run]] = {}
     owners: dict[str, Path] = {}
     for path, run in shards:
@@ -126,4 +126,4 @@ def _complete(shards: Sequence[tuple[Path, Run]]) -> list[tuple[Path, Run]]:
         raise SetupError(
             f"Missing shards of {run.task}: {some_of(missing)}. Run and name them too."
         )
-    return [by_number[number] for number in numbers]
+    return [by_number[number][1] for number in numbers]

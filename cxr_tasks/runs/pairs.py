@@ -26,7 +26,7 @@ def settings_of(run: Run) -> list[Setting]:
 
 
 def replies_of(run: Run) -> list[str]:
-    """Each reply, after the tag with which its chat template began it.
+    """Return each reply, after the tag with which its chat template began it.
 
     A server's template cannot be seen, but replies that close a block which they never opened show
     that it opens one. Those that may have been cut off before its end are then still inside it.
@@ -43,6 +43,7 @@ def replies_of(run: Run) -> list[str]:
 
 
 def answered(run: Run) -> list[tuple[Answer, Pair]]:
+    """Parse each reply, and pair it with its reference."""
     parser = PARSERS[run.parser]
     answers, paired = [], []
     for sample, reply, setting in zip(run.samples, replies_of(run), settings_of(run), strict=True):
@@ -82,7 +83,7 @@ def with_unreadable_marked(pairs: Sequence[Pair]) -> list[Pair]:
 
 
 def with_references(run: Run) -> list[Pair]:
-    """The pairs that would be scored, with no reply in them yet."""
+    """Return the pairs that would be scored, with no reply in them yet."""
     pairs = (
         _pair(run, sample, Answer(""), setting)
         for sample, setting in zip(run.samples, settings_of(run), strict=True)
@@ -91,7 +92,7 @@ def with_references(run: Run) -> list[Pair]:
 
 
 def signed_references(run: Run) -> dict[str, str]:
-    """By id, each reference as the signature sees it."""
+    """Return each reference as the signature sees it, by id."""
     return {pair.id: pair.signed or pair.reference for pair in with_references(run)}
 
 

@@ -1,9 +1,11 @@
-"""Replies that come with no task of ours: from a table, a Python call or someone else's YAML."""
+"""Replies that come with no task: from a table, a Python call or someone else's YAML."""
 
 import json
+import logging
 import re
 from collections.abc import Sequence
 from dataclasses import astuple, replace
+from pathlib import Path
 
 from cxr_tasks.answers import PARSERS, boxes
 from cxr_tasks.core import references
@@ -12,10 +14,16 @@ from cxr_tasks.core.options import Options
 from cxr_tasks.core.records import Box, Facts, Finding, Kind
 from cxr_tasks.core.samples import Sample, SentImage
 from cxr_tasks.files import spellings
+from cxr_tasks.files.tables import Row, index_by, read_own_table, unread_columns
 from cxr_tasks.metrics import catalogue
+from cxr_tasks.runs import pairs
 from cxr_tasks.runs.run import Run
-from cxr_tasks.tasks.registry import Task
+from cxr_tasks.tasks import definitions
 
+logger = logging.getLogger(__name__)
+
+SIZE_COLUMNS = {"width": ("image_width",), "height": ("image_height",)}  # with their aliases
+_OPTIONAL_COLUMNS = {"patient": ("patient_id", "subject_id"), "options": ("choices",)}
 # For each kind of answer, its parser, and the task whose metrics are its defaults.
 _BY_KIND = {
     Kind.TEXT: ("report", "cxr_findings"),
@@ -33,8 +41,69 @@ _LETTER = re.compile(r"\s*[A-Za-z]\s*")
 _OPTIONS = 'a list of texts, such as ["Edema", "Pneumonia"]'
 
 
+def read(path: Path, options: Options) -> Run:
+    """Read a table that holds its own references."""
+    optional = _OPTIONAL_COLUMNS | SIZE_COLUMNS
+    aliases = optional | {"id": ("study_id",)}
+    table = read_own_table(path, ("id", "prediction", "reference"), tuple(optional), aliases)
+    if unread := unread_columns(table, ["patient"]):
+        logger.warning("%s: %s", path, unread)
+    rows = index_by(table, "id")
+    unanswered = [_sample_in(row, sample_id) for sample_id, row in rows.items()]
+    kind = kind_of(options.metrics, unanswered)
+    samples = [
+        replace(sample, reply=reply_in(rows[sample.id], "prediction", is_text=kind is Kind.TEXT))
+        for sample in unanswered
+    ]
+    run = run_of(samples, kind, options)
+    for row, sample, setting in zip(rows.values(), samples, pairs.settings_of(run), strict=True):
+        if not (sample.reply + sample.reference).strip():
+            raise SetupError(
+                f"{row.where}: has neither a prediction nor a reference. Fill it in, or remove it "
+                "if it is a total or a note."
+            )
+        try:
+            PARSERS[run.parser].read_reference(sample.reference, setting)
+        except ValueError as error:
+            raise SetupError(f"{row.where}: the reference must be {error}.") from None
+    return run
+
+
+def reply_in(row: Row, column: str, *, is_text: bool) -> str:
+    """Read a prediction. Unless it must be a text, a JSON list or object stands for its JSON."""
+    match value := row.value(column):
+        case str():
+            row.read(column, spellings.intact)
+        case [str(text)]:
+            return text
+        case list() | dict() if not is_text:
+            return as_text(value)
+        case [{"caption": str(text)}]:
+            return text
+        case [] | [None]:
+            return ""
+        case list() | dict():
+            raise SetupError(f"{row.where}: {column!r} holds more than one text. Keep one.")
+    return row.text(column)
+
+
+def _sample_in(row: Row, sample_id: str) -> Sample:
+    """All of a row but its prediction."""
+    if isinstance(row.value("reference"), str):
+        row.read("reference", spellings.intact)
+    reference, options = (
+        row.value(column) if isinstance(row.value(column), list) else row.text(column)
+        for column in ("reference", "options")
+    )
+    patient, *size_px = (row.text(column).strip() for column in ("patient", *SIZE_COLUMNS))
+    try:
+        return sample_of(sample_id, "", reference, patient, options, size_px)
+    except ValueError as error:
+        raise SetupError(f"{row.where}: {error}.") from None
+
+
 def kind_of(metrics: Sequence[str] | None, samples: Sequence[Sample] = ()) -> Kind:
-    """What the named metrics score, or else what the references look like."""
+    """Tell the kind of answer from the named metrics, or else from how the references look."""
     named = {metric.reads: metric.name for metric in catalogue.find(metrics or ()) if metric.reads}
     if Kind.GROUNDED in named:
         named.pop(Kind.TEXT, None)  # a grounded report is a text too
@@ -52,6 +121,7 @@ def kind_of(metrics: Sequence[str] | None, samples: Sequence[Sample] = ()) -> Ki
 
 
 def run_of(samples: Sequence[Sample], kind: Kind, options: Options) -> Run:
+    """Make a run with the parser and the default metrics for a kind of answer."""
     parser, task = _BY_KIND[kind]
     if kind is Kind.CHOICE and (lone := [it.id for it in samples if len(it.facts.options) == 1]):
         raise SetupError(
@@ -63,11 +133,14 @@ def run_of(samples: Sequence[Sample], kind: Kind, options: Options) -> Run:
             "A box dialect is named, but the references hold no boxes. Write each as a list of "
             '[x0, y0, x1, y1], or as [{"text": "Edema.", "boxes": [[x0, y0, x1, y1]]}].'
         )
-    run = Run(samples, parser, Task.named(task).default_metrics)
+    # Only the YAML is read, as to build the task would import every dataset.
+    (file,) = definitions.FOLDER.rglob(f"{task}.yaml")
+    run = Run(samples, parser, tuple(definitions.read(file)["metrics"]))
     return with_dialect(run, options) if PARSERS[parser].reads_boxes else run
 
 
 def with_dialect(run: Run, options: Options) -> Run:
+    """Return the run with the box dialect that the options name."""
     dialect = boxes.choose(options.boxes, "", options.box_dialects)
     if dialect.needs_size and (bare := [each.id for each in run.samples if not each.images]):
         raise SetupError(
@@ -86,11 +159,9 @@ def sample_of(
     options: object = None,
     size_px: Sequence[object] = (None, None),
 ) -> Sample:
-    """A ValueError says what is wrong with `patient`, `options` or `size_px`."""
-    images = []
-    if any(spellings.code(str(side)) for side in size_px):
-        size = _size(size_px)
-        images.append(SentImage(id=sample_id, path="", view="", size_px=size, sent_px=size))
+    """Make a sample. A ValueError says what is wrong with `patient`, `options` or `size_px`."""
+    size = size_of(size_px)
+    images = [SentImage(sample_id, path="", view="", size_px=size, sent_px=size)] if size else []
     facts = Facts(options=_options(spellings.prose(as_text(options))))
     try:
         patient = spellings.whole_id(spellings.code(patient or "")) or None
@@ -100,7 +171,7 @@ def sample_of(
 
 
 def as_text(value: object) -> str:
-    """A list, from JSON or from Python, as the text that stands for it."""
+    """Write a list, from JSON or from Python, as the text that stands for it."""
     if isinstance(value, str) or value is None:
         return value or ""
     return json.dumps(value, ensure_ascii=False, default=_plain)
@@ -125,7 +196,10 @@ def _options(text: str) -> tuple[str, ...]:
         raise ValueError(f"the options must be {_OPTIONS}") from None
 
 
-def _size(size_px: Sequence[object]) -> tuple[int, int]:
+def size_of(size_px: Sequence[object]) -> tuple[int, int] | None:
+    """Read a width and a height, if either is given. A ValueError says what is wrong."""
+    if not any(spellings.code(str(side)) for side in size_px):
+        return None
     try:
         width, height = (spellings.whole_number(str(side).strip()) for side in size_px)
     except ValueError:

@@ -9,7 +9,7 @@ import json
 import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
@@ -19,19 +19,20 @@ from cxr_tasks.answers.boxes import Dialect
 from cxr_tasks.core import paths
 from cxr_tasks.core.errors import SetupError, some_of
 from cxr_tasks.core.samples import Sample, SentImage
+from cxr_tasks.core.validation import InvalidValueError, validated
 from cxr_tasks.files import private
-from cxr_tasks.files.columns import shown
+from cxr_tasks.files.columns import is_name, shown
 from cxr_tasks.files.json_text import parse_documents
 from cxr_tasks.files.text import read_text
 from cxr_tasks.runs.run import REFUSED, Run
-from cxr_tasks.runs.typed import FieldError, built
+from cxr_tasks.runs.schema import stored_form
 
 FORMAT = 1
 KIND = "cxr-tasks run"
 
 
 def folder_for(task: str, records: Path | None = None) -> Path:
-    """The folder for a task's records, proved writable before any reply depends on it."""
+    """Make the folder for a task's records, proved writable before any reply depends on it."""
     folder = (records or paths.home() / "runs") / _file_name(task)
     try:
         private.make_writable_folder(folder)
@@ -54,8 +55,12 @@ def _file_name(text: str) -> str:
 
 
 def header_of(run: Run) -> dict[str, Any]:
-    header = asdict(replace(run, samples=()))
-    del header["samples"]
+    """Return the record's first line. A score's signature is stored as text alone."""
+
+    def stored(items: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+        return {name: it for name, it in items if name not in ("samples", "signature_parts")}
+
+    header = asdict(replace(run, samples=()), dict_factory=stored)
     return {"kind": KIND, "format": FORMAT, "n": len(run.samples), **header}
 
 
@@ -79,7 +84,7 @@ def read(path: Path) -> Run:
 
 
 def from_lines(lines: Sequence[tuple[int, Any]], path: Path) -> Run:
-    """`lines` are the header and the samples, each with its number in the file."""
+    """Build a run from its header and its samples, each with its line's number in `path`."""
     (number, header), *others = lines
     if not isinstance(header, dict) or header.get("kind") != KIND:
         raise SetupError(f"{path} is not a run record.")
@@ -88,8 +93,8 @@ def from_lines(lines: Sequence[tuple[int, Any]], path: Path) -> Run:
         run = _run(header, path)
         for number, line in others:  # noqa: B007 - the error below names the line
             samples.append(_sample(line))
-    except FieldError as error:
-        raise SetupError(f"{path}, line {number}: {error}. Restore the file.") from None
+    except InvalidValueError as error:
+        raise SetupError(f"{path}, line {number}: {_fault(error)}. Restore the file.") from None
     if len(samples) != header["n"]:
         raise SetupError(
             f"{path} ends at line {number}, with {len(samples):,} of its {header['n']:,} replies. "
@@ -111,7 +116,7 @@ def _run(header: dict[str, Any], path: Path) -> Run:
             f"{path} is in format {version}, from a later release of cxr-tasks. Upgrade to read it."
         )
     _count(header, "n")
-    run = built(Run, header | {"samples": []})
+    run: Run = validated(stored_form(Run), header | {"samples": []})
     if "accepted_failures" not in header:
         run = replace(run, accepted_failures=_accepted_in_0_1(run))
     if run.parser not in PARSERS:
@@ -120,12 +125,25 @@ def _run(header: dict[str, Any], path: Path) -> Run:
             "Upgrade to read it."
         )
     if run.shard and not (run.whole and 0 <= run.shard[0] < min(run.shard[1], run.whole[0])):
-        raise FieldError(".shard", "must be a number below the count of shards, beside `whole`")
+        raise _wrong("shard", "must be a number below the count of shards, beside `whole`")
     if PARSERS[run.parser].reads_boxes:
         for field in fields(Dialect):
             if field.name not in (run.box_dialect or {}):
-                raise FieldError(f".box_dialect.{field.name}", "is missing")
+                raise _wrong(f"box_dialect.{field.name}", "is missing")
     return run
+
+
+def _wrong(field: str, problem: str) -> InvalidValueError:
+    return InvalidValueError(field.split("."), problem)
+
+
+def _fault(error: InvalidValueError) -> str:
+    """Name the field, but never its value or a key that may be a report."""
+    place = "".join(
+        f"[{part}]" if isinstance(part, int) else f".{part if is_name(part) else shown(part)}"
+        for part in error.location
+    )
+    return f"a field is wrong: {place[1:]} {error.problem}" if place else f"it {error.problem}"
 
 
 def _accepted_in_0_1(run: Run) -> str | None:
@@ -135,14 +153,14 @@ def _accepted_in_0_1(run: Run) -> str | None:
 
 def _count(header: dict[str, Any], name: str) -> int:
     if type(count := header.get(name)) is not int or count < 1:
-        raise FieldError(f".{name}", "must be a whole number from 1")
+        raise _wrong(name, "must be a whole number from 1")
     return count
 
 
 def _sample(line: object) -> Sample:
-    sample = built(Sample, line)
+    sample: Sample = validated(stored_form(Sample), line)
     if not all(map(_has_sound_sizes, sample.images)):
-        raise FieldError(".images", "holds a size or a padding that no image can have")
+        raise _wrong("images", "holds a size or a padding that no image can have")
     return sample
 
 

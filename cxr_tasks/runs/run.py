@@ -16,12 +16,14 @@ ERROR, REFUSED = "error", "refused"  # how a request can fail. A refusal would c
 
 
 def is_accepted(failure: str, accepted: str | None) -> bool:
-    """Whether `accept_failures=accepted` covers a request that failed in this way."""
+    """Tell whether `accept_failures=accepted` covers a request that failed in this way."""
     return accepted in (failure, "all")
 
 
 @dataclass(frozen=True)
 class Run:
+    """One model's replies to one task. A run record holds these fields."""
+
     samples: Sequence[Sample]
     parser: str
     metrics: Sequence[str]  # what to score when the user names nothing
@@ -46,7 +48,7 @@ class Run:
         return self.shard is not None and self.shard[1] > 1
 
     def failed(self, accepted: str | None) -> list[str]:
-        """The ids whose requests failed in a way that neither the run nor `accepted` allows."""
+        """List the ids that failed in a way that neither the run nor `accepted` allows."""
         allowed = (accepted, self.accepted_failures)
         return [
             sample.id

@@ -31,8 +31,9 @@ _WORD = re.compile(r"[^\W\d_]+")
 def metric_names(
     defaults: Sequence[str], options: Options, parser: Parser, *, with_shares: bool = True
 ) -> list[str]:
-    """The metrics that the user named, or else `defaults`. Each must suit the parser's answers."""
-    metrics = catalogue.find([*(options.metrics or defaults), *(parser.shares * with_shares)])
+    """List the metrics that the user named, or else `defaults`. Each must suit the parser."""
+    shares = parser.shares if with_shares else ()
+    metrics = catalogue.find([*(options.metrics or defaults), *shares])
     if unfit := [metric for metric in metrics if not _fits(metric, parser)]:
         raise SetupError(
             f"{unfit[0].name} scores a {unfit[0].reads}, but each answer here is a "
@@ -42,7 +43,7 @@ def metric_names(
 
 
 def narrowed(options: Options, parser: Parser, task: str) -> Options:
-    """One list of metrics serves all tasks of a run, so each takes those that suit it."""
+    """Keep those of the named metrics that suit a task, as one list serves all tasks."""
     named = options.metrics or ()
     fitting = tuple(
         name for name in named if all(_fits(each, parser) for each in catalogue.find([name]))
@@ -64,7 +65,7 @@ def runtime_from(
     has_replies: bool = False,
     dataset: str | None = None,
 ) -> Runtime:
-    """Once there are replies, a judge is not troubled for what the cache has."""
+    """Gather what scorers may use. With replies, a judge is not asked for what the cache has."""
     judge = judge_from(options, lazy=has_replies, dataset=dataset)
     return Runtime(options.device, download, judge, options.accept_failures)
 
@@ -81,7 +82,7 @@ def plan(
     dataset: str | None = None,  # unless it is an open one, a public judge is refused
     references: Iterable[Pair] = (),  # so that a metric that cannot read them is known in time
 ) -> Plan:
-    """A metric that cannot run is left out, unless the user gave its very name."""
+    """Check the metrics' scorers. One that cannot run is left out, unless the user named it."""
     metrics = catalogue.find(metric_names(defaults, options, parser, with_shares=with_shares))
     runtime = runtime_from(options, download=download, has_replies=has_replies, dataset=dataset)
     unread = compute.unreadable(metrics, references)
@@ -92,22 +93,27 @@ def plan(
     if unread and not any(metric.rewards_answers for metric in planned.variants):
         named = left_out  # nothing would be scored
     if named and strict:
-        faults = (
-            f"Cannot compute {', '.join(names)}. {why}" for why, names in by_reason(named).items()
-        )
-        raise UnavailableError("\n".join(faults))
+        raise cannot_compute(named)
     return planned
 
 
+def cannot_compute(unscored: Mapping[str, str]) -> UnavailableError:
+    """Word the error for some metrics, given the reason for each."""
+    reasons = by_reason(unscored).items()
+    return UnavailableError(
+        "\n".join(f"Cannot compute {', '.join(names)}. {why}" for why, names in reasons)
+    )
+
+
 def score(run: Run, plan: Plan) -> Run:
-    """The run with its answers, the plan's scores, and the reason for each that it lacks."""
+    """Return the run with its answers, the plan's scores, and the reason for each that it lacks."""
     scored, measured = score_and_measure(run, plan)
     notes.warn(measured.notes)
     return scored
 
 
 def score_and_measure(run: Run, plan: Plan) -> tuple[Run, Measured]:
-    """Also the rows behind the scores, and the notes on them, which the caller must show."""
+    """Score a run, and also return the rows and the notes, which the caller must show."""
     if failed := len(run.failed(plan.runtime.accept_failures)):
         raise SetupError(
             f"{failed:,} of the {len(run.samples):,} requests of {run.task} failed at the back "
@@ -124,20 +130,25 @@ def score_and_measure(run: Run, plan: Plan) -> tuple[Run, Measured]:
         replace(sample, answer=answer) for sample, answer in zip(run.samples, answers, strict=True)
     ]
     scored = replace(run, samples=samples, scores=scores, unscored={**plan.left_out, **errors})
-    return scored, replace(
-        measured, notes=(*_on_replies(scored), *_on_references(run, paired), *measured.notes)
-    )
+    found = (*_on_replies(scored), *_on_references(run, paired), *measured.notes)
+    return scored, replace(measured, notes=found)
+
+
+def has_current_score(run: Run, metric: str, scorer: str | None = None) -> bool:
+    """Tell whether a run stores a score that today's parser and rules, and this scorer, made."""
+    wanted = {**compute.VERSIONS, "parser": PARSERS[run.parser].identity}
+    if scorer:
+        wanted["scorer"] = scorer
+    score = run.scores.get(metric)
+    return score is not None and wanted.items() <= score.signature_parts.benchmark.items()
 
 
 def _on_references(run: Run, paired: Sequence[Pair]) -> Iterator[Note]:
     both = [(sample.reference, pair) for sample, pair in zip(run.samples, paired, strict=True)]
     if empty := sum(pair.has_reference and not written.strip() for written, pair in both):
         yield Note(f"{empty:,} empty references are scored as such.")
-    if run.parser in ("report", "impression") and (
-        cut := sum(
-            0 < len(_WORD.findall(it.reference)) < len(_WORD.findall(was)) for was, it in both
-        )
-    ):
+    cuts = (0 < len(_WORD.findall(it.reference)) < len(_WORD.findall(was)) for was, it in both)
+    if run.parser in ("report", "impression") and (cut := sum(cuts)):
         yield Note(f"{cut:,} references lose headings, other sections or asides, as replies do.")
 
 
@@ -165,7 +176,7 @@ def _on_replies(run: Run) -> Iterator[Note]:
 
 
 def add_to_record(scored: Run, path: Path) -> None:
-    """Merge under a lock, as other jobs may be adding their own scores."""
+    """Add scores to a record, under a lock, as other jobs may be adding their own."""
     with sole_writer(path.resolve()):
         stored = record.read(path)
         scores = {**stored.scores, **scored.scores}
@@ -188,12 +199,12 @@ def by_reason(unscored: Mapping[str, str]) -> dict[str, list[str]]:
 
 
 def warn_unscored(unscored: Mapping[str, str], path: Path | None = None) -> None:
-    """One warning for each reason. With a record's path, it gives the command to score it."""
+    """Warn once for each reason. With a record's path, give the command that scores it."""
     for reason, names in by_reason(unscored).items():
         later = ""
         if path:
             command = ["cxr-tasks", "score", str(path), "--metrics", ",".join(names), "--save"]
             later = f"\nThe replies are kept. To add these scores later:\n  {shlex.join(command)}"
-            if any("cxr_judge" in metric.needs for metric in catalogue.find(names)):
+            if any(metric.needs_judge for metric in catalogue.find(names)):
                 later += " --metadata cxr_judge=... cxr_judge_model=..."
         logger.warning("Leaving out %s: %s%s", ", ".join(names), reason, later)

@@ -6,14 +6,15 @@ from dataclasses import asdict, replace
 
 import pytest
 
-from cxr_tasks.analysis.board import Settings
 from cxr_tasks.analysis.comparison import compare
 from cxr_tasks.analysis.results import Role
+from cxr_tasks.analysis.rows import Settings
 from cxr_tasks.answers import PARSERS
 from cxr_tasks.core.notes import published
 from cxr_tasks.core.options import Options
 from cxr_tasks.core.records import Facts
 from cxr_tasks.core.samples import SentImage
+from cxr_tasks.core.signature import Signature
 from cxr_tasks.metrics.compute import Score
 from cxr_tasks.runs import scoring
 from support.comparisons import answered, invented, write, write_log
@@ -279,7 +280,7 @@ def stored(run, value, old="", new=""):
     plan = scoring.plan(["rules_f1_micro14"], Options(), PARSERS["report"])
     signature = scoring.score(run, plan).scores["rules_f1_micro14"].signature
     assert old in signature
-    score = Score(value, signature.replace(old, new), 0.1, 0.9)
+    score = Score(value, Signature.parse(signature.replace(old, new)), 0.1, 0.9)
     return replace(run, metrics=(CHEXBERT,), scores={CHEXBERT: score})
 
 

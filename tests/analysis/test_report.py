@@ -13,12 +13,14 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from cxr_tasks.analysis.board import Settings
 from cxr_tasks.analysis.comparison import compare
 from cxr_tasks.analysis.redaction import redacted
-from cxr_tasks.analysis.report import cases, pictures, write_html, write_plots
+from cxr_tasks.analysis.report import cases, pictures
 from cxr_tasks.analysis.report.curves import curves_of
-from cxr_tasks.analysis.report.marks import marker_for
+from cxr_tasks.analysis.report.figures import write_plots
+from cxr_tasks.analysis.report.highlights import highlighter_for
+from cxr_tasks.analysis.report.page import write_html
+from cxr_tasks.analysis.rows import Settings
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.options import Options
 from cxr_tasks.core.records import Box, Facts, Finding, Kind, Outcome
@@ -51,7 +53,9 @@ def page_of(comparison, folder):
 
 
 def read(kind, prediction="", reference="", **parts):
-    return marker_for([kind], is_english=True).read(Pair("1", prediction, reference, **parts))
+    return highlighter_for([kind], is_english=True).compare(
+        Pair("1", prediction, reference, **parts)
+    )
 
 
 def marks(lines):

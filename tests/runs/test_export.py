@@ -124,7 +124,7 @@ def test_a_round_trip_gives_the_scores_of_the_hosts_run(task, options, export, c
 
     def benchmark(run):
         return {
-            name: replace(score, signature=score.signature.partition(" condition(")[0])
+            name: replace(score, signature_parts=Signature(score.signature_parts.benchmark))
             for name, score in run.scores.items()
         }
 
@@ -169,7 +169,7 @@ def marked_run(patients=12):
         "Hernia": {"f1": 1, "support": 10},
         "Edema": {"f1": 0.5, "support": 11, MARK: 1},
     }
-    signed = f"benchmark(data:mimic.1|file:{MARK}|scorer:a/{MARK}) condition(x:{MARK})"
+    signed = Signature({"data": "mimic.1", "file": MARK, "scorer": f"a/{MARK}"}, {"x": MARK})
     score = Score(0.25, signed, 0.2, 0.3, 0.01, per_label, {MARK: 1})
     return Run(
         samples,

@@ -10,18 +10,19 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from cxr_tasks.analysis.case_mix import are_english_reports
-from cxr_tasks.analysis.report import pictures, verdicts
-from cxr_tasks.analysis.report.lines import Line, Reading
-from cxr_tasks.analysis.report.marks import marker_for
+from cxr_tasks.analysis.report import pictures
+from cxr_tasks.analysis.report.highlights import Highlighted, Line, highlighter_for
 from cxr_tasks.analysis.report.pictures import Picture, Source
+from cxr_tasks.analysis.report.radfact_highlights import with_radfact
 from cxr_tasks.analysis.results import Role, Row
+from cxr_tasks.analysis.traits import are_english_reports
 from cxr_tasks.answers import PARSERS
 from cxr_tasks.core.records import Facts, Given
 from cxr_tasks.core.samples import Sample
 from cxr_tasks.metrics.compute import Measured
 from cxr_tasks.metrics.core import Metric, Pair, as_scored
 from cxr_tasks.runs.run import Run
+from cxr_tasks.text.labels import FINDINGS
 
 BUDGET_BYTES = 34_000_000  # of text and pictures; Base64 adds a third
 _FEWEST_PICTURE_BYTES = 10_000_000
@@ -42,7 +43,7 @@ class CaseSet(NamedTuple):
 
 
 class Packed(NamedTuple):
-    """Both are Base64, which no text can break out of."""
+    """The viewer's data, as Base64, which no text can break out of."""
 
     cases: str  # of JSON, with gzip
     pictures: str  # one on each line
@@ -71,6 +72,7 @@ class _Tables:
 
 
 def packed(sets: Sequence[CaseSet], budget_bytes: int = BUDGET_BYTES) -> Packed:
+    """Pack the cases and their pictures into about `budget_bytes`."""
     runs = [row.run for each in sets for row in each.rows]
     tables = _Tables(_longest([len(sample.reply) for run in runs for sample in run.samples]))
     data = {
@@ -97,24 +99,24 @@ def _set(case_set: CaseSet, tables: _Tables) -> Json:
     first, rows = case_set.rows[0], case_set.rows
     parser, is_chinese = PARSERS[first.run.parser], first.run.parser.startswith("zh-")
     is_english = not is_chinese and are_english_reports(first.measured.pairs)
-    marker = marker_for(parser.kinds, is_english=is_english)
+    highlighter = highlighter_for(parser.kinds, is_english=is_english)
     metrics = [
         metric
         for metric in first.measured.plan.variants
-        if _suits_one_case(metric) and metric.name not in parser.shares
+        if _suits_one_case(metric, first.measured) and metric.name not in parser.shares
     ]
     cases: dict[str, Json] = {}
     legends: dict[str, None] = {}
     for place, row in enumerate(rows):
         run, measured = row.run, row.measured
-        marked = [marker.read(as_scored(pair)) for pair in measured.pairs]
-        readings, legend = _with_verdicts(marked, measured)
-        legends[legend.format(labels=marker.legend)] = None
+        by_pair = [highlighter.compare(as_scored(pair)) for pair in measured.pairs]
+        by_pair, legend = with_radfact(by_pair, measured, highlighter.legend)
+        legends[legend] = None
         samples = {sample.id: sample for sample in run.samples}
         scores = _scores(measured, metrics)
-        for pair, reading, values in zip(measured.pairs, readings, scores, strict=True):
+        for pair, highlighted, values in zip(measured.pairs, by_pair, scores, strict=True):
             empty = {"id": pair.id, "facts": _facts(pair.facts), "replies": [None] * len(rows)}
-            reply = _reply(samples[pair.id], pair, reading, row, tables) | {"scores": values}
+            reply = _reply(samples[pair.id], pair, highlighted, row, tables) | {"scores": values}
             cases.setdefault(pair.id, empty)["replies"][place] = reply
     return {
         "title": case_set.title,
@@ -127,21 +129,13 @@ def _set(case_set: CaseSet, tables: _Tables) -> Json:
     }
 
 
-def _with_verdicts(readings: list[Reading], measured: Measured) -> tuple[list[Reading], str]:
-    if not (metric := verdicts.radfact_in(measured)):
-        return readings, "{labels}"
-    if not (assessments := verdicts.recalled(measured, metric)):
-        return readings, f"The verdicts behind {metric.name} are no longer cached. {{labels}}"
-    return list(map(verdicts.judged, readings, assessments)), (
-        f"Phrases are marked by the verdicts behind {metric.name}: whether the other report "
-        "entails them. Missed and invented findings are by the rule labeller, which can err."
-    )
-
-
-def _suits_one_case(metric: Metric) -> bool:
-    """A mean over findings, or over some of them, is near 0 for most perfect reports."""
-    is_by_finding = metric.per_label is not None and "micro14" not in metric.name
-    return metric.has_interval and metric.higher_is_better is not None and not is_by_finding
+def _suits_one_case(metric: Metric, measured: Measured) -> bool:
+    """A mean over findings, or a score on only some of them, is near 0 for most perfect reports."""
+    if metric.per_label:
+        rows = measured.rows.get(metric.scorer)
+        if metric.is_macro or not rows or set(metric.per_label(rows.values[0])) < set(FINDINGS):
+            return False
+    return metric.has_interval and metric.higher_is_better is not None
 
 
 def _scores(measured: Measured, metrics: Sequence[Metric]) -> list[list[float | None]]:
@@ -158,19 +152,19 @@ def _facts(facts: Facts) -> str:
     return ", ".join(filter(None, (facts.topic, facts.sex, age, facts.projection, state)))
 
 
-def _reply(sample: Sample, pair: Pair, reading: Reading, row: Row, tables: _Tables) -> Json:
-    lines = list(_first_lines(reading.reply, tables.longest))
+def _reply(sample: Sample, pair: Pair, highlighted: Highlighted, row: Row, tables: _Tables) -> Json:
+    lines = list(_first_lines(highlighted.reply, tables.longest))
     optional = {
         "isBaseline": row.role is Role.BASELINE,
         "cutOff": sample.answer and sample.answer.cut_off,
         "faults": pair.faults,
-        "missed": reading.missed,
-        "invented": reading.invented,
+        "missed": highlighted.missed,
+        "invented": highlighted.invented,
     }
     reply: Json = {
         "outcome": pair.outcome,
         "lines": [tables.lines[line] for line in lines],
-        "reference": [tables.lines[line] for line in _first_lines(reading.reference, _LONGEST)],
+        "reference": [tables.lines[line] for line in _first_lines(highlighted.reference, _LONGEST)],
         "prompt": tables.prompts[_cut(sample.prompt, _LONGEST)],
         "images": [tables.views[view] for view in _views(sample, row.run)],
         **{name: value for name, value in optional.items() if value},
@@ -194,7 +188,7 @@ def _first_lines(lines: Sequence[Line], room: int) -> Iterator[Line]:
             yield Line(f"[{len(lines) - place:,} more were scored. The run record has them.]")
             return
         if len(line.text) > _LONGEST // 10 or len(line.boxes) > _MOST_BOXES:
-            few = (f"first {_MOST_BOXES} boxes drawn",) * (len(line.boxes) > _MOST_BOXES)
+            few = [f"first {_MOST_BOXES} boxes drawn"] if len(line.boxes) > _MOST_BOXES else []
             text = _cut(line.text, _LONGEST // 10)
             line = Line(text, line.mark, (*line.tags, *few), line.boxes[:_MOST_BOXES])
         room -= max(len(line.text), 20)
@@ -226,7 +220,9 @@ def _image(view: _View, picture: Picture, files: _Numbers[bytes]) -> Json:
     image: Json = {"title": view.title, "size": view.sent_px, "padding": view.padding_px or None}
     if picture.fault:
         return image | {"note": f"{note}. Not shown: {picture.fault}."}
-    reduced = f" and reduced to {picture.side_px} px" * (picture.side_px < view.source.side_px)
+    reduced = (
+        f" and reduced to {picture.side_px} px" if picture.side_px < view.source.side_px else ""
+    )
     return image | {"note": f"{note}; compressed{reduced} here.", "picture": files[picture.webp]}
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from cxr_tasks.analysis.results import Board, Effect, Row
+from cxr_tasks.analysis.results import Effect, Leaderboard, Row
 from cxr_tasks.images.degradations.defects import MIXTURES, STRENGTHS
 from cxr_tasks.tasks.tiers import Tier
 
@@ -17,8 +17,8 @@ class Curves:
     runs: Mapping[str, Mapping[str, Row]]  # by model's label, then by level
 
 
-def curves_of(board: Board) -> list[Curves]:
-    """Left out are conditions on no scale, such as two defects, and runs on fewer samples."""
+def curves_of(board: Leaderboard) -> list[Curves]:
+    """Gather the runs on each scale of quality, but for those on fewer samples."""
     plain = {row.label: row for row in board.rows}
     families: dict[str, dict[str, dict[str, Row]]] = {}
     for effect in board.effects:
@@ -27,18 +27,13 @@ def curves_of(board: Board) -> list[Curves]:
             (family, level), label = place, effect.plain.label
             start = {_start(family): plain[label]}
             families.setdefault(family, {}).setdefault(label, start)[level] = effect.other
-    return [
-        Curves(
-            family,
-            tuple(
-                level
-                for level in (_start(family), *STRENGTHS)
-                if any(level in its for its in runs.values())
-            ),
-            runs,
+    curves = []
+    for family, runs in families.items():
+        levels = (
+            it for it in (_start(family), *STRENGTHS) if any(it in its for its in runs.values())
         )
-        for family, runs in families.items()
-    ]
+        curves.append(Curves(family, tuple(levels), runs))
+    return curves
 
 
 def _start(family: str) -> str:

@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 from cxr_tasks.analysis.report import plots
 from cxr_tasks.analysis.report.curves import curves_of
 from cxr_tasks.analysis.report.plots import COLOURS
-from cxr_tasks.analysis.results import Board, Comparison
+from cxr_tasks.analysis.results import Comparison, Leaderboard
 from cxr_tasks.files import private
 
 logger = logging.getLogger(__name__)
@@ -54,7 +54,7 @@ _VARIABLES = {colour: f"var(--{name})" for name, colour in COLOURS.items()}
 
 @contextmanager
 def styled() -> Iterator[None]:
-    """Whatever the user's matplotlibrc says. It must hold from drawing to saving."""
+    """Apply our style over the user's matplotlibrc. It must hold from drawing to saving."""
     installed = font_manager.get_font_names()
     fonts = ["DejaVu Sans", *(name for name in _CHINESE_FONTS if name in installed)]
     with (
@@ -66,7 +66,7 @@ def styled() -> Iterator[None]:
 
 
 def inline(figure: Figure, name: str) -> Markup:
-    """In the page's own colours, and with ids that no other figure of the page has."""
+    """Write a figure as SVG in the page's colours, with ids that no other figure there has."""
     file = io.BytesIO()
     _save(figure, file, "svg")
     _, start, rest = file.getvalue().decode().partition("<svg")
@@ -80,36 +80,35 @@ def inline(figure: Figure, name: str) -> Markup:
     return Markup(re.sub(r"<[^>]*>", adapted, re.sub(r"<style.*?</style>", "", start + rest)))
 
 
-def write_all(comparison: Comparison, folder: Path) -> list[Path]:
+def write_plots(comparison: Comparison, folder: Path) -> list[Path]:
+    """Save each figure as SVG and as PDF, and return the files."""
     paths = []
     with styled():
         for number, board in enumerate(comparison.boards, start=1):
-            prefix = f"{number}-{_slug(board.title)}-" * (len(comparison.boards) > 1)
+            prefix = f"{number}-{_slug(board.title)}-" if len(comparison.boards) > 1 else ""
             for name, figure in _figures(board):
-                paths += [folder / f"{prefix}{name}.{form}" for form in _UNDATED]
-                for path in paths[-len(_UNDATED) :]:
-                    with private.writing(path, binary=True) as file:
-                        _save_with_glyphs(figure, file, path)
+                paths += [_saved(figure, folder / f"{prefix}{name}.{form}") for form in _UNDATED]
     return paths
 
 
-def _figures(board: Board) -> Iterator[tuple[str, Figure]]:
+def _figures(board: Leaderboard) -> Iterator[tuple[str, Figure]]:
     if not board.metrics:
         logger.warning("%s has no scores, and so no plots.", board.title)
         return
     yield "intervals", plots.intervals(board)
     for table in board.per_finding:
-        yield f"findings-{table.metric}", plots.heat_map(table)
+        yield f"findings-{_slug(table.metric)}", plots.heat_map(table)
     for curves in curves_of(board):
         yield f"robustness-{_slug(curves.family)}", plots.robustness(board, curves)
 
 
-def _save_with_glyphs(figure: Figure, file: IO[Any], path: Path) -> None:
-    with warnings.catch_warnings(record=True) as caught:
+def _saved(figure: Figure, path: Path) -> Path:
+    with private.writing(path, binary=True) as file, warnings.catch_warnings(record=True) as caught:
         warnings.filterwarnings("always", "Glyph .* missing")
         _save(figure, file, path.suffix[1:])
     if path.suffix == ".pdf" and any("Glyph" in str(each.message) for each in caught):
         logger.warning("No font here has every character in %s. The SVG beside it is whole.", path)
+    return path
 
 
 def _save(figure: Figure, file: IO[Any], form: str) -> None:

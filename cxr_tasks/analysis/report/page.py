@@ -5,19 +5,21 @@ import hashlib
 import itertools
 from collections.abc import Iterator
 from importlib import resources
+from pathlib import Path
 
 import jinja2
 from markupsafe import Markup
 
 from cxr_tasks import __version__
 from cxr_tasks.analysis import rounding
-from cxr_tasks.analysis.remarks import on_failures
+from cxr_tasks.analysis.notes import on_failures
 from cxr_tasks.analysis.report import cases, figures, plots
 from cxr_tasks.analysis.report.cases import CaseSet
 from cxr_tasks.analysis.report.curves import TIERS, curves_of
-from cxr_tasks.analysis.results import Board, Comparison
+from cxr_tasks.analysis.results import Comparison, Leaderboard
 from cxr_tasks.analysis.tables import ON_ANSWERED
 from cxr_tasks.core.notes import published
+from cxr_tasks.files import private
 from cxr_tasks.metrics.intervals import ALPHA, FEW_CASES
 from cxr_tasks.privacy.restricted import is_restricted
 
@@ -25,7 +27,13 @@ _PACKAGE = "cxr_tasks.analysis.report"
 _VIEWER_SCRIPTS = ("selection.js", "drawing.js", "viewer.js")
 
 
-def rendered(comparison: Comparison) -> str:
+def write_html(comparison: Comparison, path: Path) -> None:
+    """Write a comparison as one HTML file that needs no network."""
+    with private.writing(path) as file:  # opened first, because the images may take minutes
+        file.write(_rendered(comparison))
+
+
+def _rendered(comparison: Comparison) -> str:
     aggregates_only = comparison.aggregates_only
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(_PACKAGE),
@@ -63,14 +71,14 @@ def rendered(comparison: Comparison) -> str:
         )
 
 
-def _is_restricted(board: Board) -> bool:
+def _is_restricted(board: Leaderboard) -> bool:
     """A table has no known origin, unless it holds the studies of a run beside it."""
     datasets = {row.run.dataset for row in board.rows if row.run.dataset}
     return not datasets or any(map(is_restricted, datasets))
 
 
-def _case_sets(board: Board) -> Iterator[CaseSet]:
-    """The board's rows, and then each model beside itself under every condition."""
+def _case_sets(board: Leaderboard) -> Iterator[CaseSet]:
+    """The leaderboard's rows, and then each model beside itself under every condition."""
     yield CaseSet(board.title, board.rows)
     for row in board.rows:
         others = [each.other for each in board.effects if each.plain.label == row.label]
@@ -92,5 +100,4 @@ def _number(value: float, decimals: int = 3) -> str:
 
 
 def _share(value: float) -> str:
-    """A single failure among thousands must not read as none."""
-    return "<0.1%" if 0 < value < 0.001 else f"{value:z.1%}".replace("-", "\u2212")
+    return rounding.share(value).replace("-", "\u2212")

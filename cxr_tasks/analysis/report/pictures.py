@@ -60,7 +60,7 @@ def source_of(image: SentImage, condition: Mapping[str, str]) -> Source:
 
 
 def rebuilt(sources: Sequence[Source], budget_bytes: int) -> dict[Source, Picture]:
-    """Together they take at most `budget_bytes`. Where that is too little, the first are kept."""
+    """Draw the pictures within `budget_bytes`. Where that is too little, the first are kept."""
     files = {replace(source, side_px=0) for source in sources}
     side_px = _side_for(budget_bytes // max(len(files), 1))
     # Models that were sent more pixels than the page can hold share one picture.
@@ -94,10 +94,10 @@ def _picture(source: Source, most_bytes: int) -> tuple[Picture, str]:
     """Also the error, if there is one, for the log."""
     if source.path is None:
         return _encoded(Image.new("L", (source.side_px,) * 2), most_bytes), ""
-    if source.degrade and not _recipe(source.degrade):
+    recipe = _recipe(source.degrade) if source.degrade else None
+    if source.degrade and not recipe:
         fault = "this release cannot repeat its degradation"
         return Picture(fault=fault), f"{source.path}: {fault}, {source.degrade}."
-    recipe = _recipe(source.degrade) if source.degrade else None
     load = functools.partial(recipe.load, image_id=source.image_id) if recipe else images.load
     try:
         grey = load(Path(source.path), source.side_px)

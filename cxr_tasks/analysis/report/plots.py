@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from cxr_tasks.analysis.report.curves import Curves
-from cxr_tasks.analysis.results import Board, PerFinding, Role
+from cxr_tasks.analysis.results import Leaderboard, PerFinding, Role
 from cxr_tasks.metrics.compute import Score
 from cxr_tasks.metrics.core import Metric
 
@@ -36,7 +36,8 @@ _PANELS_IN_A_ROW = 4
 _LABEL_WIDTH = 36
 
 
-def intervals(board: Board) -> Figure:
+def intervals(board: Leaderboard) -> Figure:
+    """Draw each run's score and interval, with a panel for each metric."""
     labels = [_label(row.label) for row in board.rows]
     step_in = 0.14 + 0.14 * max(label.count("\n") + 1 for label in labels)
     margin_in = 0.075 * max(len(line) for label in labels for line in label.split("\n"))
@@ -72,7 +73,8 @@ def intervals(board: Board) -> Figure:
     return figure
 
 
-def robustness(board: Board, curves: Curves) -> Figure:
+def robustness(board: Leaderboard, curves: Curves) -> Figure:
+    """Draw each model's scores as its images get worse."""
     columns = 2 if len(board.metrics) < 3 else 3
     legend_in = 0.1 + 0.25 * math.ceil(len(curves.runs) / columns)
     figure, panels = _panels(board.metrics, 2.3, 0, legend_in=legend_in)
@@ -102,7 +104,7 @@ def robustness(board: Board, curves: Curves) -> Figure:
 
 
 def heat_map(table: PerFinding) -> Figure:
-    """A finding that no reference has is left blank: its 0 would say nothing of a model."""
+    """Draw each finding's values. One with no case is blank: its 0 says nothing of a model."""
     findings = [f"{_label(name)} ({cases:,})" for name, cases in table.cases.items()]
     labels = [_label(label) for label in table.values]
     values = np.array(
@@ -145,7 +147,7 @@ def _panels(
     for axes in grid[len(metrics) :]:
         axes.remove()
     for metric, axes in zip(metrics, grid, strict=False):
-        lower = " \u2193" * (metric.higher_is_better is False)
+        lower = " \u2193" if metric.higher_is_better is False else ""
         axes.set_title(metric.name + lower, loc="left", fontsize="medium", fontweight="bold")
     return figure, dict(zip(metrics, grid, strict=False))
 

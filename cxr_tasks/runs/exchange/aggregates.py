@@ -1,7 +1,8 @@
 """A run's scores with nothing of any one patient. Only what is named here is copied."""
 
+import logging
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +12,11 @@ from cxr_tasks.core.signature import Signature, digest
 from cxr_tasks.metrics.catalogue import METRICS
 from cxr_tasks.metrics.compute import Score
 from cxr_tasks.privacy.small_groups import LEAST_PATIENTS, publishable_findings
+from cxr_tasks.runs.inputs import NOT_INSTALLED
 from cxr_tasks.runs.run import FAILED, UNREAD, Run
 from cxr_tasks.tasks import registry
+
+logger = logging.getLogger(__name__)
 
 FORMAT = 1
 KIND = "cxr-tasks aggregates"
@@ -31,13 +35,13 @@ _SETTINGS = {
 }
 _ADAPTERS = {"peft": "peft", "lora_local_path": "lora", "delta": "delta"}
 _TOKEN = re.compile(r"[\w.@#+,=<>-]{1,200}", re.ASCII)
-_BENCHMARK = re.compile(r"benchmark\((.*?)\)(?: condition\(| adapter\(|$)")
 
 
 def of_run(run: Run, path: Path) -> dict[str, Any]:
+    """Return a run's aggregates. A name is copied only if it is installed, and so is public."""
     if run.is_partial_shard:
         raise SetupError(f"{path} is a shard. Join it to the others with `cxr-tasks merge`.")
-    scores = {name: score for name, score in run.scores.items() if name in METRICS}
+    scores = {name: score for name, score in run.scores.items() if _installed(name, METRICS, path)}
     if not scores:
         raise SetupError(f"{path} has no scores yet. Add them: cxr-tasks score {path} --save")
     if (count := len({sample.patient or sample.id for sample in run.samples})) < LEAST_PATIENTS:
@@ -46,14 +50,21 @@ def of_run(run: Run, path: Path) -> dict[str, Any]:
             "tell of one of them. Export a larger run."
         )
     return {
-        "task": run.task if run.task in registry.names() else None,
+        "task": _installed(run.task, registry.names(), path),
         "task_version": _token(run.task_version),
-        "dataset": run.dataset if run.dataset in DATASETS else None,
+        "dataset": _installed(run.dataset, DATASETS, path),
         "model": _model_name(run.model),
         "model_hash": digest(run.model),
         "n": len(run.samples),
         "scores": {name: _score(score, run) for name, score in scores.items()},
     }
+
+
+def _installed(name: str | None, known: Container[str], path: Path) -> str | None:
+    if name and name not in known:
+        logger.warning("%s: leaving out %s, which is not installed. %s", path, name, NOT_INSTALLED)
+        return None
+    return name
 
 
 def _model_name(model: Mapping[str, str]) -> str:
@@ -66,9 +77,7 @@ def _model_name(model: Mapping[str, str]) -> str:
 
 def _score(score: Score, run: Run) -> dict[str, Any]:
     result = {name: getattr(score, name) for name in _SPREAD}
-    found = _BENCHMARK.match(score.signature)
-    benchmark = dict(part.partition(":")[::2] for part in found[1].split("|")) if found else {}
-    parts = (benchmark, run.signature.condition, run.signature.adapter)
+    parts = (score.signature_parts.benchmark, run.signature.condition, run.signature.adapter)
     result["signature"] = str(Signature(*map(_settings, parts)))
     if labels := score.per_label:
         # By the references: how often a model names a finding is no group of patients.

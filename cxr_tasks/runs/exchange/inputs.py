@@ -1,4 +1,4 @@
-"""A task's inputs, for a model that runs outside the host."""
+"""A task's inputs, for a model that runs outside lm-eval."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -25,28 +25,30 @@ KIND = "cxr-tasks input"
 
 @dataclass(frozen=True)
 class Inputs:
+    """A task's questions, each with its prompt and its image files."""
+
     task: Task
     signature: Signature
-    posed: questions.QuestionSet
+    asked: questions.QuestionSet
     samples: Sequence[Sample]
     files: Sequence[Sequence[Path]]  # for each question, what the model is to be given
     are_rendered: bool
 
     def __iter__(self) -> Iterator[tuple[Question, Sample, Sequence[Path]]]:
-        return zip(self.posed.questions, self.samples, self.files, strict=True)
+        return zip(self.asked.questions, self.samples, self.files, strict=True)
 
 
 def gather(task: Task, options: Options, model: str, pixels: Path | None) -> Inputs:
-    """With `pixels`, the images are written into that folder, exactly as lm_eval sends them."""
-    posed = questions.pose(task, options)
-    asked = posed.questions
+    """Make a task's inputs. With `pixels`, write the images there, as lm_eval sends them."""
+    selected = questions.pose(task, options)
+    asked = selected.questions
     setup = presentation.for_task(task, options, asked, model)
     is_altered = setup.recipe or setup.control
     if not pixels and (is_altered or (setup.dialect and setup.dialect.needs_size)):
         cause = "alters its images" if is_altered else "sizes its images for the box dialect"
         raise SetupError(f"{task.name} {cause}, so the files will not do. Add --images FOLDER.")
     sizes = questions.check_images(asked)
-    signature = setup.signed(posed.signature)
+    signature = setup.signed(selected.signature)
     files = [[image.path.absolute() for image in question.images] for question in asked]
     if pixels:
         renderings: dict[Path, Rendering] = {}
@@ -58,10 +60,11 @@ def gather(task: Task, options: Options, model: str, pixels: Path | None) -> Inp
                 paths[place] = pixels.absolute() / f"{name}.png"
                 renderings[paths[place]] = rendering
         _save(renderings)
-    return Inputs(task, signature, posed, setup.samples(asked, sizes), files, bool(pixels))
+    return Inputs(task, signature, selected, setup.samples(asked, sizes), files, bool(pixels))
 
 
 def lines(inputs: Inputs, *, with_references: bool) -> Iterator[dict[str, Any]]:
+    """Yield the line of JSON Lines for each question."""
     heading = {"kind": KIND, "format": FORMAT, "task": inputs.task.name}
     for question, sample, files in inputs:
         sizes = [each.sent_px if inputs.are_rendered else each.size_px for each in sample.images]
@@ -71,16 +74,18 @@ def lines(inputs: Inputs, *, with_references: bool) -> Iterator[dict[str, Any]]:
             "prompt": sample.prompt,
             "images": list(map(str, files)),
             "sizes_px": sizes,
-            "context": context_of(question),
+            "context": context_of(question, sample, inputs.task),
             **({"options": question.facts.options} if _is_asked_with_options(sample) else {}),
             **({"reference": sample.reference} if with_references else {}),
             "signature": str(inputs.signature),
         }
 
 
-def context_of(question: Question) -> dict[str, str]:
-    """The study's own texts that stand in the prompt."""
-    names = (*Given, "findings", "phrase")
+def context_of(question: Question, sample: Sample, task: Task) -> dict[str, str]:
+    """Return the study's own texts that stand in the prompt."""
+    names = {*Given, "findings", "phrase"}
+    if question.template in task.protocol.templates:  # its fields may have any names
+        names |= {name for name, text in question.fields.items() if text in sample.prompt}
     return {name: text for name, text in question.fields.items() if text and name in names}
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from cxr_tasks.core.records import Question, Study
+from cxr_tasks.runs.exchange.ids import Index, Target
 from cxr_tasks.runs.exchange.predictions import Prediction
-from cxr_tasks.runs.exchange.spellings import Index, Meaning
 
 # How well a row fits its question. Only the best rows of a question count.
 _EXACT, _SHOWN_IMAGE, _STUDY, _OTHER_IMAGE = range(4)
@@ -14,8 +14,10 @@ _EXACT, _SHOWN_IMAGE, _STUDY, _OTHER_IMAGE = range(4)
 
 @dataclass
 class Match:
+    """What became of each row of a file of predictions."""
+
     chosen: dict[str, Prediction] = field(default_factory=dict)  # by the question's id
-    respelled: list[Prediction] = field(default_factory=list)
+    in_another_spelling: list[Prediction] = field(default_factory=list)
     of_other_image: list[Prediction] = field(default_factory=list)  # chosen for want of a better
     extra: list[Prediction] = field(default_factory=list)
     ambiguous: list[Prediction] = field(default_factory=list)
@@ -31,9 +33,9 @@ def match(
     *,
     any_view: bool,
 ) -> Match:
-    """With `any_view`, a prediction for any of a study's images can stand for the study."""
+    """Choose each question's row. With `any_view`, one for any of its study's images will do."""
     finder, found = _Finder(questions, studies, any_view), Match()
-    rivals: dict[str, list[tuple[int, Prediction]]] = {}
+    candidates: dict[str, list[tuple[int, Prediction]]] = {}
     for prediction in predictions:
         fits = finder.fits(prediction.id)
         if fits is None or len(fits) > 1 or finder.shows_another_study(prediction, fits):
@@ -42,14 +44,16 @@ def match(
             found.extra.append(prediction)
         else:
             ((question, fit),) = fits.items()
-            rivals.setdefault(question, []).append((fit, prediction))
-    for question, ranked in rivals.items():
+            candidates.setdefault(question, []).append((fit, prediction))
+    for question, ranked in candidates.items():
         best = min(fit for fit, _ in ranked)
         first, *others = (prediction for fit, prediction in ranked if fit == best)
         found.chosen[question] = first
         found.outranked += [prediction for fit, prediction in ranked if fit != best]
-        found.respelled += [first] * (best != _EXACT)
-        found.of_other_image += [first] * (best == _OTHER_IMAGE)
+        if best != _EXACT:
+            found.in_another_spelling.append(first)
+        if best == _OTHER_IMAGE:
+            found.of_other_image.append(first)
         if any(other.reply != first.reply for other in others):
             found.conflicts[question] = [first, *others]
         else:
@@ -58,7 +62,7 @@ def match(
 
 
 def study_of(question: Question, studies: Mapping[str, Study]) -> Study | None:
-    """A question's id is that of its study, or that and a part after a slash."""
+    """Find a question's study, whose id is the question's or stands before a slash in it."""
     name = question.id
     while name and name not in studies:
         name = name.rpartition("/")[0]
@@ -87,15 +91,15 @@ class _Finder:
             if exact in self._ids:
                 return {exact: _EXACT}
         head, _, part = name.rpartition("/")
-        for meaning in (heads := self._meanings(head) if head else set()):
-            if (asked := f"{meaning.study}/{part}") in self._ids:
+        for target in (heads := self._targets(head) if head else set()):
+            if (asked := f"{target.study}/{part}") in self._ids:
                 return {asked: _STUDY} if len(heads) == 1 else None
-        meanings = self._meanings(name)
+        targets = self._targets(name)
         # A part that the task does not ask must not pass for another question on its study.
-        if heads and not any(meaning.image for meaning in meanings):
-            meanings = {each for each in meanings if each.study in self._ids}
-        fits = {key: fit for meaning in meanings for key, fit in self._of(meaning).items()}
-        return None if fits and len({meaning.study for meaning in meanings}) > 1 else fits
+        if heads and not any(target.image for target in targets):
+            targets = {each for each in targets if each.study in self._ids}
+        fits = {key: fit for target in targets for key, fit in self._of(target).items()}
+        return None if fits and len({target.study for target in targets}) > 1 else fits
 
     def shows_another_study(self, prediction: Prediction, fits: Mapping[str, int]) -> bool:
         """Under `image_id`, 2 may be the study 2, or the file 2.png of another."""
@@ -103,16 +107,16 @@ class _Finder:
         theirs = (question for each in images for question in self._on_study.get(each.study, []))
         return bool(images) and not any(question.id in fits for question in theirs)
 
-    def _meanings(self, name: str) -> set[Meaning]:
-        return {Meaning(name)} if name in self._studies else self._index.meanings(name)
+    def _targets(self, name: str) -> set[Target]:
+        return {Target(name)} if name in self._studies else self._index.targets(name)
 
-    def _of(self, meaning: Meaning) -> dict[str, int]:
-        questions = self._on_study.get(meaning.study, [])
-        if meaning.image is None:
-            return {question.id: _STUDY for question in questions}
-        return {
-            question.id: _SHOWN_IMAGE if is_first else _OTHER_IMAGE
-            for question in questions
-            for is_first in [meaning.image in (image.id for image in question.images[:1])]
-            if is_first or (self._any_view and question.id == meaning.study)
-        }
+    def _of(self, target: Target) -> dict[str, int]:
+        fits = {}
+        for question in self._on_study.get(target.study, []):
+            if target.image is None:
+                fits[question.id] = _STUDY
+            elif question.images and question.images[0].id == target.image:
+                fits[question.id] = _SHOWN_IMAGE
+            elif self._any_view and question.id == target.study:
+                fits[question.id] = _OTHER_IMAGE
+        return fits

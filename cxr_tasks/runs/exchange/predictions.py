@@ -9,12 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from cxr_tasks.core.errors import SetupError, some_of
-from cxr_tasks.files import spellings
 from cxr_tasks.files.columns import Wanted, plain, shown
 from cxr_tasks.files.json_tables import parse_json_table
 from cxr_tasks.files.json_text import parse_documents
-from cxr_tasks.files.tables import Row, Table, read_table, read_text, unfenced
-from cxr_tasks.runs import predictions_table
+from cxr_tasks.files.tables import Table, read_table, read_text, unfenced
+from cxr_tasks.runs.predictions_table import SIZE_COLUMNS, reply_in
 
 logger = logging.getLogger(__name__)
 
@@ -27,8 +26,6 @@ _PREDICTIONS = (
 )
 # Beside other columns, one of these may be the reference, and would score perfectly.
 _PLAIN_TEXTS = ("caption", "report", "text", "findings", "answer", "output", "response")
-_SIZE = ("width", "height")
-_ALIASES = {"width": ("image_width",), "height": ("image_height",)}
 _EXPORTED = ("kind", "format", "task", "signature")
 _WRAPPERS = ("annotations", "predictions", "results", "data")
 _OURS = re.compile(r'\s*\{\s*("kind": "cxr-tasks run"|"doc_id": \d+, "doc": )')
@@ -36,6 +33,8 @@ _OURS = re.compile(r'\s*\{\s*("kind": "cxr-tasks run"|"doc_id": \d+, "doc": )')
 
 @dataclass(frozen=True, slots=True)
 class Prediction:
+    """One row of the file."""
+
     id: str  # as the file spells it
     reply: str
     place: str
@@ -52,10 +51,10 @@ def read(
     column: str | None = None,
     quiet: bool = False,
 ) -> list[Prediction]:
-    """Unless the answers are each a text, a JSON list or object stands for its own spelling."""
+    """Find the columns of ids and of predictions, unless they are named, and read their rows."""
     ids = [plain(id_column)] if id_column else _IDS
     texts = [plain(column)] if column else [*_PREDICTIONS, *_PLAIN_TEXTS]
-    table = _table(path, list(dict.fromkeys([*ids, *texts, *_SIZE, *_EXPORTED])))
+    table = _table(path, list(dict.fromkeys([*ids, *texts, *SIZE_COLUMNS, *_EXPORTED])))
     if not id_column and {"image_id", "caption"} <= table.columns:
         ids = ["image_id"]  # COCO's own `id` numbers the captions
     key = next((name for name in ids if name in table.columns), None)
@@ -69,9 +68,9 @@ def read(
     return [
         Prediction(
             row.text(key).strip(),
-            _reply(row, text, is_text),
+            reply_in(row, text, is_text=is_text),
             row.place,
-            [row.text(side).strip() for side in _SIZE],
+            [row.text(side).strip() for side in SIZE_COLUMNS],
             tuple(str(row.value(name) or "") for name in _EXPORTED),
             key in _IMAGE_IDS,
         )
@@ -86,8 +85,8 @@ def _table(path: Path, columns: Sequence[str]) -> Table:
         raise SetupError(f"{path} is a run record or a samples log. Use `cxr-tasks score`.")
     documents = parse_documents(text, path) if text.lstrip().startswith("{") else []
     if len(documents) == 1 and (rows := _rows(documents[0][1], columns)):
-        return parse_json_table(json.dumps(rows), path, Wanted((), columns, _ALIASES))
-    return read_table(path, (), columns, _ALIASES)
+        return parse_json_table(json.dumps(rows), path, Wanted((), columns, SIZE_COLUMNS))
+    return read_table(path, (), columns, SIZE_COLUMNS)
 
 
 def _rows(document: Any, columns: Sequence[str]) -> list[Any]:
@@ -127,19 +126,3 @@ def _lacking(table: Table, what: str, usual: str) -> str:
         f"{table.path}: no column holds {what}, such as one named {usual!r}. Columns found: "
         f"{some_of(names, shown=20) or 'none'}."
     )
-
-
-def _reply(row: Row, column: str, is_text: bool) -> str:
-    value = row.value(column)
-    if isinstance(value, str):
-        row.read(column, spellings.intact)
-    if not isinstance(value, list | dict):
-        return row.text(column)
-    match value:
-        case [str(text)] | [{"caption": str(text)}] if is_text or isinstance(value[0], str):
-            return text
-        case [] | [None] if is_text:
-            return ""
-        case _ if is_text:
-            raise SetupError(f"{row.where}: {column!r} holds more than one text. Keep one.")
-    return predictions_table.as_text(value)

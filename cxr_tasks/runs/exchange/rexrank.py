@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -12,16 +13,17 @@ from cxr_tasks.core.samples import Sample
 from cxr_tasks.files.columns import shown
 from cxr_tasks.files.tables import read_json
 from cxr_tasks.runs import pairs
+from cxr_tasks.runs.exchange.ids import study_key
 from cxr_tasks.runs.exchange.inputs import Inputs, context_of
 from cxr_tasks.runs.exchange.matching import study_of
-from cxr_tasks.runs.exchange.spellings import study_key
 from cxr_tasks.runs.run import Run
 
 logger = logging.getLogger(__name__)
 
 Entries = dict[str, dict[str, Any]]
 
-_SECTIONS = {"report": "section_findings", "impression": "section_impression"}
+_SECTIONS = {"report": "findings", "impression": "impression"}  # by parser
+_MIMIC_ID = re.compile(r"p1\d{7}_s5\d{7}")
 _CONTEXT = (Given.INDICATION, Given.COMPARISON)
 
 
@@ -31,21 +33,25 @@ def check_task(name: str | None, parser: str, *, has_images: bool = True) -> Non
 
 
 def of_inputs(inputs: Inputs, *, with_references: bool) -> tuple[Entries, Path]:
-    """Also the folder that its paths start from, which is ReXrank's `img_root_dir`."""
+    """Write a task's inputs as entries. Also return the root of their paths, `img_root_dir`."""
     root = Path(os.path.commonpath([path.parent for files in inputs.files for path in files]))
-    studies = {study.id: study for study in inputs.posed.release.studies}
+    studies = {study.id: study for study in inputs.asked.release.studies}
     entries: Entries = {}
     with_priors = 0
     for question, sample, files in inputs:
         study = study_of(question, studies)
-        assert study
+        if not study or not any(image in study.images for image in question.images):
+            raise SetupError(
+                f"ReXrank's form has an entry for each study, but {question.id} shows no image of "
+                "a study with that id. Use --format jsonl."
+            )
         views = {
             path.relative_to(root).as_posix(): image.view
             for image, path in zip(question.images, files, strict=True)
             if image in study.images
         }
         with_priors += Given.PRIOR in (question.facts.given or ())
-        texts = context_of(question)
+        texts = context_of(question, sample, inputs.task)
         entry = entries[_id(sample, inputs.task.dataset)] = {
             "key_image_path": next(iter(views)),
             "image_path": list(views),
@@ -66,19 +72,18 @@ def of_inputs(inputs: Inputs, *, with_references: bool) -> tuple[Entries, Path]:
 
 
 def of_predictions(run: Run, *, with_references: bool) -> Entries:
-    """Each prediction as it is scored, without the model's reasoning or chat."""
+    """Write each prediction as it is scored, without the model's reasoning or chat."""
     check_task(run.task, run.parser)
     entries: Entries = {}
     for sample, (answer, pair) in zip(run.samples, pairs.answered(run), strict=True):
         entry = entries[_id(sample, run.dataset)] = {"model_prediction": answer.text}
         if with_references:
-            sections = dict.fromkeys(_SECTIONS.values(), "")
-            entry |= _references(*(sections | {_SECTIONS[run.parser]: pair.reference}).values())
+            entry |= _references(**{_SECTIONS[run.parser]: pair.reference})
     return entries
 
 
 def filled(path: Path, predictions: Entries) -> Entries:
-    """ReXrank's own test file, with a prediction in each entry."""
+    """Read ReXrank's own test file, and put a prediction into each entry."""
     theirs = read_json(path)
     if not isinstance(theirs, dict) or not all(isinstance(it, dict) for it in theirs.values()):
         raise SetupError(f"{path} is not a test file of ReXrank, which has an object for each id.")
@@ -99,11 +104,11 @@ def filled(path: Path, predictions: Entries) -> Entries:
 
 
 def _id(sample: Sample, dataset: str | None) -> str:
-    is_mimic = (dataset or "").startswith("mimic") and sample.id.isdecimal()
-    return f"p{sample.patient}_s{sample.id}" if is_mimic else sample.id
+    joined = f"p{sample.patient}_s{sample.id}"
+    return joined if "mimic" in (dataset or "") and _MIMIC_ID.fullmatch(joined) else sample.id
 
 
-def _references(findings: str, impression: str) -> dict[str, str]:
+def _references(findings: str = "", impression: str = "") -> dict[str, str]:
     return {
         "section_findings": findings,
         "section_impression": impression,

@@ -20,7 +20,7 @@ _REXRANK = b'"model_prediction"'
 
 
 def would_lose(path: Path, new: Run | Mapping[str, str]) -> bool:
-    """`new` is the run to be written, or ReXrank's predictions by id.
+    """Tell whether `path` holds replies that `new`, a run or ReXrank's predictions by id, lacks.
 
     Replies may stand under any column's name, so a table is safe to replace only if it is ours.
     """

@@ -16,20 +16,22 @@ _CHEXPERT = re.compile(r"(patient\d+)[/_](study\d+)(?:[/_](view\d+_[a-z]+))?")
 
 
 @dataclass(frozen=True, slots=True)
-class Meaning:
+class Target:
+    """A study, or one of its images."""
+
     study: str
     image: str | None = None
 
 
-def plain(name: str) -> str:
+def _normalised(name: str) -> str:
     """Without case, a file's ending, or a spreadsheet's marks."""
     name = _SUFFIX.sub("", name.strip().removeprefix("'").replace("\\", "/").casefold())
     return number[1] if (number := _NUMBER.fullmatch(name)) else name
 
 
 def study_key(name: str) -> str:
-    """The same for all usual spellings of one study."""
-    name = plain(name)
+    """Reduce all usual spellings of one study's id to the same key."""
+    name = _normalised(name)
     if match := _OPEN_I.search(name):
         return f"cxr{match[1]}"
     if match := _CHEXPERT.search(name):
@@ -38,40 +40,46 @@ def study_key(name: str) -> str:
 
 
 class Index:
-    """Give it the whole release: a name is ambiguous even if a task asks about one rival alone."""
+    """Finds what an id stands for.
+
+    Give it the whole release: an id is ambiguous even if a task asks about one candidate alone.
+    """
 
     def __init__(self, studies: Iterable[Study]) -> None:
-        self._studies: dict[str, set[Meaning]] = {}
-        self._images: dict[str, set[Meaning]] = {}
-        self._keys: dict[str, set[Meaning]] = {}
-        self._files: dict[str, set[Meaning]] = {}
+        self._studies: dict[str, set[Target]] = {}
+        self._images: dict[str, set[Target]] = {}
+        self._keys: dict[str, set[Target]] = {}
+        self._files: dict[str, set[Target]] = {}
         for study in studies:
-            self._studies.setdefault(plain(study.id), set()).add(Meaning(study.id))
-            self._keys.setdefault(study_key(study.id), set()).add(Meaning(study.id))
+            self._studies.setdefault(_normalised(study.id), set()).add(Target(study.id))
+            self._keys.setdefault(study_key(study.id), set()).add(Target(study.id))
             for image in study.images:
-                meaning = Meaning(study.id, image.id)
-                self._images.setdefault(_image_key(plain(image.id)), set()).add(meaning)
-                self._files.setdefault(plain(image.path.name), set()).add(meaning)
+                target = Target(study.id, image.id)
+                self._images.setdefault(_image_key(_normalised(image.id)), set()).add(target)
+                self._files.setdefault(_normalised(image.path.name), set()).add(target)
 
-    def meanings(self, name: str) -> set[Meaning]:
-        """Those of the closest spelling that has any."""
-        spelled = plain(name)
+    def targets(self, name: str) -> set[Target]:
+        """Return the targets of the closest spelling that has any."""
+        bare = _normalised(name)
         readings = (
             self.images(name) if _IMAGE_FILE.search(name) else None,
-            self._studies.get(spelled),
-            self._by_image_id(spelled),
+            self._studies.get(bare),
+            self._by_image_id(bare),
             self._keys.get(study_key(name)),
-            self._files.get(spelled),
+            self._files.get(bare),
         )
         return next(filter(None, readings), set())
 
-    def images(self, name: str) -> set[Meaning]:
-        """By id and by file name. Where the two disagree, those of both."""
-        by_id, by_file = self._by_image_id(plain(name)), self._files.get(plain(name), set())
+    def images(self, name: str) -> set[Target]:
+        """Find images by id and by file name. Where the two disagree, return those of both."""
+        by_id, by_file = (
+            self._by_image_id(_normalised(name)),
+            self._files.get(_normalised(name), set()),
+        )
         return by_id & by_file or by_id | by_file
 
-    def _by_image_id(self, spelled: str) -> set[Meaning]:
-        readings = (self._images.get(_image_key(ending)) for ending in _endings(spelled))
+    def _by_image_id(self, bare: str) -> set[Target]:
+        readings = (self._images.get(_image_key(ending)) for ending in _endings(bare))
         return next(filter(None, readings), set())
 
 

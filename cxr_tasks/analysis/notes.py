@@ -1,11 +1,13 @@
-"""What a reader of a board must know."""
+"""The notes that the reader of a comparison must see."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import combinations, product
 
-from cxr_tasks.analysis import grouping, naming
-from cxr_tasks.analysis.breakdowns import BY_RULES
-from cxr_tasks.analysis.grouping import Group
-from cxr_tasks.analysis.results import Board, Role
+from cxr_tasks.analysis import naming
+from cxr_tasks.analysis.grouping import Group, benchmark_of
+from cxr_tasks.analysis.pairing import with_other_images
+from cxr_tasks.analysis.results import Leaderboard, Role
+from cxr_tasks.analysis.traits import BY_RULES
 from cxr_tasks.core.errors import some_of
 from cxr_tasks.core.notes import Note
 from cxr_tasks.runs.run import UNREAD
@@ -15,7 +17,7 @@ _FEW_PATIENTS = 50
 _WIDE_GAP = 0.05  # between two runs' shares of failed replies
 
 
-def notes_on(board: Board, group: Group, least_patients: int) -> Iterator[Note]:
+def notes_on(board: Leaderboard, group: Group, least_patients: int) -> Iterator[Note]:
     yield from _on_samples(board, group)
     yield from _on_runs(board)
     yield from on_failures(board)
@@ -24,7 +26,7 @@ def notes_on(board: Board, group: Group, least_patients: int) -> Iterator[Note]:
     yield from on_subgroups(board, least_patients)
 
 
-def on_subgroups(board: Board, least_patients: int) -> Iterator[Note]:
+def on_subgroups(board: Leaderboard, least_patients: int) -> Iterator[Note]:
     if any(each.n is None for each in board.subgroups):
         yield Note(
             f"Groups of under {least_patients} patients are suppressed, and so are those from "
@@ -37,22 +39,21 @@ def on_subgroups(board: Board, least_patients: int) -> Iterator[Note]:
         )
 
 
-def _on_samples(board: Board, group: Group) -> Iterator[Note]:
+def _on_samples(board: Leaderboard, group: Group) -> Iterator[Note]:
     sizes = zip(naming.labels_of(group.members), group.members, strict=True)
     if larger := [f"{name} {len(it.studies):,}" for name, it in sizes if len(it.studies) > board.n]:
         yield Note(
             f"These scores are of the {board.n:,} samples that all runs share with equal "
             f"references, and are not those of the whole runs, which have more: {some_of(larger)}."
         )
-    signed = [each.run for each in group.members if each.run.signature.benchmark]
-    benchmarks = list(map(grouping.benchmark_of, signed or [each.run for each in group.members]))
+    benchmarks = list(map(benchmark_of, group.signed_runs))
     for key in sorted({key for each in benchmarks for key in each}):
         if len(values := sorted({each.get(key, "not set") for each in benchmarks})) > 1:
             yield Note(f"--common ranks runs that differ in {key}: {some_of(values)}.")
     tables = [row.label for row in board.rows if not row.run.signature.benchmark]
-    if signed and tables:
+    if 0 < len(tables) < len(board.rows):
         yield Note(f"Ranked here because the ids and references match: {some_of(tables)}.")
-    if any(run.signature.benchmark.get("copy") == "partial" for run in signed):
+    if any(run.signature.benchmark.get("copy") == "partial" for run in group.signed_runs):
         yield Note(
             "The data was a partial copy, so the scores cannot be set beside published ones."
         )
@@ -63,7 +64,7 @@ def _on_samples(board: Board, group: Group) -> Iterator[Note]:
         yield Note(f"With only {count} {units}, the intervals are rough.")
 
 
-def _on_runs(board: Board) -> Iterator[Note]:
+def _on_runs(board: Leaderboard) -> Iterator[Note]:
     if UNREAD in board.condition:
         yield Note("The back end did not read all images, so this is not a model that saw them.")
     elif board.condition:
@@ -79,7 +80,8 @@ def _on_runs(board: Board) -> Iterator[Note]:
         yield Note(f"Made elsewhere, perhaps from other prompts and inputs: {some_of(imported)}.")
 
 
-def on_failures(board: Board) -> Iterator[Note]:
+def on_failures(board: Leaderboard) -> Iterator[Note]:
+    """Point out the effects that may come from replies which gave no answer."""
     for effect in board.effects:
         before, after = effect.plain.outcomes, effect.other.outcomes
         shares = {
@@ -98,7 +100,7 @@ def on_failures(board: Board) -> Iterator[Note]:
             )
 
 
-def _on_unscored(board: Board) -> Iterator[Note]:
+def _on_unscored(board: Leaderboard) -> Iterator[Note]:
     stored = {name for row in board.rows for name in row.stored}
     unscored = {name: why for row in board.all_rows for name, why in row.run.unscored.items()}
     for why, names in by_reason(unscored).items():
@@ -108,7 +110,7 @@ def _on_unscored(board: Board) -> Iterator[Note]:
             yield Note(f"Not computed: {', '.join(lost)}.", why)
 
 
-def _of_rows(board: Board) -> Iterator[Note]:
+def _of_rows(board: Leaderboard) -> Iterator[Note]:
     """What scoring and pairing said, each once, after the runs that it is about."""
     said = [(row.label, note) for row in board.all_rows for note in row.measured.notes]
     said += [(effect.other.label, note) for effect in board.effects for note in effect.notes]
@@ -116,3 +118,49 @@ def _of_rows(board: Board) -> Iterator[Note]:
         labels = [label for label, its in said if its.text == note.text]
         is_general = len(board.rows) > 1 and set(labels) >= {row.label for row in board.rows}
         yield note if is_general else note.about(some_of(labels))
+
+
+def why_apart(groups: Sequence[Group], titles: Sequence[str]) -> Iterator[Note]:
+    """Say what sets each leaderboard apart from the earlier one that is most like it."""
+    nearest: dict[int, tuple[int, list[str]]] = {}
+    for (one, first), (other, second) in combinations(enumerate(groups), 2):
+        differences = _differences(first, second)
+        if other not in nearest or len(differences) < len(nearest[other][1]):
+            nearest[other] = one, differences
+    for other, (one, differences) in nearest.items():
+        shared = len(groups[one].studies.items() & groups[other].studies.items())
+        conditions = [groups[each].condition for each in (one, other)]
+        would_join = 2 * shared > len(groups[one].studies.keys() & groups[other].studies.keys())
+        detail = ""
+        if changed := _other_images(groups[one], groups[other]):
+            detail = f"The images of these differ: {some_of(changed)}."
+        elif would_join and conditions[0] == conditions[1]:
+            detail = f"--common compares them on the {shared:,} that they share."
+        yield Note(
+            f"{titles[one]} and {titles[other]} are not ranked together. They differ in "
+            f"{'; '.join(differences)}.",
+            detail,
+        )
+
+
+def _other_images(first: Group, second: Group) -> list[str]:
+    both = product(first.members, second.members)
+    return sorted({each for one, other in both for each in with_other_images(one.run, other.run)})
+
+
+def _differences(first: Group, second: Group) -> list[str]:
+    one, other = (benchmark_of(each.members[0].run) | each.condition for each in (first, second))
+    differences = [
+        f"{key}: {one.get(key, 'not set')} and {other.get(key, 'not set')}"
+        for key in one | other
+        if one.get(key) != other.get(key)
+    ]
+    shared = first.studies.keys() & second.studies.keys()
+    if first.studies.keys() != second.studies.keys():
+        sizes = f"{len(first.studies):,} and {len(second.studies):,}"
+        differences.append(f"samples: {sizes}, with {len(shared):,} ids in common")
+    if changed := sum(first.studies[each] != second.studies[each] for each in shared):
+        differences.append(f"the references of {changed:,} samples")
+    if changed := len(_other_images(first, second)):
+        differences.append(f"the image files of {changed:,} samples")
+    return differences

@@ -1,0 +1,206 @@
+"""A reply and its reference as lines, each highlighted by whether the other bears it out."""
+
+import functools
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from string import ascii_uppercase
+from typing import NamedTuple
+
+from cxr_tasks.core.geometry import boxes_of, iou, is_hit
+from cxr_tasks.core.records import Box, Finding, Kind, Outcome
+from cxr_tasks.core.vocabulary import NO_FINDING, broader_than
+from cxr_tasks.metrics.catalogue import METRICS
+from cxr_tasks.metrics.core import Pair, Runtime
+from cxr_tasks.metrics.jaccard import overlap
+from cxr_tasks.text.finding_names import standardised
+from cxr_tasks.text.labeller import find_mentions
+from cxr_tasks.text.labels import Label
+from cxr_tasks.text.sentences import sentences
+
+
+class Highlight(StrEnum):
+    NONE = ""
+    AGREES = "agrees"
+    INVENTED = "invented"
+    MISSED = "missed"
+    WRONG = "wrong"
+    ENTAILED = "entailed"
+    NOT_ENTAILED = "not entailed"
+    NO_VERDICT = "no verdict"
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    text: str
+    mark: Highlight = Highlight.NONE
+    tags: tuple[str, ...] = ()
+    boxes: tuple[Box, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Highlighted:
+    reply: Sequence[Line]
+    reference: Sequence[Line]
+    missed: Sequence[str] = ()
+    invented: Sequence[str] = ()
+
+
+class Highlighter(NamedTuple):
+    compare: Callable[[Pair], Highlighted]
+    legend: str
+
+
+def highlighter_for(kinds: Sequence[Kind], *, is_english: bool) -> Highlighter:
+    """Choose how to highlight a kind of answer."""
+    if Kind.TEXT in kinds and is_english:
+        return Highlighter(
+            functools.partial(_by_labels, functools.cache(_labelled)),  # runs share references
+            "Sentences are marked by the rule labeller, which reads 13 CheXpert findings and can "
+            "err. An uncertain finding (?) counts as present. Side and size are not checked.",
+        )
+    by_kind = {
+        Kind.BOXES: (_by_boxes, "Boxes agree where their IoU is above 0.5."),
+        Kind.CHOICE: (_by_choice, "Each reply is shown as the option that was read from it."),
+        Kind.FINDINGS: (_by_names, "Findings are read by rules, and marked as in jaccard."),
+        Kind.TERMS: (_by_terms, "Terms agree only where they are spelt alike."),
+    }
+    plain = _plain, "Sentences are not marked: the labeller reads English alone."
+    return Highlighter(*by_kind.get(kinds[0], plain))
+
+
+def _plain(pair: Pair) -> Highlighted:
+    def lines(findings: Sequence[Finding] | None, texts: Sequence[str]) -> list[Line]:
+        return [Line(it.text, boxes=it.boxes) for it in findings or map(Finding, texts)]
+
+    reference = pair.reference_names or sentences(pair.reference)  # there may be several reports
+    reply = lines(pair.predicted_findings, sentences(pair.prediction))
+    return Highlighted(reply, lines(pair.reference_findings, reference))
+
+
+class _Sentence(NamedTuple):
+    part: Finding
+    affirmed: dict[str, str]  # each finding's tag
+    denied: dict[str, None]
+
+
+def _by_labels(labelled: Callable[..., Sequence[_Sentence]], pair: Pair) -> Highlighted:
+    reply = labelled(pair.prediction, pair.predicted_findings)
+    reference = labelled(pair.reference, pair.reference_findings)
+    said, true = ({name for each in side for name in each.affirmed} for side in (reply, reference))
+    return Highlighted(
+        [_line(each, said, true, Highlight.INVENTED, Highlight.WRONG) for each in reply],
+        [_line(each, true, said, Highlight.MISSED, Highlight.NONE) for each in reference],
+        sorted(true - said),
+        sorted(said - true),
+    )
+
+
+def _line(
+    sentence: _Sentence, own: set[str], others: set[str], fault: Highlight, denial: Highlight
+) -> Line:
+    """A denial is named only where the other report disputes it, as most sentences deny."""
+    part, affirmed, denied = sentence
+    disputed = [name for name in denied if name in others and name not in own]
+    tags = (*affirmed.values(), *(f"denies {name.lower()}" for name in disputed))
+    if affirmed.keys() - others:
+        mark = fault
+    else:
+        mark = denial if disputed else Highlight.AGREES if affirmed else Highlight.NONE
+    return Line(part.text, mark, tags, part.boxes)
+
+
+def _labelled(text: str, findings: tuple[Finding, ...] | None) -> Sequence[_Sentence]:
+    """The whole text is labelled at once, as for the scores, because context changes labels."""
+    parts = findings or tuple(map(Finding, sentences(text)))
+    ends, end = [], 0
+    for part in parts:
+        for word in part.text.split():
+            if (start := text.find(word, end)) >= 0:
+                end = start + len(word)
+        ends.append(end)
+    labelled = [_Sentence(part, {}, {}) for part in parts]
+    for mention in find_mentions(text):
+        sentence = labelled[min(bisect_right(ends, mention.start), len(parts) - 1)]
+        if mention.label is Label.NEGATIVE:
+            sentence.denied[mention.finding] = None
+        else:
+            doubt = "?" if mention.label is Label.UNCERTAIN else ""
+            sentence.affirmed[mention.finding] = mention.finding.lower() + doubt
+    return labelled
+
+
+def _by_boxes(pair: Pair) -> Highlighted:
+    said, true = boxes_of(pair.predicted_findings), boxes_of(pair.reference_findings)
+    hit, topic = is_hit(said, true), pair.facts.topic
+
+    def lines(boxes: Sequence[Box], fault: Highlight, tag: str) -> list[Line]:
+        text = "1 box" if len(boxes) == 1 else f"{len(boxes)} boxes"
+        tags = (tag,) if tag else ()
+        return [Line(text, Highlight.AGREES if hit else fault, tags, tuple(boxes))] if boxes else []
+
+    return Highlighted(
+        lines(said, Highlight.WRONG, f"IoU {iou(said, true):.2f}"),
+        lines(true, Highlight.MISSED, topic),
+        [topic] if topic and true and not hit else [],
+    )
+
+
+def _by_choice(pair: Pair) -> Highlighted:
+    options = dict(zip(ascii_uppercase, pair.facts.options, strict=False))
+    accuracy = METRICS["accuracy"]
+    is_right = bool(accuracy.formula(accuracy.scorer.rows([pair], Runtime()).values[0]))
+
+    def lines(text: str, names: Sequence[str] | None, mark: Highlight) -> list[Line]:
+        chosen = [f"{name}. {options[name]}" for name in names or () if name in options]
+        return [Line("; ".join(chosen) or text, mark)] if text else []
+
+    return Highlighted(
+        lines(
+            pair.prediction, pair.predicted_names, Highlight.AGREES if is_right else Highlight.WRONG
+        ),
+        lines(pair.reference, pair.reference_names, Highlight.NONE),
+    )
+
+
+def _by_names(pair: Pair) -> Highlighted:
+    said, true = _names_said(pair), pair.reference_names or ()
+    known = {*standardised(pair.facts.options), *true} if pair.facts.options else set()
+    right = [name for name in said if overlap([name], true, known)[0]]
+    found = {name for name in true if overlap(right, [name], known)[0]}
+    found |= {wider for name in found for wider in broader_than(name) if known}
+    union = overlap(right, true, known)[1]
+    invented = [name for name in said if overlap([*right, name], true, known)[1] > union]
+    highlighted = _listed(pair, right, invented, [name for name in true if name not in found])
+    # An empty set is an answer, unlike an empty reply.
+    normal = [Line(NO_FINDING)]
+    reply = highlighted.reply or (normal if pair.outcome is Outcome.OK else [])
+    return replace(highlighted, reply=reply, reference=highlighted.reference or normal)
+
+
+def _by_terms(pair: Pair) -> Highlighted:
+    said, true = dict.fromkeys(_names_said(pair)), dict.fromkeys(pair.reference_names or ())
+    return _listed(
+        pair,
+        [name for name in said if name in true],
+        [name for name in said if name not in true],
+        [name for name in true if name not in said],
+    )
+
+
+def _names_said(pair: Pair) -> tuple[str, ...]:
+    return (pair.predicted_names or ()) if pair.outcome is Outcome.OK else ()
+
+
+def _listed(pair: Pair, right: list[str], invented: list[str], missed: list[str]) -> Highlighted:
+    known = dict.fromkeys(right, Highlight.AGREES) | dict.fromkeys(invented, Highlight.INVENTED)
+    reply = [
+        Line(name, known[name]) if name in known else Line(name, tags=("not counted",))
+        for name in _names_said(pair)
+    ]
+    reference = [
+        Line(name, Highlight.MISSED if name in missed else Highlight.AGREES)
+        for name in pair.reference_names or ()
+    ]
+    return Highlighted(reply, reference, missed, invented)
