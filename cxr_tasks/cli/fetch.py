@@ -42,7 +42,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _fetch_sweep(arguments: argparse.Namespace) -> bool:
-    """Whether it has other people's tasks, whose data the host keeps in HF_HOME."""
+    """Fetch for a sweep. Say if it has tasks that lm-eval scores, whose data go to HF_HOME."""
     from cxr_tasks.runs import scoring
     from cxr_tasks.sweeps import processes, summary
     from cxr_tasks.sweeps.preflight import Preflight
@@ -55,7 +55,7 @@ def _fetch_sweep(arguments: argparse.Namespace) -> bool:
         fetched.run(thorough=True)
     for job in fetched.jobs:
         files = [str(job.model.args[name]) for name in fetched.found[job.model.name].files]
-        tasks = [*dict.fromkeys(unit.task.name for unit in job.units), *job.model.host_tasks]
+        tasks = [*dict.fromkeys(planned.task.name for planned in job.runs), *job.model.host_tasks]
         print(f"{job.model.name}: {', '.join([*files, *tasks])}", flush=True)
     reasons = scoring.by_reason(fetched.lacking).items()
     lacking = [f"Not fetched, for {', '.join(names)}: {why}" for why, names in reasons]

@@ -83,14 +83,17 @@ def _check(checked: "Preflight") -> None:
 
 
 def stop_at(problems: Sequence[str]) -> None:
+    """Raise one error with all the problems, if there are any."""
     if problems:
         raise SetupError("\n".join(problems))
 
 
 def read_sweep(file: Path, models: str | None) -> "Sweep":
+    """Read a sweep file, and keep only the models that --models names."""
     from cxr_tasks.sweeps import reading
 
-    sweep = reading.read(file)
+    with saying_each_once():
+        sweep = reading.read(file)
     if models is None:
         return sweep
     known, wanted = [model.name for model in sweep.models], list(map(str.strip, models.split(",")))
@@ -130,7 +133,7 @@ def _from_slurm() -> str:
 
 @contextmanager
 def saying_each_once() -> Iterator[None]:
-    """Each model and condition would repeat the warnings of each task."""
+    """Drop repeated log messages: each model and condition would repeat those of each task."""
     first: dict[str, logging.LogRecord] = {}
 
     def is_new(entry: logging.LogRecord) -> bool:  # each handler asks about the same entry

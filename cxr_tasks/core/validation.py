@@ -63,7 +63,8 @@ def validated(
     """
     from pydantic import ValidationError
 
-    check = adapter(kind).validate_json if as_json else adapter(kind).validate_python
+    validator = adapter(kind)
+    check = validator.validate_json if as_json else validator.validate_python
     try:
         built: Checked = check(json.dumps(value) if as_json else value, **settings)
     except ValidationError as error:
@@ -74,19 +75,21 @@ def validated(
     return built
 
 
-@functools.cache
-def adapter(kind: Any) -> Any:
-    """Return pydantic's validator and serialiser for a type."""
+def _adapter(kind: Any) -> Any:
     from pydantic import TypeAdapter
 
     return TypeAdapter(kind)
 
 
+adapter: Any = functools.cache(_adapter)  # pydantic's validator and serialiser for a type
+
+
 def check_keys(given: Iterable[object], known: Collection[str]) -> None:
     """Refuse the first key that is not known, and offer the nearest that is."""
+    listed = ", ".join(known) or "none"
     for key in map(str, given):
         if key not in known:
-            cure = suggestion(key, known) or f" The keys are: {', '.join(known) or 'none'}."
+            cure = suggestion(key, known) or f" Check its indentation. The keys: {listed}."
             raise InvalidValueError([key], f"is not a key here.{cure}", "unknown_key")
 
 

@@ -1,7 +1,7 @@
 """A sweep's output folder. Outside its hidden folders lie only whole runs of today's settings.
 
 MODEL/TASK[.CONDITION].KEY.jsonl   a run record. KEY is the model's key and the task's
-MODEL/host.KEY.json                the host's results for other people's tasks
+MODEL/host.KEY.json                the results of the tasks that lm-eval scores
 MODEL/run.log
 .work/_format.json                 the format of this layout
 .work/MODEL/                       journals, unmerged shards and locks
@@ -28,14 +28,14 @@ logger = logging.getLogger(__name__)
 
 KIND = "cxr-tasks sweep folder"
 FORMAT = 1
-HOST = "host"
+OTHER_TASKS = "host"
 _WORK, _STALE = ".work", ".stale"
 _MARK = Path(_WORK, "_format.json")  # no model's name begins so
 _RESULT = re.compile(r"(?P<name>.+)\.(?P<model>[0-9a-f]{12})-(?P<task>[0-9a-f]{12})(\.jsonl?)?")
 
 
 def prepare(output: Path) -> None:
-    """A folder that holds other things, such as a home, keeps its permissions."""
+    """Make the output folder, and make it private unless it holds other things too."""
     check_usable(output)
     try:
         output.mkdir(0o700, parents=True, exist_ok=True)
@@ -55,7 +55,7 @@ def prepare(output: Path) -> None:
 
 
 def check_usable(output: Path) -> None:
-    """It makes nothing, so it serves a dry run too."""
+    """Refuse a folder that cannot be written, or is from a later release. Make nothing."""
     nearest = next(path for path in (output, *output.parents) if os.path.lexists(path))
     if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
         raise SetupError(f"Cannot write to {output}, because of {nearest}. Change output.")
@@ -68,11 +68,14 @@ def check_usable(output: Path) -> None:
 
 
 def models_in(output: Path) -> list[str]:
+    """List the models that have results in an output folder."""
     return sorted(path.name for path in (output / _WORK).glob("*") if (output / path.name).is_dir())
 
 
 @dataclass(frozen=True)
 class ModelFolder:
+    """The places of one model's files. `key` stands for all that moves its replies."""
+
     output: Path
     name: str
     key: str
@@ -83,12 +86,12 @@ class ModelFolder:
 
     @property
     def journal(self) -> Path:
-        """By key, so that other weights or versions never replay a reply."""
+        """The journal for this key, so that other weights or versions never replay a reply."""
         return self._work / "journal" / self.key
 
     @property
     def suites(self) -> Path:
-        """For the records of our tasks that are run inside someone else's group."""
+        """The folder for the records of our tasks in a group that lm-eval runs whole."""
         return self._work / "suites"
 
     @property
@@ -101,7 +104,8 @@ class ModelFolder:
             folder.chmod(0o700)
 
     def result(self, name: str, key: str) -> Path:
-        return self.path / f"{name}.{self.key}-{key}{'.json' if name == HOST else '.jsonl'}"
+        suffix = ".json" if name == OTHER_TASKS else ".jsonl"
+        return self.path / f"{name}.{self.key}-{key}{suffix}"
 
     def stale(self, result: Path) -> Path:
         return self.output / _STALE / self.name / result.name

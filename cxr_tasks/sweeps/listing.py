@@ -1,73 +1,126 @@
 """The tasks and the conditions that a sweep file lists."""
 
+import logging
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.options import control_named
+from cxr_tasks.files.yaml_text import Located
 from cxr_tasks.images.degradations import Recipe
-from cxr_tasks.sweeps.nodes import Value
+from cxr_tasks.sweeps.settings import TOKEN_LIMIT_ALIASES
 from cxr_tasks.sweeps.sweep import PLAIN, Condition, Listed
-from cxr_tasks.tasks import registry
+from cxr_tasks.sweeps.values import Text, items
+from cxr_tasks.tasks import definitions, registry
+from cxr_tasks.tasks.definitions import Config
 from cxr_tasks.tasks.registry import Task
+
+logger = logging.getLogger(__name__)
 
 CONDITIONS = {"controls": "cxr_control", "degradations": "cxr_degrade"}  # by their keys
 
+_NAME = re.compile(r"\w[\w.:+-]*(?<!\.yaml)")
 _GENERATION = "generation_kwargs"
+# One process scores all tasks of a model, and cuts their shards alike.
+_NOT_FOR_ONE_TASK = re.compile(r"cxr_(judge\w*|accept_failures|shard)")
 
 
 def tasks_in(
-    value: Value, generation: Mapping[str, Any], *, has_own_tasks: bool
+    entry: Located, generation: Mapping[str, Any], metadata: Mapping[str, Any]
 ) -> tuple[list[Listed], dict[str, str]]:
-    """Our tasks, each once, and the names that are left for the host to know."""
+    """List each CxrTask once, and apart from them the names that lm-eval runs and scores whole."""
     ours: dict[str, Listed] = {}
-    theirs: dict[str, str] = {}
-    if not value.items():
-        raise value.fault("tasks is empty. `cxr-tasks tasks` lists them.")
-    for name, item in {item.text(): item for item in value.items()}.items():
-        if not re.fullmatch(r"\w[\w.:+-]*", name) or name.endswith(".yaml"):
-            raise item.fault(f"{name!r} is no task's name. For a YAML of yours, add include_path.")
-        is_ours = name in (*registry.names(), *registry.groups())
-        if not is_ours and (has_own_tasks or not name.lower().startswith("cxr")):
-            theirs.setdefault(name, item.where)
-            continue
+    others: dict[str, str] = {}
+    if not items(entry):
+        raise entry.fault("tasks is empty. `cxr-tasks tasks` lists them.")
+    for name, item in {item.checked(Text): item for item in items(entry)}.items():
         with item.blamed():
-            members = list(zip(registry.expanded(name), _overrides(name), strict=True))
-        for task, override in members:
-            settings = override or registry.config_of(task.name)[_GENERATION]
-            listed = Listed(task, item.where, settings, is_overridden=bool(override))
-            ours[task.name] = _joined(ours.get(task.name, listed), listed, generation, item)
-    return list(ours.values()), theirs
+            members = _expanded(name, item.where)
+            for listed in members:
+                _check_settings(listed, generation, metadata)
+                first = ours.get(listed.task.name, listed)
+                ours[listed.task.name] = _joined(first, listed, generation, name)
+        if not members:
+            others[name] = item.where
+    return list(ours.values()), others
 
 
-def _overrides(name: str, inherited: Any = None) -> Iterator[Mapping[str, Any] | None]:
-    """For each task of `tasks.expanded`, the decoding settings that a group gives it."""
-    if name not in registry.groups():
-        yield inherited
-        return
-    for member in registry.config_of(f"_{name}")["task"]:
-        keys = {"task": member} if isinstance(member, str) else member
-        yield from _overrides(keys.get("group") or keys["task"], keys.get(_GENERATION, inherited))
+def _expanded(name: str, where: str) -> list[Listed]:
+    """List the tasks that a name stands for, or none if it must be left to lm-eval."""
+    if not _NAME.fullmatch(name):
+        raise SetupError(f"{name!r} is no task's name. For a YAML of yours, add include_path.")
+    members = list(registry.members(name))
+    found = [_listed(task, keys, where) for task, keys in members if registry.is_ours(task)]
+    if found and (
+        len(found) < len(members)
+        or registry.config_of(name).get("aggregate_metric_list")
+        or not all(_fits_flags(task, keys) for task, keys in members)
+    ):
+        logger.warning(
+            "%s: lm-eval runs the group %s whole, without controls, degradations or shards, "
+            "because it holds other tasks, averages, or sets more than metrics and decoding. To "
+            "have those, give each CxrTask a YAML, and list it under tasks.",
+            where,
+            name,
+        )
+        return []
+    return found
 
 
-def _joined(first: Listed, second: Listed, generation: Mapping[str, Any], item: Value) -> Listed:
-    """A task that two groups hold is run once, and scored by the metrics of both."""
+def _listed(name: str, overrides: Config, where: str) -> Listed:
+    task, folder = Task.named(name, overrides), definitions.index()[name].folder
+    is_installed = folder in definitions.installed_folders()
+    generation = task.config.get(_GENERATION) or {}
+    return Listed(
+        task, where, generation, _GENERATION in overrides, None if is_installed else folder
+    )
+
+
+def _fits_flags(name: str, overrides: Config) -> bool:
+    """Tell whether the task, run by its name, can be given the keys that its group sets."""
+    if not (_NAME.fullmatch(name) and overrides.keys() <= {"metrics", "task_alias", _GENERATION}):
+        return False
+    # A group replaces the task's decoding, where --gen_kwargs can only add to it.
+    own = registry.config_of(name).get(_GENERATION) or {}
+    given = overrides.get(_GENERATION, own) or {}
+    return all(given.get(key, []) != [] for key, value in own.items() if value not in ([], False))
+
+
+def _check_settings(
+    listed: Listed, generation: Mapping[str, Any], metadata: Mapping[str, Any]
+) -> None:
+    """Refuse what a task's own YAML sets, where the sweep would silently not follow it."""
+    name = listed.task.name
+    for option in listed.task.metadata:
+        if _NOT_FOR_ONE_TASK.fullmatch(option) and option not in metadata:
+            raise SetupError(f"{name} sets {option} in its YAML. Move it to the sweep.")
+    for alias in TOKEN_LIMIT_ALIASES:
+        if alias in listed.generation and "max_gen_toks" in generation:
+            raise SetupError(
+                f"{name} sets {alias}, which would beat max_tokens. Call it max_gen_toks."
+            )
+
+
+def _joined(first: Listed, second: Listed, generation: Mapping[str, Any], group: str) -> Listed:
+    """Run a task that two groups hold once, and score it by the metrics of both."""
     one, other = ({"until": [], **each.generation, **generation} for each in (first, second))
     if one != other:
-        raise item.fault(
+        raise SetupError(
             f"{first.task.name} is listed twice, with different token limits. Set max_tokens, or "
-            f"give {item.text()} a sweep of its own."
+            f"give {group} a sweep of its own."
         )
     metrics = dict.fromkeys([*first.task.default_metrics, *second.task.default_metrics])
     return replace(first, task=replace(first.task, default_metrics=tuple(metrics)))
 
 
-def conditions(top: Mapping[str, Value], every_task: Sequence[Task]) -> list[Condition]:
+def conditions(top: Mapping[str, Located], every_task: Sequence[Task]) -> list[Condition]:
+    """List the plain run, and then each control and degradation."""
     found = [PLAIN]
     for key, option in CONDITIONS.items():
-        for item in top[key].items() if key in top else ():
-            name = item.text().strip()
+        for item in items(top[key]) if key in top else ():
+            name = item.checked(Text).strip()
             if name.lower() == "none":  # which every sweep runs
                 continue
             with item.blamed():

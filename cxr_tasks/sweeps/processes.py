@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -15,12 +16,12 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from types import FrameType
-from typing import IO, Any
+from typing import Any
 
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.secrets import safe_excerpt
-from cxr_tasks.sweeps.settings import REFERENCE
 
+REFERENCE = re.compile(r"\$(\w+)|\$\{(\w+)\}", re.ASCII)  # to a variable of the caller's
 _GRACE_S = 10
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _PR_SET_PDEATHSIG = 1
@@ -28,6 +29,8 @@ _prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
 
 
 class Stopped(KeyboardInterrupt):
+    """A signal has asked the sweep to end."""
+
     def __init__(self, number: int) -> None:
         super().__init__()
         self.signal = signal.Signals(number)
@@ -39,7 +42,7 @@ class Command:
     env: Mapping[str, str] = field(default_factory=dict)  # as in the file, with its $REFERENCES
 
     def __str__(self) -> str:
-        """For a shell, which looks up the references itself, so that no secret is written."""
+        """Write it for a shell, which looks up the references, so that no secret is shown."""
         variables = (
             f'{name}="{value}"' if REFERENCE.fullmatch(value) else f"{name}={shlex.quote(value)}"
             for name, value in self.env.items()
@@ -48,6 +51,7 @@ class Command:
 
 
 def resolved(env: Mapping[str, str]) -> dict[str, str]:
+    """Replace each `$NAME` by the value of that variable."""
     values = dict(env)
     for name, value in env.items():
         if reference := REFERENCE.fullmatch(value):
@@ -74,7 +78,7 @@ def stopping_on_signals() -> Iterator[None]:
 
 
 def run(command: Command, log: Path, given: str = "") -> str | None:
-    """None if it ends well, and else what went wrong. Its output is added to `log`."""
+    """Run a command with its output added to `log`. Return what went wrong, if anything did."""
     with os.fdopen(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "wb", 0) as file:
         file.write(os.fsencode(f"\n[{datetime.now():%F %T}] {command}\n"))
         start = file.tell()
@@ -84,6 +88,7 @@ def run(command: Command, log: Path, given: str = "") -> str | None:
 
 
 def output_of(command: Command, given: str, *, quiet: bool) -> str:
+    """Run a command with `given` as its input, and return its output."""
     with tempfile.TemporaryFile() as output, tempfile.NamedTemporaryFile() as errors:
         with _started(command, given, stdout=output, stderr=errors if quiet else None) as child:
             child.wait()
@@ -95,7 +100,9 @@ def output_of(command: Command, given: str, *, quiet: bool) -> str:
 
 @contextmanager
 def _started(command: Command, given: str, **streams: Any) -> Iterator[subprocess.Popen[bytes]]:
-    with _holding(given) as stdin:
+    with tempfile.TemporaryFile() as stdin:
+        stdin.write(given.encode())
+        stdin.seek(0)
         try:
             child = subprocess.Popen(
                 command.words,
@@ -113,22 +120,14 @@ def _started(command: Command, given: str, **streams: Any) -> Iterator[subproces
         _end_group(child)
 
 
-@contextmanager
-def _holding(text: str) -> Iterator[IO[bytes]]:
-    with tempfile.TemporaryFile() as file:
-        file.write(text.encode())
-        file.seek(0)
-        yield file
-
-
 def _end_with_parent() -> None:
-    """A sweep that gets SIGKILL cannot pass it on."""
+    """Have Linux end the child with the sweep, which cannot pass on a SIGKILL."""
     if _prctl:
         _prctl(_PR_SET_PDEATHSIG, int(signal.SIGTERM))
 
 
 def _end_group(child: subprocess.Popen[bytes]) -> None:
-    """Also after a crash, which may leave an engine's workers holding the GPU."""
+    """End all that the child started. After a crash, an engine's workers may hold the GPU."""
     try:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(child.pid, signal.SIGTERM)
@@ -142,7 +141,7 @@ def _end_group(child: subprocess.Popen[bytes]) -> None:
 
 
 def _watch(child: subprocess.Popen[bytes], log: Path, start: int) -> None:
-    """A terminal shows the log's last line, which is mostly a progress bar."""
+    """Wait for the child. On a terminal, show the log's last line, mostly a progress bar."""
     if not sys.stderr.isatty():
         child.wait()
         return
@@ -157,7 +156,7 @@ def _watch(child: subprocess.Popen[bytes], log: Path, start: int) -> None:
 
 
 def _last_line(log: Path, start: int) -> str:
-    """Or our own last message, after which a launcher or an engine may have gone on talking."""
+    """Return our own last message, after which an engine may have gone on, or the last line."""
     with log.open("rb") as file:
         file.seek(max(start, log.stat().st_size - 2**14))
         text = file.read().decode(errors="replace")

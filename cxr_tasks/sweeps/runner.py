@@ -13,7 +13,7 @@ logger = logging.getLogger(__name__)
 
 
 def run(jobs: Sequence[Job]) -> None:
-    """A model that another job is running is put off, so two jobs on one folder share the work."""
+    """Run each job. Put off a model that another sweep is running, so that they share the work."""
     put_off = [job for job in jobs if not _ran(job, wait=False)]
     for job in put_off:
         logger.info("%s: waiting for another job that is running it.", job.model.name)

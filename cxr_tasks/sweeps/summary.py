@@ -8,10 +8,10 @@ from cxr_tasks.core.alignment import aligned
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.runs import record, scoring
 from cxr_tasks.runs.run import FAILED, UNREAD
-from cxr_tasks.sweeps import folder, host_results
+from cxr_tasks.sweeps import folder, lm_eval_results
 from cxr_tasks.sweeps.job import Job
 from cxr_tasks.sweeps.preflight import Preflight
-from cxr_tasks.sweeps.units import Unit
+from cxr_tasks.sweeps.units import PlannedRun
 
 _FAILED, _UNSCORED, _NOT_RUN = "FAILED", "UNSCORED", "not run"
 
@@ -24,7 +24,7 @@ class Row(NamedTuple):
 
 
 def outcome(checked: Preflight) -> tuple[str, bool]:
-    """The summary, and whether all that this job could do is done."""
+    """Write the summary of a run, and say whether all that it could do is done."""
     rows = [row for job in checked.jobs for row in _rows(job)]
     rows += [Row(name, "all", _FAILED, "not started") for name in checked.unready]
     notes = [f"{name}: {why}" for name, why in checked.unready.items()]
@@ -34,7 +34,7 @@ def outcome(checked: Preflight) -> tuple[str, bool]:
             notes.append(f"{job.model.name}: see {job.log}")
     notes += _lacking(checked)
     output = checked.sweep.output
-    named = {*(job.model.name for job in checked.jobs)}
+    named = {job.model.name for job in checked.jobs}
     if others := [name for name in folder.models_in(output) if name not in named]:
         notes.append(f"Also in the folder, and not checked this time: {', '.join(others)}.")
     table = aligned([Row("model", "task", "state", "first score"), *rows], str.ljust)
@@ -44,39 +44,41 @@ def outcome(checked: Preflight) -> tuple[str, bool]:
 
 
 def _rows(job: Job) -> Iterator[Row]:
-    for unit in job.units:
-        yield Row(job.model.name, unit.name, *_state(job, unit))
-    if job.host_result:
+    for planned in job.runs:
+        yield Row(job.model.name, planned.name, *_state(job, planned))
+    if job.other_tasks_result:
         names = ", ".join(job.model.host_tasks)
-        is_theirs = job.shard and job.shard.number
-        results = host_results.read(job.host_result)
-        if results and (folder.HOST in job.generated or not job.failures):
-            score = host_results.first_score(results)
-            yield Row(job.model.name, names, _done(job, folder.HOST), score)
+        is_later_shard = job.shard and job.shard.number
+        results = lm_eval_results.read(job.other_tasks_result)
+        if results and (folder.OTHER_TASKS in job.generated or not job.failures):
+            score = lm_eval_results.first_score(results)
+            yield Row(job.model.name, names, _done(job, folder.OTHER_TASKS), score)
         else:
-            yield Row(job.model.name, names, "left to shard 0" if is_theirs else _undone(job))
+            yield Row(job.model.name, names, "left to shard 0" if is_later_shard else _undone(job))
 
 
-def _state(job: Job, unit: Unit) -> tuple[str, str]:
-    waiting = [shard for shard, path in job.shards_of(unit).items() if not path.exists()]
+def _state(job: Job, planned: PlannedRun) -> tuple[str, str]:
+    waiting = [shard for shard, path in job.shards_of(planned).items() if not path.exists()]
     try:
-        run = record.read(job.result(unit))
+        run = record.read(job.result(planned))
     except SetupError:
         if waiting and job.shard not in waiting:
             return "waiting", f"for {len(waiting)} of its shards, first {waiting[0]}"
         return _undone(job), ""
-    if missing := job.scorers.missing(run, unit.metrics):
+    if missing := job.scorers.missing(run, planned.metrics):
         why = run.unscored.get(missing[0], "")
         return _UNSCORED, textwrap.shorten(f"{', '.join(missing[:3])} {why}", 100)
-    if unit.posed.release.submit:
-        return _done(job, unit.name), f"to submit: {job.result(unit).with_suffix('')}"
-    name = next((name for name in unit.metrics if name in job.scorers.variants), "")
+    if planned.question_set.release.submit:
+        return _done(job, planned.name), f"to submit: {job.result(planned).with_suffix('')}"
+    name = next((name for name in planned.metrics if name in job.scorers.variants), "")
     value = run.scores[name].value if name else None
     detail = f"{name} {'undefined' if value is None else f'{value:.4f}'}"
     tally = ", ".join(f"{count:,} {kind}" for kind, count in scoring.outcomes(run).items())
-    unread = "; IMAGES UNREAD" * (UNREAD in run.signature.condition)
-    failed = f"; {count} FAILED REQUESTS" if (count := run.signature.adapter.get(FAILED)) else ""
-    return _done(job, unit.name), f"{detail} ({tally}{unread}{failed})"
+    if UNREAD in run.signature.condition:
+        tally += "; IMAGES UNREAD"
+    if failed := run.signature.adapter.get(FAILED):
+        tally += f"; {failed} FAILED REQUESTS"
+    return _done(job, planned.name), f"{detail} ({tally})"
 
 
 def _done(job: Job, name: str) -> str:
@@ -93,7 +95,7 @@ def _lacking(checked: Preflight) -> list[str]:
 
 
 def plan(checked: Preflight) -> str:
-    """A shell script: all but the commands are comments."""
+    """Write a dry run's plan as a shell script, in which all but the commands are comments."""
     lines = [_comment(note) for note in _lacking(checked)]
     for job in checked.jobs:
         found, batches = checked.found[job.model.name], job.pending()
@@ -102,12 +104,16 @@ def plan(checked: Preflight) -> str:
         for argument, identity in found.files.items():
             state = "is here" if identity else "is on the hub, and a run or fetch downloads it"
             lines.append(_comment(f"  {job.model.args[argument]} {state}"))
-        to_run = [unit for batch in batches for unit in batch.units]
-        for unit in job.units:
-            dialect = f", boxes as {unit.shown.dialect.name}" if unit.shown.dialect else ""
-            state = "" if unit in to_run else ": nothing to generate"
-            count = len(unit.asked(job.shard))
-            lines.append(_comment(f"  {unit.name}, {count:,} to answer{dialect}{state}"))
+        to_run = [planned for batch in batches for planned in batch.runs]
+        for planned in job.runs:
+            dialect = (
+                f", boxes as {planned.presentation.dialect.name}"
+                if planned.presentation.dialect
+                else ""
+            )
+            state = "" if planned in to_run else ": nothing to generate"
+            count = len(planned.asked(job.shard))
+            lines.append(_comment(f"  {planned.name}, {count:,} to answer{dialect}{state}"))
         lines += [str(batch.command) for batch in batches]
     return "\n".join(lines).strip()
 
@@ -117,6 +123,7 @@ def _comment(text: str) -> str:
 
 
 def problems(checked: Preflight) -> list[str]:
+    """List all that the checks found, each with its place in the file."""
     places = {model.name: model.where for model in checked.sweep.models}
     models = (f"{places[name]}: {name}: {why}" for name, why in checked.unready.items())
     return [*checked.problems, *models]

@@ -10,6 +10,8 @@ from cxr_tasks.tasks.registry import Task
 
 
 class Shard(NamedTuple):
+    """One job's share of the questions."""
+
     number: int  # from 0
     of: int
 
@@ -41,27 +43,30 @@ PLAIN = Condition("", "")
 
 @dataclass(frozen=True)
 class Listed:
-    """One of our tasks, as the file or a group names it."""
+    """A CxrTask, as the file or a group names it."""
 
     task: Task
     where: str
     generation: Mapping[str, Any]
     is_overridden: bool  # `generation` is a group's, and not the task's own
+    include_path: Path | None = None  # the folder that defines it, unless it is installed
 
 
 @dataclass(frozen=True)
 class Model:
+    """One entry of `models`, joined with the keys at the top of the file."""
+
     name: str
     where: str
     backend: str
     tasks: Sequence[Listed]
-    host_tasks: Mapping[str, str]  # other people's, each with its place in the file
+    host_tasks: Mapping[str, str]  # those that lm-eval scores, each with its place in the file
     metadata: Mapping[str, Any]  # the `cxr_*` options, as JSON
     python: Path
     args: Mapping[str, Any] = field(default_factory=dict)
     generation: Mapping[str, Any] = field(default_factory=dict)
     env: Mapping[str, str] = field(default_factory=dict)
-    include_path: Path | None = None
+    include_paths: Sequence[Path] = ()  # those of the command line, then its own
     chat_template: bool = True
     system_prompt: str | None = None
     batch_size: str | None = None
@@ -72,10 +77,20 @@ class Model:
     def options(self) -> Options:
         return Options.from_metadata(self.metadata)
 
+    @property
+    def include_path(self) -> Path | None:
+        """The folder for the tasks that lm-eval scores. It takes only one."""
+        return self.include_paths[-1] if self.include_paths else None
+
+    @property
+    def accepted_failures(self) -> str | None:
+        return self.args.get("accept_failures") or self.options.accept_failures
+
 
 @dataclass(frozen=True)
 class Sweep:
-    file: Path
+    """A sweep file, read and checked."""
+
     output: Path
     models: Sequence[Model]
     conditions: Sequence[Condition]  # PLAIN comes first

@@ -1,4 +1,4 @@
-"""A model on a task under a condition, with a key that changes whenever a reply could."""
+"""Plan each run of a sweep, with a key that changes whenever a reply could."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,7 +14,7 @@ from cxr_tasks.files.hashes import hash_of, hashes_of
 from cxr_tasks.runs import scoring
 from cxr_tasks.runs.run import Run
 from cxr_tasks.sweeps.sweep import Condition, Listed, Model, Shard
-from cxr_tasks.tasks import presentation, questions
+from cxr_tasks.tasks import definitions, presentation, questions
 from cxr_tasks.tasks.presentation import Presentation
 from cxr_tasks.tasks.questions import QuestionSet, Releases
 from cxr_tasks.tasks.registry import Task
@@ -28,14 +28,18 @@ _SCORING = re.compile(r"cxr_(judge\w*|boxes)")
 # It stands where the task's version did. That also rises for a change of scoring alone, while the
 # rest of the key holds all that a model is sent.
 _KEY_VERSION = "1"
+# The keys of a task's YAML with which lm-eval adds words to each prompt.
+_ADDED_WORDS = ("description", "gen_prefix", "target_delimiter", "fewshot_delimiter")
 
 
 @dataclass(frozen=True, eq=False)
-class Unit:
+class PlannedRun:
+    """One model on one task under one condition, which gives one run record."""
+
     listed: Listed
     condition: Condition
-    posed: QuestionSet  # the whole set, whatever the shard
-    shown: Presentation
+    question_set: QuestionSet  # the whole set, whatever the shard
+    presentation: Presentation
     metrics: Sequence[str]
     named_metrics: Sequence[str]  # those for whose lack a run stops
     key: str
@@ -50,18 +54,20 @@ class Unit:
         return f"{self.task.name}.{condition}" if condition else self.task.name
 
     def asked(self, shard: Shard | None) -> Sequence[Question]:
-        return self.posed.questions[shard.number :: shard.of] if shard else self.posed.questions
+        """Return the questions of a shard, or all."""
+        whole = self.question_set.questions
+        return whole[shard.number :: shard.of] if shard else whole
 
     def check_images_and_prompts(self, shard: Shard | None) -> None:
         asked = self.asked(shard)
-        self.shown.samples(asked, questions.check_images(asked))
+        self.presentation.samples(asked, questions.check_images(asked))
 
-    def misfit(self, run: Run, shard: Shard | None) -> str | None:
-        """What differs, if the data or a prompt was edited while the sweep was under way."""
+    def difference(self, run: Run, shard: Shard | None) -> str | None:
+        """Say how a record differs from the plan, as it does if a file was edited meanwhile."""
         answered = [(each.id, each.clean_reference or each.reference) for each in run.samples]
         if answered != [(each.id, each.reference) for each in self.asked(shard)]:
             return "studies or references"
-        expected = self.shown.signed(self.posed.signature)
+        expected = self.presentation.signed(self.question_set.signature)
         found = {**run.signature.benchmark, **run.signature.condition}
         settings = {**expected.benchmark, **expected.condition}.items()
         return next((name for name, value in settings if found.get(name) != value), None)
@@ -69,42 +75,56 @@ class Unit:
 
 @dataclass
 class Poser:
-    """Each dataset and each image is read once, however many models there are."""
+    """Plans runs. It reads each dataset and each image once, however many models there are."""
 
     download: bool
     _releases: Releases = field(default_factory=dict)
-    _posed: dict[tuple[str, Options], tuple[QuestionSet, str]] = field(default_factory=dict)
+    _read: dict[tuple[str, Options], tuple[QuestionSet, str]] = field(default_factory=dict)
 
-    def unit(self, model: Model, listed: Listed, condition: Condition) -> Unit:
-        task, metadata = listed.task, {**model.metadata, **condition.metadata}
+    def unit(self, model: Model, listed: Listed, condition: Condition) -> PlannedRun:
+        """Make a run's questions and prompts, choose its metrics, and work out its key."""
+        task = listed.task
+        metadata = {**task.metadata, **model.metadata, **condition.metadata}
         options = scoring.narrowed(Options.from_metadata(metadata), task.parser, task.name)
-        posed, contents = self._pose(task, options)
+        asked, contents = self._questions(listed, options)
         model_name = model.args.get("model") or model.args.get("pretrained") or model.backend
-        shown = presentation.for_task(task, options, posed.questions, model_name)
-        defaults = task.default_metrics
-        if posed.release.submit:
-            defaults, options = (), replace(options, metrics=None)
-        moving = [
-            *(task.name, _KEY_VERSION, contents, str(shown.signed(posed.signature))),
+        shown = presentation.for_task(task, options, asked.questions, model_name)
+        key = [
+            task.name,
+            _KEY_VERSION,
+            contents,
+            str(shown.signed(asked.signature)),
             shown.dialect and shown.dialect.as_json(),
             {"until": [], **listed.generation, **model.generation},
             {name: value for name, value in metadata.items() if not _NOT_IN_KEY.fullmatch(name)},
         ]
+        # Our own YAMLs add no words, and never change their data or parser under one name.
+        if listed.include_path or not definitions.is_built_in(task.name):
+            key += [task.dataset, task.protocol.parser, *map(task.config.get, _ADDED_WORDS)]
+        defaults = task.default_metrics
+        if asked.release.submit:
+            defaults, options = (), replace(options, metrics=None)
         metrics = scoring.metric_names(defaults, options, task.parser)
-        return Unit(listed, condition, posed, shown, metrics, options.metrics or (), digest(moving))
+        named = options.metrics or ()
+        return PlannedRun(listed, condition, asked, shown, metrics, named, digest(key))
 
-    def _pose(self, task: Task, options: Options) -> tuple[QuestionSet, str]:
-        options = replace(options, metrics=None, boxes=None, prompts=None)
-        if (task.name, options) not in self._posed:
-            posed = questions.pose(task, options, download=self.download, releases=self._releases)
-            hashes = hashes_of(image.path for each in posed.questions for image in _shown(each))
-            contents = digest([posed.counts, [_content(each, hashes) for each in posed.questions]])
-            self._posed[task.name, options] = posed, contents
-        return self._posed[task.name, options]
+    def _questions(self, listed: Listed, options: Options) -> tuple[QuestionSet, str]:
+        """Return a task's questions, and a hash of all that they hold."""
+        task = listed.task  # two models' folders may define one name differently
+        key = (
+            f"{task.name} of {listed.include_path}",
+            replace(options, metrics=None, boxes=None, prompts=None),
+        )
+        if key not in self._read:
+            asked = questions.pose(task, key[1], download=self.download, releases=self._releases)
+            hashes = hashes_of(image.path for each in asked.questions for image in _shown(each))
+            contents = digest([asked.counts, [_content(each, hashes) for each in asked.questions]])
+            self._read[key] = asked, contents
+        return self._read[key]
 
 
 def _content(question: Question, hashes: Mapping[Path, str]) -> dict[str, Any]:
-    """With each image's bytes in place of its path, so that the data may be moved."""
+    """Describe a question with a hash in place of each path, so that the data may be moved."""
     images = [asdict(each) | {"path": hashes[each.path]} for each in _shown(question)]
     return asdict(replace(question, images=(), donors=())) | {"images": images}
 
@@ -113,13 +133,13 @@ def _shown(question: Question) -> tuple[Image, ...]:
     return (*question.images, *question.donors)
 
 
-def host_key(model: Model) -> str:
-    """Of other people's tasks we see the names and the files in include_path, but not the data."""
+def other_tasks_key(model: Model) -> str:
+    """Make the key of the tasks that lm-eval scores. It knows their files, but not their data."""
     folder = model.include_path
     files = (
         {str(path.relative_to(folder)): hash_of(path) for path in _below(folder)} if folder else {}
     )
-    # The host scores them as it runs them, and they may name metrics of ours.
+    # lm-eval scores them as it runs them, and they may name metrics of ours.
     scored_with = {name: its for name, its in model.metadata.items() if _SCORING.fullmatch(name)}
     dialects = model.options.box_dialects and hash_of(model.options.box_dialects)
     return digest([sorted(model.host_tasks), files, model.options.limit, scored_with, dialects])

@@ -1,25 +1,39 @@
-"""Find and read the YAMLs of tasks and groups: ours, installed packages' and the user's."""
+"""Find and read the YAMLs of tasks and groups as lm-eval does, but without importing it."""
 
 import functools
 import importlib.util
 import pkgutil
+import re
 import sys
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
-
-import yaml
+from typing import Any, Literal, NamedTuple
 
 from cxr_tasks import task_yamls
 from cxr_tasks.core import plugins
 from cxr_tasks.core.errors import SetupError
+from cxr_tasks.files.yaml_text import Located, read_yaml
 
 FOLDER = Path(task_yamls.__file__).parent
+TASK_CLASS = "cxr_tasks.CxrTask"
 
 Config = dict[str, Any]
+Kind = Literal["task", "group", "other", "unreadable"]
 
 included: list[Path] = []  # the folders of --include_path
+
+_SKIPPED_FOLDERS = {"__pycache__", ".ipynb_checkpoints"}
+_NAME_LINE = re.compile(r"""^\ufeff?(?:task|group):\s*['"]?([\w.:+-]+)""", re.MULTILINE)
+
+
+class Definition(NamedTuple):
+    """Where a name is defined. The kind "task" is a CxrTask, and "other" another task or a tag."""
+
+    kind: Kind
+    file: Path
+    folder: Path  # the installed or included folder in which the file was found
 
 
 @dataclass(frozen=True)
@@ -38,22 +52,24 @@ class Function:
                 return getattr(_imported(beside), attribute)
             return pkgutil.resolve_name(self.name)
         except Exception as error:  # the user's code may raise anything
-            raise SetupError(f"{self.file}: !function {self.name} fails: {error!r}.") from error
+            raise SetupError(f"!function {self.name} fails: {error!r}.") from error
 
 
 def _imported(file: Path) -> Any:
     """Import a file under the name and mark that lm-eval uses, so both see the same objects."""
     name = str(file.with_suffix(""))
-    if name not in sys.modules:
+    changed = file.stat().st_mtime_ns
+    if getattr(sys.modules.get(name), "__mtime__", None) != changed:
         spec = importlib.util.spec_from_file_location(name, file)
         assert spec and spec.loader
         module = importlib.util.module_from_spec(spec)
-        vars(module)["__mtime__"] = file.stat().st_mtime_ns
+        vars(module)["__mtime__"] = changed
         spec.loader.exec_module(module)
         sys.modules[name] = module
     return sys.modules[name]
 
 
+@functools.cache
 def installed_folders() -> list[Path]:
     """List the folders of YAMLs that packages name in `cxr_tasks.tasks`, with ours last."""
     folders = [Path(next(iter(package.__path__))) for _, package in plugins.load("tasks")]
@@ -62,55 +78,75 @@ def installed_folders() -> list[Path]:
 
 def include(folders: Iterable[Path]) -> None:
     """Set the folders of --include_path. As in lm-eval, their tasks replace installed ones."""
-    included[:] = [folder.expanduser().absolute() for folder in folders]
-    for folder in included:
+    absolute = [folder.expanduser().absolute() for folder in folders]
+    for folder in absolute:
         if not folder.is_dir():
             raise SetupError(f"--include_path is {folder}, which is not a folder.")
-
-
-def files() -> dict[str, Path]:
-    """Map each task's and group's name to its YAML. A group's name starts with `_`."""
-    return _index(*included)
+    included[:] = absolute
+    index.cache_clear()
 
 
 @functools.cache
-def _index(*extra: Path) -> dict[str, Path]:
-    found: dict[str, Path] = {}
-    for folder in (*installed_folders(), *extra):
-        if folder == FOLDER:  # each is named for what it defines, so none need be read
-            found |= {file.stem: file for file in folder.rglob("*.yaml")}
-        else:
-            found |= dict(_defined_in(folder))
+def index() -> dict[str, Definition]:
+    """Map the name of each task and group, in the installed and included folders, to its YAML."""
+    found: dict[str, Definition] = {}
+    for folder in (*installed_folders(), *included):
+        found |= _defined_in(folder)
     return found
 
 
-def _defined_in(folder: Path) -> Iterator[tuple[str, Path]]:
-    for file in sorted(folder.rglob("*.yaml")):
-        config = read(file)
-        kind = config.get("class")
-        if isinstance(config.get("group"), str) and isinstance(config.get("task"), list):
-            yield f"_{config['group']}", file
-        elif "task" in config and isinstance(kind, Function) and kind.name == "cxr_tasks.CxrTask":
-            yield str(config["task"]), file
+def is_built_in(name: str) -> bool:
+    """Tell whether a name is defined by one of our own YAMLs."""
+    return name in index() and index()[name].folder == FOLDER
 
 
-def read(file: Path, including: tuple[Path, ...] = ()) -> Config:
-    """Read a YAML with the files that it includes. One that holds no keys gives none."""
+def _defined_in(folder: Path) -> dict[str, Definition]:
+    """Index one folder, in which the first file with a name wins."""
+    found: dict[str, Definition] = {}
+    for file in sorted(folder.rglob("*.yaml"), key=Path.as_posix):
+        if _SKIPPED_FOLDERS.isdisjoint(file.relative_to(folder).parts):
+            for name, kind in _names_in(file, is_ours=folder == FOLDER):
+                if name not in found or found[name].kind == "unreadable":
+                    found[name] = Definition(kind, file, folder)
+    return found
 
-    class Loader(yaml.SafeLoader):
-        pass
 
-    Loader.add_constructor("!function", lambda _, node: Function(str(node.value), file))
+def _names_in(file: Path, *, is_ours: bool) -> Iterator[tuple[str, Kind]]:
+    if is_ours:  # each is named for what it defines, so none need be read
+        yield file.stem.removeprefix("_"), "group" if file.stem.startswith("_") else "task"
+        return
     try:
-        config = yaml.load(file.read_bytes(), Loader)
-    except (OSError, yaml.YAMLError) as error:
-        raise SetupError(f"Cannot read {file}: {error}") from None
-    if not isinstance(config, dict):
-        return {}
-    if file.resolve() in including:
-        raise SetupError(f"{file} includes itself.")
-    bases = config.pop("include", [])
-    merged: Config = {}
-    for base in bases if isinstance(bases, list) else [bases]:
-        merged |= read(file.parent / str(base), (*including, file.resolve()))
-    return merged | config
+        root = read(file)
+    except SetupError:  # as in lm-eval, it troubles only those who name it
+        with suppress(OSError):
+            for name in _NAME_LINE.findall(file.read_text("utf-8", "replace")):
+                yield name, "unreadable"
+        return
+    config = root.value
+    if "group" in config and "class" not in config:
+        yield str(config["group"]), "group"
+    elif "task" in config:
+        yield str(config["task"]), "task" if _is_cxr_task(config) else "other"
+        for tag in root.at("tag").listed() if config.get("tag") else ():
+            yield str(tag.value), "other"
+
+
+def _is_cxr_task(config: Config) -> bool:
+    """Tell by its class or, so that we can say if that is forgotten, by its protocol."""
+    kind = config.get("class")
+    return kind.name == TASK_CLASS if isinstance(kind, Function) else "protocol" in config
+
+
+def read(file: Path, seen: set[Path] | None = None) -> Located:
+    """Read a YAML, whose own keys replace those of the files that it includes."""
+    file, seen = file.expanduser().resolve(), set() if seen is None else seen
+    if file in seen:
+        raise SetupError(f"{file} is included twice, which lm-eval refuses.")
+    seen.add(file)
+    root = read_yaml(file, {"!function": lambda node: Function(node.value, file)})
+    own = dict(root.mapping())
+    inherited: dict[str, Located] = {}
+    for base in own.pop("include").listed() if "include" in own else ():
+        with base.blamed():
+            inherited |= read(file.parent / str(base.value), seen).mapping()
+    return replace(root, content=inherited | own)

@@ -1,24 +1,85 @@
-"""Tasks and groups by name, read without lm-eval."""
-
-from __future__ import annotations
+"""Tasks and groups by name, read and checked without lm-eval."""
 
 import dataclasses
+import logging
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Self, get_type_hints
 
 from cxr_tasks.answers import PARSERS, Parser
 from cxr_tasks.core.dataset import DATASETS, Reader
 from cxr_tasks.core.errors import SetupError, suggestion
+from cxr_tasks.core.options import Options
 from cxr_tasks.core.plugins import Registry
-from cxr_tasks.metrics.catalogue import METRICS
+from cxr_tasks.core.validation import InvalidValueError, Must, check_keys, validated
+from cxr_tasks.images.degradations import Recipe
+from cxr_tasks.metrics import catalogue
 from cxr_tasks.tasks import definitions
-from cxr_tasks.tasks.definitions import Config, Function
+from cxr_tasks.tasks.definitions import TASK_CLASS, Config, Function
 from cxr_tasks.tasks.protocols.base import PROTOCOLS, TaskProtocol
 
-# The rest of a YAML is lm-eval's.
+logger = logging.getLogger(__name__)
+
 OWN_KEYS = ("dataset", "protocol", "settings", "metrics", "degrade", "baseline")
+# The rest are lm-eval's. These would change what is asked or scored behind the signature's back.
+_REFUSED_KEYS = (
+    *("doc_to_text", "doc_to_target", "doc_to_image", "doc_to_audio", "doc_to_choice"),
+    *("use_prompt", "metric_list", "process_docs", "process_results", "filter_list"),
+    *("custom_dataset", "dataset_path"),
+)
+_UNCHECKED_KEYS = (
+    *("class", "task_alias", "tag", "group", "task_list", "dataset_name", "dataset_kwargs"),
+    *("training_split", "validation_split", "test_split", "fewshot_split", "fewshot_config"),
+    *("fewshot_delimiter", "target_delimiter", "unsafe_code", "should_decontaminate"),
+    "doc_to_decontamination_query",
+)
+# The other keys of a group's YAML are set for each of its tasks.
+_GROUP_KEYS = ("group", "group_alias", "task", "aggregate_metric_list", "metadata")
+
+_ONE_REPLY = "because we score one raw reply for each study"
+_NO_EXAMPLES = Must("0, because lm-eval would send few-shot examples without their images", le=0)
+_NO_MARKER = Must(
+    "a text without <image>, which would be taken for one more image",
+    test=lambda text: "<image>" not in str(text),
+)
+_GENERATION = Must(
+    "keys and values, such as {max_gen_toks: 512}, with a whole number as the limit",
+    test=lambda given: not isinstance(given, dict) or type(given.get("max_gen_toks", 1)) is int,
+)
+_Table = Annotated[dict[str, Any] | None, Must("keys and values, as in {key: value}")]
+# By pydantic's code for a mistake, words that say what to type.
+_CURES = {
+    "bool_type": "must be true or false, without quotes",
+    "int_type": "must be a whole number, without quotes",
+    "string_type": "must be a text. Put it in quotes",
+}
+
+
+@dataclass(frozen=True)
+class _Keys:
+    """The keys of a task's YAML whose values are checked."""
+
+    task: str
+    dataset: Any
+    protocol: Any
+    settings: _Table = None
+    metrics: Annotated[tuple[Any, ...], Must("a list of metrics, such as [bleu4]")] = ()
+    degrade: str | None = None
+    baseline: str | None = None
+    metadata: _Table = None
+    generation_kwargs: Annotated[dict[str, Any] | None, _GENERATION] = None
+    description: Annotated[str | None, _NO_MARKER] = None
+    gen_prefix: Annotated[str | None, _NO_MARKER] = None
+    num_fewshot: Annotated[int | None, _NO_EXAMPLES] = None
+    repeats: Annotated[int, Must(f"1, {_ONE_REPLY}", strict=True, ge=1, le=1)] = 1
+    output_type: Annotated[
+        str, Must(f"generate_until, {_ONE_REPLY}", pattern="^generate_until$")
+    ] = "generate_until"
+
+
+KEYS = (*(key.name for key in dataclasses.fields(_Keys)), *_UNCHECKED_KEYS, *_REFUSED_KEYS)
 
 
 @dataclass(frozen=True)
@@ -32,6 +93,7 @@ class Task:
     default_metrics: tuple[str, ...]
     degrade: str | None = None  # "none" keeps the option from degrading its images
     baseline: str | None = None  # the task from whose scores its drop is measured
+    config: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def reader(self) -> Reader:
@@ -41,72 +103,179 @@ class Task:
     def parser(self) -> Parser:
         return PARSERS[self.protocol.parser]
 
-    @classmethod
-    def from_config(cls, config: Mapping[str, Any]) -> Task:
-        """Build it from a YAML's keys, as we or lm-eval have read them."""
-        try:
-            if not isinstance(metrics := config.get("metrics", []), list | tuple):
-                raise SetupError("It needs a list of metrics, such as [bleu4].")
-            dataset = _registered(config.get("dataset"), DATASETS)
-            DATASETS.find(dataset)
-            return cls(
-                name=config["task"],
-                version=str(config.get("metadata", {}).get("version", "1")),
-                dataset=dataset,
-                protocol=_protocol(config),
-                default_metrics=tuple(_registered(metric, METRICS) for metric in metrics),
-                degrade=config.get("degrade"),
-                baseline=config.get("baseline"),
-            )
-        except SetupError as error:
-            raise SetupError(f"The task {config['task']} has a mistake. {error}") from None
+    @property
+    def metadata(self) -> Config:
+        """The `cxr_*` options that its YAML sets, which those of --metadata replace."""
+        metadata = self.config.get("metadata") or {}
+        return {key: value for key, value in metadata.items() if key.startswith("cxr_")}
 
     @classmethod
-    def named(cls, name: str) -> Task:
-        if name in groups():
-            members = ", ".join(task.name for task in expanded(name))
-            raise SetupError(f"{name} is a group. Name one of its tasks: {members}.")
-        return cls.from_config(config_of(name))
+    def from_config(cls, config: Mapping[str, Any]) -> Self:
+        """Build a task from the keys that lm-eval has read."""
+        source = (config.get("metadata") or {}).get("config_source", "")
+        with _placed(config, Path(source) if source.endswith(".yaml") else None):
+            return cls._checked(config)
+
+    @classmethod
+    def named(cls, name: str, overrides: Config | None = None) -> Self:
+        """Read a task's YAML and check all of it. `overrides` are the keys that a group sets."""
+        if kind_of(name) == "group":
+            listed = ", ".join(task for task, _ in members(name))
+            raise SetupError(f"{name} is a group. Name one of its tasks: {listed}.")
+        config = config_of(name) | (overrides or {})
+        with _placed(config, definitions.index()[name].file):
+            if kind_of(name) != "task" or not isinstance(config.get("class"), Function):
+                raise InvalidValueError(["class"], f"must be `!function {TASK_CLASS}`")
+            task = cls._checked(config)
+            with _about("metadata"):
+                Options.from_metadata(config.get("metadata") or {})
+            if task.degrade and task.degrade.lower() != "none":
+                with _about("degrade"):
+                    Recipe.named(task.degrade)
+            if task.baseline:
+                with _about("baseline"):
+                    config_of(task.baseline)
+        return task
+
+    @classmethod
+    def _checked(cls, config: Mapping[str, Any]) -> Self:
+        check_keys(config, KEYS)
+        if refused := next((key for key in _REFUSED_KEYS if config.get(key)), None):
+            problem = f"must go: a CxrTask cannot take {refused}. Its protocol and metrics do that"
+            raise InvalidValueError([refused], problem)
+        keys = validated(_Keys, config)
+        with _about("dataset"):
+            dataset = DATASETS.find(_registered(keys.dataset, DATASETS)).name
+        with _about("metrics"):
+            metrics = tuple(_registered(metric, catalogue.METRICS) for metric in keys.metrics)
+            catalogue.find(metrics)
+        version = str((keys.metadata or {}).get("version", "1"))
+        protocol = _protocol(keys)
+        return cls(
+            keys.task, version, dataset, protocol, metrics, keys.degrade, keys.baseline, config
+        )
 
 
-def include(folders: Iterable[Path]) -> None:
-    """Take in the tasks of --include_path, with the datasets and metrics that they bring."""
+def include(folders: Iterable[Path], *, warn: bool = True) -> None:
+    """Take in the tasks of --include_path, and the datasets and metrics that `!function` gives.
+
+    A task with a mistake stops only the commands that need it.
+    """
     definitions.include(folders)
-    for name, file in definitions.files().items() if definitions.included else ():
-        if not name.startswith("_") and any(map(file.is_relative_to, definitions.included)):
-            Task.named(name)
+    for name in (*names(), *groups()):
+        if not definitions.is_built_in(name):
+            try:
+                for task, overrides in members(name):
+                    if kind_of(task) == "task":
+                        Task.named(task, overrides)
+            except SetupError as error:
+                logger.log(logging.WARNING if warn else logging.DEBUG, "%s", error)
+
+
+def kind_of(name: str) -> str | None:
+    """Say what a name stands for, as `Definition.kind` does. None: only lm-eval may know it."""
+    return definitions.index()[name].kind if name in definitions.index() else None
+
+
+def is_ours(name: str) -> bool:
+    """Tell whether a name is a CxrTask's, or is a mistake that we rather than lm-eval report."""
+    kind = kind_of(name)
+    return kind in ("task", "unreadable") or (kind is None and name.lower().startswith("cxr"))
 
 
 def names() -> list[str]:
-    return sorted(name for name in definitions.files() if not name.startswith("_"))
+    """List every CxrTask."""
+    return sorted(name for name in definitions.index() if kind_of(name) == "task")
 
 
 def groups() -> list[str]:
-    return sorted(name[1:] for name in definitions.files() if name.startswith("_"))
+    """List the groups that hold a CxrTask."""
+    found = []
+    for name in sorted(name for name in definitions.index() if kind_of(name) == "group"):
+        with suppress(SetupError):  # someone else's broken group
+            if definitions.is_built_in(name) or any(is_ours(task) for task, _ in members(name)):
+                found.append(name)
+    return found
 
 
 def expanded(name: str) -> Iterator[Task]:
-    """Yield the task of that name, or those of the group with the keys that it sets."""
-    return (Task.from_config(config_of(task) | keys) for task, keys in members(name))
+    """Yield the task of that name, or each CxrTask of the group with the keys that it sets."""
+    for task, overrides in members(name):
+        if task == name or is_ours(task):
+            yield Task.named(task, overrides)
+        else:
+            logger.warning("%s also holds %s, which only lm-eval knows.", name, task)
 
 
-def members(name: str, inherited: Config | None = None) -> Iterator[tuple[str, Config]]:
+def members(name: str) -> Iterator[tuple[str, Config]]:
     """Yield the name of each task of a group, ours or not, with the keys that groups set for it."""
-    if name not in groups():
-        yield name, inherited or {}
+    return _members(name, {}, ())
+
+
+def _members(entry: Any, inherited: Config, above: tuple[str, ...]) -> Iterator[tuple[str, Config]]:
+    """Expand one entry of a group's list: a name, a name with keys, or a group written in place."""
+    keys = {"task": entry} if isinstance(entry, str) else entry
+    name = keys.get("group", keys.get("task")) if isinstance(keys, dict) else None
+    if not isinstance(name, str) or name in above:
+        file = definitions.index()[above[0]].file
+        raise SetupError(f"{file}: each entry of task must name a task, or another group.")
+    if kind_of(name) == "group":
+        group, overrides = config_of(name), inherited | _for_tasks(keys)
+    elif "group" in keys and not kind_of(name):
+        group, overrides = keys, inherited
+    else:
+        yield name, inherited | {key: keys[key] for key in keys if key not in ("task", "group")}
         return
-    for member in config_of(f"_{name}")["task"]:
-        keys = (inherited or {}) | ({"task": member} if isinstance(member, str) else member)
-        yield from members(keys.pop("group", None) or keys.pop("task"), keys)
+    for member in group["task"] if isinstance(group.get("task"), list) else [None]:
+        yield from _members(member, _for_tasks(group) | overrides, (*above, name))
+
+
+def _for_tasks(group: Config) -> Config:
+    return {key: value for key, value in group.items() if key not in _GROUP_KEYS}
 
 
 def config_of(name: str) -> Config:
-    if name not in definitions.files():
+    """Read the keys of a task's or a group's YAML, with those that it includes."""
+    found = definitions.index().get(name) or definitions.index().get(name.removeprefix("_"))
+    if not found:
         cure = suggestion(name, names() + groups()) or (
             " `cxr-tasks tasks` lists them. For a YAML of your own, add --include_path."
         )
         raise SetupError(f"There is no task named {name!r}.{cure}")
-    return definitions.read(definitions.files()[name])
+    return dict(definitions.read(found.file).value)
+
+
+@contextmanager
+def _placed(config: Mapping[str, Any], file: Path | None) -> Iterator[None]:
+    """Give a mistake the task's name, and the file and line of its key."""
+    try:
+        yield
+    except InvalidValueError as error:
+        problem = f"The task {config.get('task')} has a mistake: {error}"
+        if not file:
+            raise SetupError(problem) from None
+        root, key = definitions.read(file), str(error.location[0])
+        written = root.value.get(key)
+        if written != config.get(key) and not _has_function(written):
+            raise SetupError(f"In the keys that a group sets for {file}: {problem}") from None
+        raise root.at(*error.location).fault(problem) from None
+
+
+def _has_function(value: object) -> bool:
+    """Tell whether a value holds a `!function`, which lm-eval has replaced by its object."""
+    return any(isinstance(it, Function) for it in (value if isinstance(value, list) else [value]))
+
+
+@contextmanager
+def _about(*location: str) -> Iterator[None]:
+    """Blame any SetupError of the block on a key."""
+    try:
+        yield
+    except InvalidValueError as error:
+        problem = _CURES.get(error.code, error.problem)
+        raise InvalidValueError((*location, *error.location), problem) from None
+    except SetupError as error:
+        raise InvalidValueError(location, f"is wrong. {error}") from None
 
 
 def _resolved(value: Any) -> Any:
@@ -115,20 +284,36 @@ def _resolved(value: Any) -> Any:
 
 def _registered(value: Any, registry: Registry[Any]) -> str:
     """Return the name that a YAML gives, or that of the object which its `!function` gives."""
-    if value is None or isinstance(value, str | int):
+    if value is None or isinstance(value, str | int | list | dict):
         return str(value)
     return registry.add(_resolved(value), "Its !function")
 
 
-def _protocol(config: Mapping[str, Any]) -> TaskProtocol:
-    given = _resolved(config.get("protocol"))
-    protocol: Any = given if isinstance(given, TaskProtocol) else PROTOCOLS.find(str(given))
-    try:
-        protocol = dataclasses.replace(protocol, **config.get("settings", {}))
-    except (TypeError, ValueError) as error:
-        fields = (field.name for field in dataclasses.fields(protocol))
-        known = ", ".join(name for name in fields if not name.startswith("_")) or "none"
-        raise SetupError(f"It has wrong settings ({error}). Its protocol takes: {known}.") from None
+def _protocol(keys: _Keys) -> TaskProtocol:
+    with _about("protocol"):
+        given = _resolved(keys.protocol)
+        protocol = given if isinstance(given, TaskProtocol) else PROTOCOLS.find(str(given))
+    if keys.settings:
+        with _about("settings"):
+            protocol = _with_settings(protocol, keys.settings)
     if protocol.parser not in PARSERS:
-        raise SetupError(f"Its protocol's parser must be one of {', '.join(PARSERS)}.")
-    return protocol  # type: ignore[no-any-return]
+        raise InvalidValueError(["protocol"], f"must have one of the parsers {', '.join(PARSERS)}")
+    return protocol
+
+
+def _with_settings(protocol: Any, settings: Config) -> Any:
+    """Set the fields of a protocol, each checked against its annotation."""
+    fields = dataclasses.fields(protocol) if dataclasses.is_dataclass(protocol) else ()
+    check_keys(settings, [each.name for each in fields if not each.name.startswith("_")])
+    values = {}
+    for name, value in settings.items():
+        with _about(name):
+            values[name] = _resolved(value)
+            # pydantic cannot check an object, or an annotation that is not a type of data.
+            with suppress(NameError, TypeError, RuntimeError):
+                kind = get_type_hints(type(protocol), include_extras=True)[name]
+                values[name] = validated(kind, values[name], as_json=True, strict=True)
+    try:
+        return dataclasses.replace(protocol, **values)
+    except (TypeError, ValueError) as error:
+        raise InvalidValueError([], f"are wrong: {error}") from None

@@ -1,5 +1,7 @@
 import json
 import re
+import subprocess
+import sys
 from dataclasses import astuple
 
 import pytest
@@ -272,11 +274,14 @@ dialects:
         ("scale: 10\n    scale: 100", "line 5: scale is given twice"),
         ("scale: 10\n  gemini: {scale: 1}", "line 5: .* is taken"),
         ("scale: 10\n\torder: yxyx", "line 5: .* spaces"),
-        ("scale: 10\nother: 1", "line 5: .* indented"),
+        ("scale: 10\nother: 1", "line 5: other is not a key here. Check its indentation"),
         ("scale: !!python/name:math.pi ''", "line 4: .* tags"),
         ("scale: *a", "line 4: .* names nothing"),
         pytest.param("models: " + "[" * 50_000, "line 4: .* 20 deep", id="deep"),
         ("box: '<|$n|><|$n|><|$n|><|$n|>'", "line 4: .* control token"),
+        ("models: [ward, '-']", "line 4: models must be a list"),
+        ("digits: '2'", "line 4: digits must be a whole number"),
+        ("scale: 10\n    grid: 28", "line 5: grid goes only with scale: pixels"),
         ("", "line 3: .* indented"),
     ],
 )
@@ -295,3 +300,31 @@ def test_dialects_may_share_keys_by_an_alias(tmp_path):
 def test_a_table_needs_its_format_and_a_dialect(tmp_path, text):
     with pytest.raises(SetupError, match=r"mine.yaml.*(format|under dialects)"):
         choose(None, "", own(tmp_path, text))
+
+
+PLUGIN = """
+from cxr_tasks.answers.boxes.table import Dialect, DialectEntry
+WARD = DialectEntry(Dialect("ward", order="yxyx", scale=100), models=("qwen3-vl-ward",))
+"""
+CHOOSING = """
+import pathlib
+from cxr_tasks.answers.boxes import choose
+from cxr_tasks.answers.boxes.selection import _INSTALLED
+child = choose("child", own_file=pathlib.Path("mine.yaml"))
+print(choose(None, "Qwen3-VL-ward").name, child.order, "gemini" in _INSTALLED)
+"""
+
+
+def test_a_package_adds_a_dialect_by_the_door_that_ours_use(tmp_path):
+    (tmp_path / "ward_boxes.py").write_text(PLUGIN)
+    (info := tmp_path / "ward_boxes-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: ward-boxes\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[cxr_tasks.dialects]\nward = ward_boxes:WARD\n")
+    own(tmp_path, "format: 1\ndialects:\n  child: {from: ward}")
+    printed = subprocess.check_output([sys.executable, "-c", CHOOSING], cwd=tmp_path, text=True)
+    assert printed.split() == ["ward", "yxyx", "True"]
+
+
+def test_a_dialect_made_in_python_is_checked_too():
+    with pytest.raises(SetupError, match="box needs \\$n 4 times"):
+        table.DialectEntry(Dialect("ward", scale=100, box="$n"))

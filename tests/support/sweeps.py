@@ -12,8 +12,8 @@ from cxr_tasks import __version__
 from cxr_tasks.core.options import Options
 from cxr_tasks.runs import record, scoring
 from cxr_tasks.runs.run import Run
-from cxr_tasks.sweeps import environments, probe, processes, scorer
-from cxr_tasks.tasks import presentation, questions
+from cxr_tasks.sweeps import environments, probe, processes, scoring_process
+from cxr_tasks.tasks import presentation, questions, registry
 from cxr_tasks.tasks.registry import Task
 from support.studies import REPORTS, write_manifest
 
@@ -24,7 +24,8 @@ def flag(words, name):
 
 
 def generate(task_name, metadata, model="m"):
-    task, options = Task.named(task_name), Options.from_metadata(metadata)
+    task = Task.named(task_name)
+    options = Options.from_metadata(task.metadata | metadata)
     posed = questions.pose(task, options)
     shown = presentation.for_task(task, options, posed.questions, model)
     samples = [
@@ -60,6 +61,7 @@ def lm_eval(words):
         results = {"configs": configs, "results": {name: {"acc,none": 0.5} for name in names}}
         (folder / "results_now.json").write_text(json.dumps(results))
         return
+    registry.include([Path(flag(words, "--include_path"))] if "--include_path" in words else [])
     for name in names:
         generate(name, flag(words, "--metadata"), args.get("model") or args.get("pretrained", "m"))
 
@@ -92,7 +94,10 @@ class Bench:
     def run(self, *arguments, command="run"):
         self.started, self.scored = [], []
         self.file.write_text(yaml.safe_dump(self.sweep, sort_keys=False))
-        status, self.out, self.err = self._cli(command, self.file, *arguments)
+        try:
+            status, self.out, self.err = self._cli(command, self.file, *arguments)
+        finally:
+            registry.include([])
         return status
 
     def tasks_started(self):
@@ -105,15 +110,15 @@ class Bench:
 
     def _run(self, command, log, given=""):
         if given:
-            _, metadata, job = json.loads(given)
-            self.scored += job.values()
+            request = json.loads(given)
+            self.scored += request["records"].values()
             self.scorers_env = command.env
-            return self.before_scoring(job) or scorer.score(metadata, job)
+            return self.before_scoring(request["records"]) or scoring_process.serve(request) or None
         self.started.append(command.words)
         return self.before_generation(command.words) or lm_eval(command.words)
 
     def _check_scorers(self, command, given, quiet):
-        return json.dumps(scorer.check(*json.loads(given)[1:]))
+        return json.dumps(scoring_process.serve(json.loads(given)))
 
     def _ask(self, model, question, arguments, quiet):
         if question == "identity":

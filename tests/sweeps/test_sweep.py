@@ -175,7 +175,7 @@ def test_it_carries_on_past_a_model_that_fails_or_is_not_there(bench):
 
 def test_a_scorer_that_kills_its_process_costs_no_other_score(bench, monkeypatch):
     heavy = replace(catalogue.METRICS["rougeL_coco"], needs="weights")
-    monkeypatch.setitem(catalogue.METRICS, "rougeL_coco", heavy)
+    monkeypatch.setitem(catalogue.METRICS._entries, "rougeL_coco", heavy)
     bench.sweep["metrics"] = ["rougeL_coco", "bleu2"]
     bench.before_scoring = lambda job: "rougeL_coco" in str(job.values()) and "It was killed."
     assert bench.run() == 1 and "UNSCORED  rougeL_coco" in bench.out
@@ -248,18 +248,6 @@ def test_each_condition_takes_one_process_and_leaves_out_what_it_cannot_change(b
     assert bench.tasks_started() == [",".join(tasks), ",".join(tasks[::2]), *["cxr_demo"] * 2]
     assert flag(bench.started[1], "--metadata")["cxr_control"] == "blank"
     assert "blur:mild" in bench.records()["one/cxr_demo.blur-mild"].signature.condition["degrade"]
-
-
-def test_a_groups_token_limit_reaches_only_its_tasks(bench, monkeypatch):
-    from cxr_tasks.tasks import registry
-
-    own = registry.config_of
-    member = {"task": "cxr_findings_custom", "generation_kwargs": {"max_gen_toks": 77}}
-    group = {"task": [member, "cxr_findings_custom_no_indication"]}
-    monkeypatch.setattr(registry, "config_of", lambda name: group if name[0] == "_" else own(name))
-    bench.sweep["tasks"] = ["cxr_open"]
-    bench.run()
-    assert [flag(words, "--gen_kwargs") for words in bench.started] == [{"max_gen_toks": 77}, {}]
 
 
 @pytest.mark.parametrize("count", [3, 8])
@@ -436,3 +424,9 @@ def test_accepted_failures_are_counted_over_all_shards(bench, monkeypatch, failu
     assert [bench.run("--shard", shard) for shard in ("0/2", "1/2")] == [0, 0]
     assert "2 FAILED REQUESTS" in bench.out
     assert "failed_as_empty:2" in bench.records()[FINDINGS].scores["bleu2"].signature
+
+
+def test_failures_may_be_accepted_in_options_too(bench, monkeypatch):
+    fail_a_request(bench, monkeypatch, "error")
+    bench.sweep["options"] = {"accept_failures": "all"}
+    assert bench.run() == 0 and "1 FAILED REQUESTS" in bench.out

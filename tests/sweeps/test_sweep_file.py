@@ -32,19 +32,22 @@ def test_the_example_names_the_dialect_that_each_model_is_known_for():
 @pytest.mark.parametrize(
     ("more", "message"),
     [
-        ("    batchsize: 2", "no key batchsize. Did you mean batch_size?"),
+        ("    batchsize: 2", "batchsize is not a key here. Did you mean batch_size?"),
         ("control: [blank]", "Did you mean controls?"),
         ("    backend: vllm", "backend is given twice, first on line 5"),
         ("  - {name: A, backend: hf}", "the model on line 4 is named a too"),
         ("  - {name: b}", "this model has no backend"),
         ("  - Qwen/Qwen3", "a model must hold keys and values"),
-        ("  - {name: ../b, backend: hf}", "a name becomes a folder"),
+        ("  - {name: ../b, backend: hf}", "name becomes a folder"),
         (
             "  - {name: no, backend: hf}",
-            'reads `name: no` as true or false. If it is a text, write "no"',
+            "name would be read by YAML as true or false. If it is a text, put it in quotes",
         ),
         ("  - {name: b, backend: cxr}", "name the back end itself"),
-        ("    args: {revision: 1.10}", 'as a number. If it is a text, write "1.10"'),
+        (
+            "    args: {revision: 1.10}",
+            "revision would be read by YAML as a number. If it is a text",
+        ),
         ("    args: {revision: 1234567}", "as a number"),
         ("    args: {revision: 2024-08-26}", "as a date"),
         ("    args: {language: no}", "and if not, write true or false"),
@@ -53,7 +56,9 @@ def test_the_example_names_the_dialect_that_each_model_is_known_for():
         ("    args: {batch_size: 2}", "the model's own key batch_size"),
         ("    args: {cxr_limit: 2}", "belongs in options"),
         ("    batch_size: 0", "a whole number, or auto"),
-        ("    max_tokens: [1]", "a single value"),
+        ("    max_tokens: [1]", "a whole number"),
+        ("    device: [cpu]", "a single value"),
+        ("    args: {a: !!str 1.10}", "tags are not read"),
         ("    max_tokens: 1.5", "a whole number"),
         ("    generation: {max_new_tokens: 5}", "the key max_tokens"),
         ("    chat_template: maybe", "true or false"),
@@ -64,7 +69,7 @@ def test_the_example_names_the_dialect_that_each_model_is_known_for():
         ("    system_prompt: See <image>", "holds <image>"),
         ('    system_prompt: "a\\0"', "no character"),
         ("    generation: {temperature: 0,5}", "quote a value that holds a comma"),
-        ("    args: {max_model_len: 16,384}", "an entry of args has no value"),
+        ("    args: {max_model_len: 16,384}", "an entry has no value"),
         ("    args: {pretrained=gpt2,dtype=half}", "write `key: value`"),
         ("    args: {dtype:half}", "a space after the colon"),
         ("    env: {CUDA_VISIBLE_DEVICES: 0,1}", "quote a value that holds a comma"),
@@ -89,7 +94,7 @@ def test_the_example_names_the_dialect_that_each_model_is_known_for():
         ("    device: \x07", "control character"),
         ("---\nformat: 1", "a second document"),
         ("    args: !!python/object/apply:os.getcwd []", "tags are not read"),
-        ("    args: &a {x: *a}", "names nothing that ends above it"),
+        ("    args: &a {x: *a}", "nested more than 20 deep"),
         ("    args: " + "[" * 5000, "nested more than 20 deep"),
     ],
     ids=lambda text: text[:30],
@@ -110,6 +115,7 @@ def test_a_mistake_is_named_with_its_line(read, more, message):
         "args: {servers: [{url: 'https://me:hunter2@example.org/v1'}]}",
         "args: {api_key:hunter2}",
         "env: {HF_TOKEN: hunter2}",
+        "options: {limit: 'https://me:hunter2@example.org'}",
         "options: {judge: 'http://me:hunter2@localhost/v1'}",
     ],
 )
@@ -122,17 +128,18 @@ def test_a_secret_is_refused_and_not_repeated(read, more):
 def test_aliases_cannot_multiply_or_deepen_without_end(read):
     wide = "".join(f"k{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(12))
     deep = "".join(f"k{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(2000))
-    for text, message in ((wide, "more than 50,000 values"), (deep, "more than 20 deep")):
+    merged = "".join(f"k{n + 1}: &a{n + 1} {{<<: [{f'*a{n}, ' * 900}]}}\n" for n in range(9))
+    for text, message in ((wide, "50,000 values"), (merged, "50,000 values"), (deep, "20 deep")):
         with pytest.raises(SetupError, match=message):
-            read(f"k0: &a0 x\n{text}")
+            read(f"k0: &a0 {{x: 1}}\n{text}")
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("# nothing\n", "is empty"),
-        ("- a\n", "a sweep must hold keys"),
-        ("tasks: [a]\n", "begins with `format: 1`"),
+        ("# nothing\n", "begin with `format: 1`"),
+        ("- a\n", "begin with `format: 1`"),
+        ("tasks: [a]\n", "begin with `format: 1`"),
         ("format: 2\nnew_key: 1\n", "a later release"),
         ("format: 1\nmodels: []\n", "line 2: a sweep needs a list of models"),
         ("format: 1\ntasks: [a,\n  b\nmodels: []\n", "line 4: .* from line 2"),
@@ -213,7 +220,7 @@ PIECES = [
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=60)
 @given(
     st.sampled_from(["", "    "]),
-    st.sampled_from(["output", "models", "controls", "degradations", *reading._SHARED_KEYS]),
+    st.sampled_from(["output", "models", "controls", "degradations", *reading.SHARED_KEYS]),
     st.lists(st.sampled_from(PIECES), max_size=6).map("".join),
 )
 def test_no_value_gives_a_traceback(read, indent, key, value):

@@ -83,7 +83,9 @@ def test_each_rank_gets_the_words_of_a_single_process(tmp_path):
     keys = {"env": {"PYTHONPATH": str(tmp_path)}, "system_prompt": "$$5 ${local_rank} `id` $(id)"}
     model = Model("m", "", "hf", (), {"quiz": ""}, {}, Path(sys.executable), **keys)
     alone, ranked = (
-        commands.host_batch(replace(model, ranks=ranks), ModelFolder(tmp_path, "m", "k"), "k")
+        commands.other_tasks_batch(
+            replace(model, ranks=ranks), ModelFolder(tmp_path, "m", "k"), "k"
+        )
         for ranks in (1, 2)
     )
     assert processes.run(ranked.command, tmp_path / "log") is None

@@ -1,4 +1,4 @@
-# How each family of models writes boxes. docs/boxes.md explains the keys.
+# How each family of models writes boxes. The keys are the fields of Dialect, in dialect.py.
 # To add your own, name a file of this form in the option cxr_box_dialects.
 format: 1
 dialects:

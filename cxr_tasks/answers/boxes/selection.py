@@ -9,11 +9,13 @@ from pathlib import Path
 
 from cxr_tasks.answers.boxes import table
 from cxr_tasks.answers.boxes.dialect import Dialect
-from cxr_tasks.answers.boxes.table import Entry
+from cxr_tasks.answers.boxes.table import DialectEntry
 from cxr_tasks.core.errors import SetupError, suggestion
+from cxr_tasks.core.plugins import Registry
 
 logger = logging.getLogger(__name__)
 
+_INSTALLED: Registry[DialectEntry] = Registry("dialect", DialectEntry)
 _DEFAULT = "fractions"
 _PIECE = re.compile(r"[^\W\d_]+|\d")
 # A folder with only such words and numbers in its name says nothing of the model in it.
@@ -26,11 +28,17 @@ _HOW = "the option cxr_boxes, or --boxes"
 
 
 def choose(declared: str | None, model_name: str = "", own_file: Path | None = None) -> Dialect:
-    theirs = table.read(own_file, table.ours()) if own_file else {}
+    """Return the `declared` dialect, or else infer one from the model's name and say so.
+
+    The dialects of `own_file` are tried first, then those of other packages, then ours.
+    """
+    installed = {name: entry for name, entry in _INSTALLED.items() if name not in table.ours()}
+    known = {**installed, **table.ours()}
+    own = table.read(own_file, known) if own_file else {}
     if declared:
-        return _named(declared, {**theirs, **table.ours()})
+        return _named(declared, {**own, **known})
     for clue in _clues(model_name):
-        found = _matching(clue, theirs) or _matching(clue, table.ours())
+        found = _matching(clue, own) or _matching(clue, installed) or _matching(clue, table.ours())
         if len(found) > 1:
             raise SetupError(
                 f"The name {model_name} fits the box dialects "
@@ -39,18 +47,22 @@ def choose(declared: str | None, model_name: str = "", own_file: Path | None = N
         if found:
             logger.warning(
                 "Boxes are in the dialect %s, inferred from %s. To change it, use %s.",
-                *(found[0].name, model_name, _HOW),
+                found[0].name,
+                model_name,
+                _HOW,
             )
             return found[0]
     logger.warning(
         "No box dialect is known for %s, so boxes are in the dialect %s: [x0, y0, x1, y1] from 0 "
         "to 1. If the model was trained on another, name it with %s.",
-        *(model_name or "this model", _DEFAULT, _HOW),
+        model_name or "this model",
+        _DEFAULT,
+        _HOW,
     )
     return table.ours()[_DEFAULT].dialect
 
 
-def _named(declared: str, entries: Mapping[str, Entry]) -> Dialect:
+def _named(declared: str, entries: Mapping[str, DialectEntry]) -> Dialect:
     names = {name: entry.dialect for name, entry in entries.items()}
     aliases = {alias: entry.dialect for entry in entries.values() for alias in entry.models}
     if declared.lower() in names:
@@ -65,7 +77,7 @@ def _named(declared: str, entries: Mapping[str, Entry]) -> Dialect:
 
 
 def _clues(model_name: str) -> Iterator[str]:
-    """The most telling first: the last part of a name or path, then the architecture.
+    """Yield the texts that may name a model: a path's last part, its architecture, a folder.
 
     Of the folders above, only the one that names the model counts, as in NAME/checkpoint-500.
     """
@@ -78,12 +90,12 @@ def _clues(model_name: str) -> Iterator[str]:
     yield next((part for part in (last, *folders[::-1]) if not _STAGE.fullmatch(part.lower())), "")
 
 
-def _matching(clue: str, entries: Mapping[str, Entry]) -> list[Dialect]:
+def _matching(clue: str, entries: Mapping[str, DialectEntry]) -> list[Dialect]:
     return [each.dialect for each in entries.values() if any(_is_in(m, clue) for m in each.models)]
 
 
 def _is_in(model: str, clue: str) -> bool:
-    """Whatever the punctuation, but kosmos-2 is not in Kosmos-2.5."""
+    """Find a model's name in a text, whatever the punctuation. kosmos-2 is not in Kosmos-2.5."""
     pieces = _pieces(model)
     ending = r"(?!\.?\d|_\d$)" if pieces[-1].isdigit() else ""
     return bool(re.search(r"(?<![a-z])" + r"[\W_]?".join(pieces) + ending, clue.lower()))

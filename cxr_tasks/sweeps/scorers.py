@@ -3,9 +3,9 @@
 import json
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from cxr_tasks.answers import PARSERS
 from cxr_tasks.core.errors import SetupError
@@ -16,33 +16,33 @@ from cxr_tasks.runs.run import Run
 from cxr_tasks.sweeps import processes
 from cxr_tasks.sweeps.processes import Command
 
-_WORDS = (sys.executable, "-P", "-m", "cxr_tasks.sweeps.scorer")
+_COMMAND = (sys.executable, "-P", "-m", "cxr_tasks.sweeps.scoring_process")
 
 
 @dataclass(frozen=True)
 class Scorers:
+    """The scorers of one model. They run in a child, which leaves the GPU when it ends."""
+
     metadata: Mapping[str, Any]
-    variants: Mapping[str, str]  # for each metric that can run, its scorer's name for itself
-    left_out: Mapping[str, str]  # the others, with the reason
+    include_paths: Sequence[str]  # whose tasks may bring metrics and datasets
+    variants: Mapping[str, str] = field(default_factory=dict)  # by metric, its scorer's identity
+    left_out: Mapping[str, str] = field(default_factory=dict)  # the other metrics, with the reason
     env: Mapping[str, str] = field(default_factory=dict)
 
-    @classmethod
-    def checked(
-        cls, metadata: Mapping[str, Any], metrics: Sequence[str], dataset: str, *, download: bool
-    ) -> "Scorers":
-        """In a child, because trying a judge or a device would leave this process on the GPU."""
-        job = json.dumps(["check", metadata, metrics, dataset, download])
+    def checked(self, metrics: Sequence[str], dataset: str, *, download: bool) -> Self:
+        """Find out which of the metrics can run."""
+        request = self._request(metrics=metrics, dataset=dataset, download=download)
         try:
-            output = processes.output_of(Command(_WORDS), job, quiet=False)
+            output = processes.output_of(Command(_COMMAND), request, quiet=False)
         except SetupError as error:
             raise SetupError(f"The check of the scorers failed. {error}") from None
         answer = json.loads(output.splitlines()[-1])
         if "problem" in answer:
             raise SetupError(answer["problem"])
-        return cls(metadata, **answer)
+        return replace(self, **answer)
 
     def missing(self, run: Run, metrics: Sequence[str]) -> list[str]:
-        """Those that can be computed, and that today's parser, scorer and rules have not."""
+        """List the metrics that can run, and have no score by today's parser and scorer."""
 
         def is_current(name: str) -> bool:
             signature = run.scores[name].signature if name in run.scores else ""
@@ -52,7 +52,7 @@ class Scorers:
         return [name for name in metrics if name in self.variants and not is_current(name)]
 
     def complete(self, wanted: Mapping[Path, Sequence[str]], log: Path) -> str | None:
-        """What ended a scoring process, if anything did. All that can be scored still is."""
+        """Add the missing scores to records. Return what ended a process, if anything did."""
         failure = self._add(wanted, log)
         if not failure:
             return None
@@ -66,8 +66,9 @@ class Scorers:
 
     def _add(self, wanted: Mapping[Path, Sequence[str]], log: Path) -> str | None:
         lacking = {str(path): self.missing(record.read(path), its) for path, its in wanted.items()}
-        if not (job := {path: metrics for path, metrics in lacking.items() if metrics}):
+        if not (records := {path: metrics for path, metrics in lacking.items() if metrics}):
             return None
-        return processes.run(
-            Command(_WORDS, self.env), log, json.dumps(["score", self.metadata, job])
-        )
+        return processes.run(Command(_COMMAND, self.env), log, self._request(records=records))
+
+    def _request(self, **work: object) -> str:
+        return json.dumps({"metadata": self.metadata, "include_paths": self.include_paths, **work})

@@ -1,4 +1,4 @@
-"""The host's results for other people's tasks: its own JSON, with our kind and format added."""
+"""The results of the tasks that lm-eval scores: its own JSON, with our kind and format added."""
 
 import json
 from pathlib import Path
@@ -13,7 +13,7 @@ Results = dict[str, Any]
 
 
 def store(source: Path, target: Path) -> bool:
-    """Whether `source` was whole, which it is not if the host was killed as it wrote."""
+    """Copy a results file, and say if it was whole: lm-eval may have been killed as it wrote."""
     if results := _parsed(source):
         with private.writing(target) as file:
             json.dump({**results, "kind": KIND, "format": FORMAT}, file, indent=2)
@@ -21,6 +21,7 @@ def store(source: Path, target: Path) -> bool:
 
 
 def read(path: Path) -> Results | None:
+    """Read stored results. Return None if they are missing or damaged."""
     results = _parsed(path) or {}
     return results if (results.get("kind"), results.get("format")) == (KIND, FORMAT) else None
 
