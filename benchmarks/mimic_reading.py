@@ -2,8 +2,8 @@
 
     python benchmarks/mimic_reading.py [--folder KEPT] [--repeats 5]
 
-Each reading is a process of its own. The host has imported pandas and Arrow before any task is
-read, so neither side is timed for those imports.
+Each reading is a process of its own. lm-eval has imported pandas before any task is read, so
+neither side is timed for that import.
 """
 
 import argparse
@@ -90,7 +90,6 @@ def write(folder: Path) -> None:
 
 def measure(side: str, folder: Path) -> dict[str, object]:
     import pandas as pd
-    import pyarrow.compute  # noqa: F401
 
     from cxr_tasks.core.options import Options
     from cxr_tasks.datasets.mimic import reports
@@ -98,13 +97,13 @@ def measure(side: str, folder: Path) -> dict[str, object]:
     from cxr_tasks.tasks.registry import Task
 
     opened: list[str] = []
-    read_zipped = reports.read_zipped
+    read_zipped = reports._read_zipped
 
-    def counting(archive: Path, studies: dict[str, str]) -> dict[str, bytes]:
+    def counting(archive: Path, studies: dict[str, str]) -> dict[str, str]:
         opened.extend(found := read_zipped(archive, studies))
         return found
 
-    reports.read_zipped = counting
+    reports._read_zipped = counting
     start = time.process_time()
     if side == "pandas":
         frames = [pd.read_csv(folder / table) for table in TABLES]

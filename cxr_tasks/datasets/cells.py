@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sized
+from contextlib import suppress
 from pathlib import Path
 
 from cxr_tasks.core.errors import SetupError
@@ -12,13 +13,14 @@ _SEXES = {"f": "F", "female": "F", "m": "M", "male": "M"}
 _SPLITS = {"train": "train", "test": "test"} | dict.fromkeys(
     ("validation", "validate", "valid", "val"), "validation"
 )
+_MARKS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 _AGE = re.compile(r"(\d{1,4}(?:[.,]\d+)?(?:e\+?0?\d)?)\s*([ymwd]?)", re.IGNORECASE)
 _UNITS_IN_A_YEAR = {"": 1, "y": 1, "m": 12, "w": 52, "d": 365}
 _OLDEST = 120
 
 
 def text(row: Row, column: str) -> str:
-    """The trimmed cell; empty where a program wrote its mark for a missing value."""
+    """Return the trimmed cell; empty where a program wrote its mark for a missing value."""
     return spellings.prose(row.text(column))
 
 
@@ -31,10 +33,20 @@ def whole_number(row: Row, column: str) -> int:
 
 
 def split(row: Row, column: str = "split") -> str:
-    """An unknown name is refused, as its row would else vanish from the test set."""
+    """Read the split. An unknown one is refused, as its row would vanish from the test set."""
     if name := _SPLITS.get(text(row, column).lower()):
         return name
     raise SetupError(f"{row.where}: the split must be train, validation or test.")
+
+
+def label_mark(cell: str) -> int | None:
+    """Read a label as CheXpert marks it: 1, 0, -1 for uncertain, or None for a blank."""
+    if not (cell := spellings.code(cell).lower()):
+        return None
+    with suppress(ValueError):
+        if (mark := spellings.number(_MARKS.get(cell, cell))) in (1, 0, -1):
+            return int(mark)
+    raise ValueError("1, 0, -1 for uncertain, or empty")
 
 
 def sex(cell: str) -> str:
@@ -42,7 +54,7 @@ def sex(cell: str) -> str:
 
 
 def age_years(cell: str) -> int | None:
-    """From `57`, `57.0` or DICOM's `057Y`. An impossible age is unknown."""
+    """Read `57`, `57.0` or DICOM's `057Y`. An impossible age is unknown."""
     if not (match := _AGE.fullmatch(cell.strip())):
         return None
     years = int(float(match[1].replace(",", "."))) // _UNITS_IN_A_YEAR[match[2].lower()]
@@ -55,7 +67,7 @@ def projection(cell: str) -> str:
 
 
 def grouped(rows: Iterable[Row], key: Callable[[Row], str]) -> dict[str, list[Row]]:
-    """In the order of the keys, so that the order of the rows does not matter."""
+    """Group rows, in the order of the keys, so that the order of the rows does not matter."""
     groups: dict[str, list[Row]] = {}
     for row in rows:
         groups.setdefault(key(row), []).append(row)
@@ -69,13 +81,13 @@ def filled(row: Row, column: str) -> str:
 
 
 def long_id(row: Row, column: str) -> str:
-    """One such as PadChest's, whose 39 digits no spreadsheet keeps."""
+    """Read an id such as PadChest's, whose 39 digits no spreadsheet keeps."""
     filled(row, column)
     return row.read(column, spellings.whole_id)
 
 
 def agreed(rows: Iterable[Row], column: str, read: Callable[[Row, str], str] = text) -> str:
-    """A value that a table repeats on each row of one image."""
+    """Read a value that a table repeats on each row of one image, and check that it does."""
     first, *rest = rows
     value = read(first, column)
     for row in rest:
@@ -88,7 +100,7 @@ def agreed(rows: Iterable[Row], column: str, read: Callable[[Row, str], str] = t
 
 
 def refuse_more_than(published: int, studies: Sized, path: Path, what: str) -> None:
-    """People save splits of their own under the publisher's file names."""
+    """Refuse a split that is too large: people save their own under the publisher's name."""
     if len(studies) > published:
         raise SetupError(
             f"{path} has {len(studies):,} studies, but {what} has {published:,}. Get the "

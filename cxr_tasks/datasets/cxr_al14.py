@@ -12,14 +12,12 @@ from cxr_tasks.core.dataset import Dataset, Release, Request
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.records import Box, Image, Study, View
 from cxr_tasks.core.vocabulary import HARDWARE, NO_FINDING
-from cxr_tasks.datasets.folders import Copy, Download
-from cxr_tasks.datasets.frames import Frames, by_label
-from cxr_tasks.datasets.mentions import name_among
+from cxr_tasks.datasets.folders import Copy, find_copy
+from cxr_tasks.datasets.frames import BoxFitter, by_label
+from cxr_tasks.datasets.labels import name_among
 from cxr_tasks.datasets.xml_files import read_xml
 
-CXR_AL14 = Download(
-    "cxr-al14", "CXR-AL14", "its authors (https://doi.org/10.1038/s41467-024-45599-z)"
-)
+ORIGIN = "its authors (https://doi.org/10.1038/s41467-024-45599-z)"
 LABELS = (
     *("Atelectasis", "Calcification", "Consolidation", "Emphysema", "Fibrosis", "Fracture"),
     *("Mass", "Nodule", "Pleural Effusion", "Pleural Thickening", "Pneumatosis", "Pneumothorax"),
@@ -31,16 +29,16 @@ _CORNERS = ("bndbox/xmin", "bndbox/ymin", "bndbox/xmax", "bndbox/ymax")
 
 
 def read(request: Request) -> Release:
-    """All of it: the lists in ImageSets are drawn at random by each user's run of that code."""
-    copy = CXR_AL14.survey()
+    """Read every annotated image. Each run of that code draws its own lists in ImageSets."""
+    copy = find_copy("cxr-al14", ORIGIN)
     files = _annotations(copy)
     paths = copy.require_images([f"{name}.jpg" for name in files])
-    frames = Frames("in pixels of the <size> in their file")
+    fitter = BoxFitter("in pixels of the <size> in their file")
     studies = [
-        _study(Image(name, paths[f"{name}.jpg"], View.FRONTAL), file, frames)
+        _study(Image(name, paths[f"{name}.jpg"], View.FRONTAL), file, fitter)
         for name, file in tqdm(files.items(), "Reading annotations", unit="file", delay=2)
     ]
-    frames.report()
+    fitter.report()
     source = next(iter(files.values())).parent
     return Release("cxr-al14", source, studies, _IMAGES, {"annotated images": len(studies)})
 
@@ -53,16 +51,16 @@ def _annotations(copy: Copy) -> dict[str, Path]:
         if by_name.setdefault(file.stem, file) != file:
             raise SetupError(
                 f"{by_name[file.stem]} and {file} are for images of one name. Set "
-                f"{CXR_AL14.variable} to a folder that holds only one of them."
+                f"{copy.variable} to a folder that holds only one of them."
             )
     if not by_name:
         raise copy.lacks("Annotations/*.xml")
     return dict(sorted(by_name.items()))
 
 
-def _study(image: Image, file: Path, frames: Frames) -> Study:
-    # Labelling tools write the image's path in GBK. All that is read here is ASCII.
-    root = read_xml(file, "annotation", "a Pascal VOC annotation", only_ascii=True)
+def _study(image: Image, file: Path, fitter: BoxFitter) -> Study:
+    # Labelling tools write the image's path in GBK. We read only ASCII, and any bytes are Latin-1.
+    root = read_xml(file, "annotation", "a Pascal VOC annotation", encoding="iso-8859-1")
     objects = root.findall("object")
     frame = _frame(root, image, file) if objects else (1.0, 1.0)
     boxes: dict[str, list[Box]] = {}
@@ -71,7 +69,7 @@ def _study(image: Image, file: Path, frames: Frames) -> Study:
         name = name_among(LABELS, element.findtext("name", ""), where, "CXR-AL14")
         if len(corners := _numbers(element, _CORNERS)) < len(_CORNERS):
             raise SetupError(f"{where}: <bndbox> must have the numbers xmin, ymin, xmax and ymax.")
-        boxes.setdefault(name, []).extend(frames.fit(corners, frame, where))
+        boxes.setdefault(name, []).extend(fitter.fit(corners, frame, where))
     labels = {name: name in boxes for name in LABELS}
     if not boxes or boxes.keys() - HARDWARE:  # sets differ on whether a device alone is a finding
         labels[NO_FINDING] = not boxes
@@ -79,7 +77,7 @@ def _study(image: Image, file: Path, frames: Frames) -> Study:
 
 
 def _frame(root: ElementTree.Element, image: Image, file: Path) -> tuple[float, float]:
-    """The size that the boxes were drawn at, which a resized copy of the image no longer has."""
+    """Return the size that the boxes were drawn at, which a resized image no longer has."""
     match _numbers(root, ("size/width", "size/height")):
         case [width, height] if width > 0 and height > 0:
             return width, height

@@ -5,6 +5,7 @@ import os
 import re
 from collections import deque
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -14,7 +15,7 @@ from cxr_tasks.core.errors import SetupError
 
 logger = logging.getLogger(__name__)
 
-MAX_DEPTH = 4  # wget leaves physionet.org/files/NAME/VERSION
+MAX_DEPTH = 6  # wget's physionet.org/files/NAME/VERSION, and then an unpacked archive
 
 _MOST_INNER_FOLDERS = 1000  # more are someone's folder for each study, and are not entered
 _SKIPPED = re.compile(r"(patient|study)\d+|[ps]\d{2,}|CXR[\d_]+IM.*|__MACOSX")
@@ -23,31 +24,21 @@ _IMAGE_SUFFIXES = (".dcm", ".dicom", ".png", ".jpg", ".jpeg")  # the best copy f
 
 
 @dataclass(frozen=True)
-class Download:
-    name: str  # of its folder in CXR_DATA
-    title: str
-    origin: str  # completes "Get it from"
+class Copy:
+    """What lies in a dataset's folder, as `find_copy` found it. It is empty if there is none."""
+
+    name: str
+    origin: str
+    root: Path | None
+    # The names of the files in each, from the top down, without single patients' and studies'.
+    folders: Mapping[Path, Sequence[str]]
 
     @property
     def variable(self) -> str:
         return paths.dataset_variable(self.name)
 
-    def survey(self) -> "Copy":
-        root = paths.dataset_folder(self.name)
-        return Copy(self, root, {path: files for path, files, _ in walk(root)} if root else {})
-
-
-@dataclass(frozen=True)
-class Copy:
-    """What lies in a dataset's folder. It is empty where the user has no copy."""
-
-    dataset: Download
-    root: Path | None
-    # The names of the files in each, from the top down, without single patients' and studies'.
-    folders: Mapping[Path, Sequence[str]]
-
     def find_all(self, *patterns: str) -> list[Path]:
-        """The files that match a pattern in any case, also as .gz or .zip, from the top down."""
+        """List the files that match a pattern in any case, or its .gz or .zip, topmost first."""
         packed = [pattern.lower() + packing for pattern in patterns for packing in _PACKINGS]
         found = []
         for folder, names in self.folders.items():
@@ -61,7 +52,7 @@ class Copy:
         return list(dict.fromkeys(found))
 
     def find(self, *patterns: str) -> Path | None:
-        """The topmost match. Within a folder, an earlier pattern comes first."""
+        """Return the topmost match. Within a folder, an earlier pattern comes first."""
         if not (found := self.find_all(*patterns)):
             return None
         first = found[0]
@@ -70,47 +61,50 @@ class Copy:
                 logger.warning("Reading %s, and not %s.", first, rival)
         return first
 
-    def require(self, *patterns: str) -> Path:
+    def require(self, *patterns: str, note: str = "") -> Path:
+        """Do as `find`, but raise a SetupError if there is no match."""
         if path := self.find(*patterns):
             return path
-        raise self.lacks(patterns[0])
+        raise self.lacks(patterns[0], note)
 
-    def lacks(self, wanted: str, cure: str = "") -> SetupError:
-        """The error that says where `wanted` was looked for, and how to get it."""
-        name, title, origin = self.dataset.name, self.dataset.title, self.dataset.origin
-        variable = self.dataset.variable
+    def absence(self, wanted: str) -> str:
+        """Say, in a sentence, where `wanted` was looked for."""
+        if self.folders:
+            return f"There is no {wanted} in {self.root}, down to {MAX_DEPTH} folders deep."
+        cause = f"{self.root} is not a folder" if self.root else "CXR_DATA is not set"
+        return f"There is no {wanted}: {cause}."
+
+    def lacks(self, wanted: str, note: str = "") -> SetupError:
+        """Make the error that says where `wanted` was looked for, then `note`, then the cure."""
+        cure = f"Get it from {self.origin}"
         if not self.folders:
-            cause = f"{self.root} is not a folder" if self.root else "CXR_DATA is not set"
-            return SetupError(
-                f"There is no copy of {title}: {cause}. Get it from {origin}, and put it in a "
-                f"folder named {name} inside CXR_DATA, or set {variable} to its folder."
+            cure += (
+                f", and put it in a folder named {self.name} inside CXR_DATA, or set "
+                f"{self.variable} to its folder"
             )
-        archives = self.find_all("*.zip", "*.zip.001", "*.tar", "*.tgz")
-        unpack = f" If it is in {archives[0].name}, unpack that." if archives else ""
-        return SetupError(
-            f"{self.root} has no {wanted} of {title}, down to {MAX_DEPTH} folders deep. "
-            f"{cure or f'Get it from {origin}.{unpack}'}"
-        )
+        elif not note and (archives := self.find_all("*.zip", "*.zip.001", "*.tar", "*.tgz")):
+            cure += f". If it is in {archives[0].name}, unpack that"
+        return SetupError(" ".join(filter(None, (self.absence(wanted), note, f"{cure}."))))
 
     def files(self, regex: str) -> dict[Path, list[str]]:
-        """The names that match in any case, for each folder that has some."""
+        """List the names that match in any case, for each folder that has some."""
         matches = re.compile(regex, re.IGNORECASE).fullmatch
         found = {folder: list(filter(matches, names)) for folder, names in self.folders.items()}
         return {folder: names for folder, names in found.items() if names}
 
     def fullest(self, regex: str) -> Path | None:
-        """The folder with the most names that match."""
+        """Return the folder with the most names that match."""
         found = self.files(regex)
         return max(found, key=lambda folder: len(found[folder]), default=None)
 
     def holding(self, inner_paths: Collection[str]) -> list[Path]:
-        """The folders under which any of these paths lies."""
+        """List the folders under which any of these paths lies."""
         return [
-            folder for folder in self.folders if any((folder / it).exists() for it in inner_paths)
+            folder for folder in self.folders if any(is_there(folder / it) for it in inner_paths)
         ]
 
     def images(self, names: Collection[str]) -> dict[str, Path]:
-        """The file of each name that is there, in any folder and any image format."""
+        """Find the file of each name that is there, in any folder and any image format."""
         by_stem = {stem_of(name): name for name in names}
         found: dict[str, Path] = {}
         rivals: dict[Path, Path] = {}
@@ -128,25 +122,53 @@ class Copy:
                 logger.warning("Reading images from %s, and not those in %s.", used.parent, other)
         return found
 
-    def require_images(self, names: Collection[str], cure: str = "") -> dict[str, Path]:
-        """A path for every name. The check of the images reports those that are missing."""
+    def require_images(self, names: Collection[str], note: str = "") -> dict[str, Path]:
+        """Give every name a path. The check of the images reports those that are missing."""
         found = self.images(names)
         if names and not found:
-            raise self.lacks(f"image such as {min(names)}", cure)
+            raise self.lacks(f"image such as {min(names)}", note)
         usual = min(found.values(), default=Path()).parent
         return {name: found.get(name) or usual / name for name in names}
 
-    def expect_images(self, names: Collection[str], cure: str = "") -> dict[str, Path]:
-        """The same with only a warning if there is none, for images that some tasks do without."""
+    def expect_images(self, names: Collection[str], note: str = "") -> dict[str, Path]:
+        """Do as `require_images`, but only warn if none is there: some tasks do without them."""
         try:
-            return self.require_images(names, cure)
+            return self.require_images(names, note)
         except SetupError as error:
             logger.warning("%s", error)
             return {name: Path(self.root or "") / name for name in names}
 
 
+def find_copy(name: str, origin: str) -> Copy:
+    """List the user's copy of a dataset.
+
+    Args:
+        name: The name of its folder in `CXR_DATA`, which `CXR_DATA_<NAME>` may replace.
+        origin: Where to get it. In messages it follows "Get it from".
+    """
+    root = paths.dataset_folder(name)
+    if root and not root.exists():
+        deeper: list[Path] = []
+        with suppress(OSError):
+            # The first is what wget leaves when it is run in CXR_DATA.
+            for parent in ("physionet.org/files", "[!.]*"):
+                deeper = deeper or sorted(root.parent.glob(f"{parent}/{name}/"))
+        if len(deeper) > 1:
+            raise SetupError(
+                f"{deeper[0]} and {deeper[1]} could both be the dataset {name}. Set "
+                f"{paths.dataset_variable(name)} to one of them."
+            )
+        root = deeper[0] if deeper else root
+    return Copy(name, origin, root, dict(_walk(root)) if root and root.is_dir() else {})
+
+
+def is_there(path: Path) -> bool:
+    # Path.exists would raise if a folder on the way is closed to this user.
+    return os.path.exists(path)  # noqa: PTH110
+
+
 def stem_of(name: str) -> str:
-    """An image's name without its format."""
+    """Return an image's name without its format."""
     return name.rpartition(".")[0] if _is_image(name) else name
 
 
@@ -158,10 +180,8 @@ def _format_rank(file: str) -> tuple[int, str]:
     return _IMAGE_SUFFIXES.index(file[file.rindex(".") :].lower()), file
 
 
-def walk(root: Path, max_depth: int = MAX_DEPTH) -> Iterator[tuple[Path, list[str], set[str]]]:
-    """From the top down, each folder with its files and its folders. No patient's is entered."""
-    if not root.is_dir():
-        return
+def _walk(root: Path) -> Iterator[tuple[Path, list[str]]]:
+    """Yield each folder with the names of its files, from the top down. No patient's is entered."""
     queue, seen = deque([(root, 0)]), {root.resolve()}
     while queue:
         path, depth = queue.popleft()
@@ -174,8 +194,8 @@ def walk(root: Path, max_depth: int = MAX_DEPTH) -> Iterator[tuple[Path, list[st
             logger.warning("Cannot look into %s: %s.", path, error.strerror)
             continue
         inner = {entry.name for entry in entries if not _is_image(entry.name) and _is_folder(entry)}
-        yield path, sorted(entry.name for entry in entries if entry.name not in inner), inner
-        if depth < max_depth and (not depth or len(inner) <= _MOST_INNER_FOLDERS):
+        yield path, sorted(entry.name for entry in entries if entry.name not in inner)
+        if depth < MAX_DEPTH and (not depth or len(inner) <= _MOST_INNER_FOLDERS):
             for name in sorted(inner):
                 if not _SKIPPED.fullmatch(name) and (real := (path / name).resolve()) not in seen:
                     seen.add(real)

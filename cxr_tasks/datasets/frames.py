@@ -17,7 +17,7 @@ _MOST_FAULTY = 0.05  # more than this is no slip of the hand, but another scale
 
 
 @dataclass
-class Frames:
+class BoxFitter:
     """Fits the boxes of one release into their frames, and keeps count of those that misfit."""
 
     unit: str  # completes "Boxes must be"
@@ -25,7 +25,7 @@ class Frames:
     _faults: list[str] = field(default_factory=list)
 
     def fit(self, corners: Sequence[float], frame: tuple[float, float], where: str) -> list[Box]:
-        """The box, cut at the edges; or nothing if it has no area there."""
+        """Return the box as fractions, cut at the edges; or nothing if it has no area there."""
         self._count += 1
         fractions = [corner / side for corner, side in zip(corners, frame * 2, strict=True)]
         box = Box(*(min(max(fraction, 0.0), 1.0) for fraction in fractions))
@@ -35,7 +35,7 @@ class Frames:
         return [box] if has_area else []
 
     def fit_row(self, row: Row, columns: Sequence[str], side_px: int) -> list[Box]:
-        """`columns` hold the left, top, width and height in a square frame."""
+        """Fit the box whose left, top, width and height in a square frame are in `columns`."""
         numbers = [each for column in columns if (each := cells.number(row, column)) is not None]
         if len(numbers) < len(columns):
             raise SetupError(f"{row.where}: the box lacks a number. Get the table again.")
@@ -43,6 +43,7 @@ class Frames:
         return self.fit((x, y, x + width, y + height), (side_px, side_px), row.where)
 
     def report(self) -> None:
+        """Warn of a few faulty boxes, and refuse many."""
         if not self._faults:
             return
         problem = (
@@ -59,5 +60,5 @@ def in_order(boxes: Iterable[Box]) -> tuple[Box, ...]:
 
 
 def by_label(boxes: Mapping[str, Sequence[Box]]) -> tuple[Finding, ...]:
-    """For a set that has boxes but no sentences."""
+    """Make a finding without text for each label, for a set that has no sentences."""
     return tuple(Finding("", in_order(boxes[name]), name) for name in sorted(boxes) if boxes[name])

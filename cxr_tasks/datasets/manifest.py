@@ -34,6 +34,7 @@ _LATERAL = {"lateral", "lat", "ll", "rl"}
 
 
 def read(request: Request) -> Release:
+    """Read the studies of the table that the option `cxr_manifest` names."""
     if request.manifest is None:
         raise SetupError(
             "This task reads your own studies. Name a CSV or JSON Lines file with the columns "
@@ -53,7 +54,7 @@ def read(request: Request) -> Release:
 
 
 def _inputs(study: Study) -> list[str]:
-    """What a model may be shown, which the signature's hash of references does not cover."""
+    """List what a model may be shown, which the signature's hash of references does not cover."""
     prior = study.prior or Study("")
     files = [f"{image.view} {image.path.name}" for image in (*study.images, *prior.images)]
     texts = (study.indication, study.technique, study.comparison, prior.findings, prior.impression)
@@ -97,7 +98,7 @@ def _study(study_id: str, row: Row, table: Table) -> Study:
 
 
 def _view(row: Row) -> tuple[View, str]:
-    """The view and the projection, from a cell such as `LL` or `AP portable`."""
+    """Read the view and the projection from a cell such as `LL` or `AP portable`."""
     cell = _code(row, "view")
     words = set(re.findall(r"[a-z]+", cell.lower().replace("o-", "o")))
     if cell and bool(words & _FRONTAL) == bool(words & _LATERAL):

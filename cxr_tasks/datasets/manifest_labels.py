@@ -4,7 +4,6 @@ import json
 import logging
 import re
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
 
@@ -12,6 +11,7 @@ from cxr_tasks.core import references
 from cxr_tasks.core.errors import SetupError, some_of, suggestion
 from cxr_tasks.core.records import Change, Finding
 from cxr_tasks.core.vocabulary import NAMES, NO_FINDING, standard_name
+from cxr_tasks.datasets import cells
 from cxr_tasks.files import spellings
 from cxr_tasks.files.columns import shown
 from cxr_tasks.files.tables import Row, Table
@@ -23,7 +23,6 @@ ALIASES = {"Pleural Effusion": ("effusion",), "Lung Opacity": ("airspace_opacity
 
 Value = TypeVar("Value")
 
-_WORDS = {"true": "1", "yes": "1", "false": "0", "no": "0", "": "-1"}
 _CHANGES = {change.value: change for change in Change} | {
     "improving": Change.IMPROVED,
     "better": Change.IMPROVED,
@@ -34,7 +33,7 @@ _CHANGES = {change.value: change for change in Change} | {
 
 
 def _structured(row: Row, column: str, read: Callable[[str], Value]) -> Value:
-    """What `read` makes of a cell that may hold a JSON list or object, or the text of one."""
+    """Apply `read` to a cell that may hold a JSON list or object, or the text of one."""
     value = row.value(column)
     is_json = isinstance(value, list | dict)
     text = json.dumps(value) if is_json else spellings.code(row.read(column, spellings.intact))
@@ -52,7 +51,7 @@ def grounded_of(row: Row) -> tuple[Finding, ...]:
 
 
 def labels_of(table: Table) -> list[dict[str, bool]]:
-    """A list in `labels` denies every finding that is in another row's list and not in its own."""
+    """Label each row. A list in `labels` denies what is in another row's list but not its own."""
     lists = [_structured(row, "labels", references.names_in) for row in table.rows]
     named = dict.fromkeys(name for names in lists for name in names)
     if foreign := [shown(name) for name in named if not standard_name(name)]:
@@ -80,16 +79,8 @@ def _from_list(row: Row, names: Iterable[str], labelled: Iterable[str]) -> dict[
 
 
 def _from_columns(row: Row) -> dict[str, bool]:
-    marks = {name: row.read(name, _mark) for name in NAMES if row.has(name)}
-    return {name: mark == 1 for name, mark in marks.items() if mark != -1}
-
-
-def _mark(cell: str) -> float:
-    cell = spellings.code(cell).lower()
-    with suppress(ValueError):
-        if (mark := spellings.number(_WORDS.get(cell, cell))) in (1, 0, -1):
-            return mark
-    raise ValueError("1, 0, -1 for uncertain, or empty")
+    marks = {name: row.read(name, cells.label_mark) for name in NAMES if row.has(name)}
+    return {name: mark == 1 for name, mark in marks.items() if mark in (1, 0)}
 
 
 def _changes_in(text: str) -> dict[str, Change]:

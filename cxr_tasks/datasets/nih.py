@@ -10,14 +10,14 @@ from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.records import Box, Image, Study, View
 from cxr_tasks.core.vocabulary import NO_FINDING
 from cxr_tasks.datasets import cells
-from cxr_tasks.datasets.folders import Download, stem_of
-from cxr_tasks.datasets.frames import Frames, by_label
-from cxr_tasks.datasets.mentions import name_among
+from cxr_tasks.datasets.folders import find_copy, stem_of
+from cxr_tasks.datasets.frames import BoxFitter, by_label
+from cxr_tasks.datasets.labels import name_among
 from cxr_tasks.files.tables import Row, index_by, read_table, read_text
 
 logger = logging.getLogger(__name__)
 
-NIH = Download("nih", "NIH ChestX-ray14", "https://nihcc.app.box.com/v/ChestXray-NIHCC")
+ORIGIN = "https://nihcc.app.box.com/v/ChestXray-NIHCC"
 LABELS = (
     *(NO_FINDING, "Atelectasis", "Cardiomegaly", "Consolidation", "Edema", "Emphysema"),
     *("Fibrosis", "Hernia", "Infiltration", "Mass", "Nodule", "Pleural Effusion"),
@@ -33,7 +33,7 @@ _BOX_COLUMNS = {"x": ("Bbox [x",), "y": (), "w": (), "h": ("h]",)}
 
 
 def read(request: Request) -> Release:
-    copy = NIH.survey()
+    copy = find_copy("nih", ORIGIN)
     entries = copy.require("Data_Entry_2017_v2020.csv", "Data_Entry_2017.csv", "Data_Entry*.csv")
     test_list = copy.require("test_list.txt")
     table = read_table(
@@ -46,7 +46,7 @@ def read(request: Request) -> Release:
     listed = {line.strip(' \t",;') for line in read_text(test_list).splitlines()} - {""}
     names = sorted(listed & rows.keys())
     if not names:
-        raise SetupError(f"{test_list} names no image of {entries}. Get both from {NIH.origin}.")
+        raise SetupError(f"{test_list} names no image of {entries}. Get both from {ORIGIN}.")
     cells.refuse_more_than(_TEST_IMAGES, names, test_list, "NIH's test list")
     priors = _priors(names, rows)
     paths = copy.require_images({*names, *priors.values()})
@@ -67,13 +67,13 @@ def _release_name(entries: Path) -> str:
         "%s is taken for the table of 2017, whose ages and order of visits NIH has since "
         "corrected. Data_Entry_2017_v2020.csv is at %s.",
         entries,
-        NIH.origin,
+        ORIGIN,
     )
     return "nih-test.2017"
 
 
 def _priors(names: Collection[str], rows: dict[str, Row]) -> dict[str, str]:
-    """The visit before. The number in a file's name is not the order of the visits."""
+    """Find each image's visit before. The number in a file's name is not the order of visits."""
     patients = {_patient(rows[name]) for name in names}
     visits: dict[tuple[int, int], str] = {}
     for name, row in rows.items():
@@ -82,7 +82,7 @@ def _priors(names: Collection[str], rows: dict[str, Row]) -> dict[str, str]:
             if visits.setdefault(visit, name) != name:
                 raise SetupError(
                     f"{row.where}: has the patient and 'Follow-up #' of "
-                    f"{rows[visits[visit]].place}. Get the table again from {NIH.origin}."
+                    f"{rows[visits[visit]].place}. Get the table again from {ORIGIN}."
                 )
     wanted = set(names)
     return {
@@ -118,15 +118,15 @@ def _boxes(path: Path, names: Collection[str]) -> dict[str, dict[str, list[Box]]
     if len(names) == _TEST_IMAGES and len(table.rows) != _BOXES:
         raise SetupError(
             f"{path} has {len(table.rows):,} boxes, but NIH published {_BOXES}. Get it again "
-            f"from {NIH.origin}."
+            f"from {ORIGIN}."
         )
-    frames = Frames(f"in pixels of an image of {_SIDE_PX} x {_SIDE_PX}")
+    fitter = BoxFitter(f"in pixels of an image of {_SIDE_PX} x {_SIDE_PX}")
     boxes: dict[str, dict[str, list[Box]]] = {name: {} for name in names}
     for row in table.rows:
-        fitted = frames.fit_row(row, list(_BOX_COLUMNS), _SIDE_PX)
+        fitted = fitter.fit_row(row, list(_BOX_COLUMNS), _SIDE_PX)
         if (name := cells.filled(row, _IMAGE)) in boxes:
             boxes[name].setdefault(_label(row.text("Finding Label"), row), []).extend(fitted)
-    frames.report()
+    fitter.report()
     return boxes
 
 

@@ -13,18 +13,14 @@ from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.records import Image, Study, View
 from cxr_tasks.core.vocabulary import NO_FINDING
 from cxr_tasks.datasets import cells
-from cxr_tasks.datasets.folders import Copy, Download
-from cxr_tasks.datasets.frames import Frames, by_label
+from cxr_tasks.datasets.folders import Copy, find_copy
+from cxr_tasks.datasets.frames import BoxFitter, by_label
 from cxr_tasks.files.columns import plain
 from cxr_tasks.files.tables import Row, index_by, read_table
 
 logger = logging.getLogger(__name__)
 
-RSNA = Download(
-    "rsna",
-    "the RSNA Pneumonia Detection Challenge",
-    "https://www.kaggle.com/c/rsna-pneumonia-detection-challenge/data",
-)
+ORIGIN = "https://www.kaggle.com/c/rsna-pneumonia-detection-challenge/data"
 
 _IMAGES = 26_684
 _SIDE_PX = 1024  # of the published DICOM files, whatever the size of the user's copy
@@ -41,7 +37,7 @@ _TAGS = ("ViewPosition", "PatientSex", "PatientAge")
 
 
 def read(request: Request) -> Release:
-    copy = RSNA.survey()
+    copy = find_copy("rsna", ORIGIN)
     labels = copy.require("stage_2_train_labels.csv")
     boxed = _by_image(labels, (*_BOX_COLUMNS, "Target"))
     details = copy.require("stage_2_detailed_class_info.csv")
@@ -49,30 +45,31 @@ def read(request: Request) -> Release:
     if unclassed := sorted(boxed.keys() - classes.keys()):
         raise SetupError(
             f"{details} has no class for {len(unclassed):,} images, first for that of "
-            f"{boxed[unclassed[0]][0].where}. Get both tables again from {RSNA.origin}."
+            f"{boxed[unclassed[0]][0].where}. Get both tables again from {ORIGIN}."
         )
     cells.refuse_more_than(_IMAGES, boxed, labels, "RSNA's train set")
     paths = copy.require_images([f"{name}.dcm" for name in boxed])
     patients = _patients(copy, boxed)
-    frames = Frames(f"in pixels of an image of {_SIDE_PX} x {_SIDE_PX}")
+    fitter = BoxFitter(f"in pixels of an image of {_SIDE_PX} x {_SIDE_PX}")
     studies = []
     for name, rows in boxed.items():
         known = _labels(classes[name], rows)
         positive = rows if known.get(_OPACITY) else ()
-        boxes = [box for row in positive for box in frames.fit_row(row, _BOX_COLUMNS, _SIDE_PX)]
+        boxes = [box for row in positive for box in fitter.fit_row(row, _BOX_COLUMNS, _SIDE_PX)]
         image = Image(name, paths[f"{name}.dcm"], View.FRONTAL)
         grounded = by_label({_OPACITY: boxes})
         studies.append(Study(name, (image,), patients.get(name), grounded=grounded, labels=known))
-    frames.report()
+    fitter.report()
     studies = _with_headers(studies)
-    # Both decide which closed questions are drawn.
-    lacks_headers = not all(study.images[0].projection for study in studies)
-    release = f"rsna-train{'.patients' * bool(patients)}{'.without-headers' * lacks_headers}"
+    # Patients and headers both decide which closed questions are drawn.
+    release = "rsna-train.patients" if patients else "rsna-train"
+    if not all(study.images[0].projection for study in studies):
+        release += ".without-headers"
     return Release(release, labels, studies, _IMAGES, {"images in the train set": len(studies)})
 
 
 def _by_image(path: Path, columns: Sequence[str]) -> dict[str, list[Row]]:
-    """Both tables have a row for each box."""
+    """Group the rows of either table, which has one for each box."""
     rows = read_table(path, (_ID, *columns)).rows
     return cells.grouped(rows, lambda row: cells.filled(row, _ID))
 
@@ -88,13 +85,13 @@ def _labels(classes: Sequence[Row], boxes: Sequence[Row]) -> dict[str, bool]:
         if cells.whole_number(row, "Target") != labels.get(_OPACITY, 0):
             raise SetupError(
                 f"{row.where}: 'Target' contradicts the class at {classes[0].where}. Get both "
-                f"tables again from {RSNA.origin}."
+                f"tables again from {ORIGIN}."
             )
     return dict(labels)
 
 
 def _patients(copy: Copy, names: Collection[str]) -> dict[str, str]:
-    """Only RSNA's map to NIH's file names tells which images are of one person."""
+    """Find each image's patient, which only RSNA's map to NIH's file names tells."""
     path = copy.find("pneumonia-challenge-dataset-mappings_2018.json")
     if path is None:
         logger.info(
@@ -110,7 +107,7 @@ def _patients(copy: Copy, names: Collection[str]) -> dict[str, str]:
 
 
 def _with_headers(studies: Sequence[Study]) -> list[Study]:
-    """The projection, sex and age stand only in the DICOM files."""
+    """Add the projection, sex and age, which stand only in the DICOM files."""
     described, lacking = [], []
     for study in tqdm(studies, "Reading DICOM headers", unit="image", delay=2):
         view, sex, age = _header(study.images[0].path)
@@ -146,7 +143,7 @@ DATASETS = [
         read,
         "RSNA Pneumonia",
         "Kaggle account",
-        "Shih et al., Radiology: AI 2019",
+        "Shih et al., Radiology: AI 2019; Wang et al., CVPR 2017",
         is_open=True,
     )
 ]

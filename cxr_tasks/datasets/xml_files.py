@@ -6,16 +6,10 @@ from xml.etree import ElementTree
 from cxr_tasks.core.errors import SetupError
 
 
-def read_xml(path: Path, tag: str, what: str, *, only_ascii: bool = False) -> ElementTree.Element:
-    """The root, which must be `tag`. With `only_ascii`, the file may be in any encoding."""
+def read_xml(path: Path, tag: str, what: str, encoding: str | None = None) -> ElementTree.Element:
+    """Return the root, which must be `tag`. An `encoding` replaces the one that is declared."""
     try:
-        content = path.read_bytes()
-        try:
-            root = ElementTree.fromstring(content)
-        except (ElementTree.ParseError, ValueError, LookupError):
-            if not only_ascii:
-                raise
-            root = ElementTree.fromstring(content.decode("ascii", errors="ignore"))
+        root = ElementTree.parse(path, ElementTree.XMLParser(encoding=encoding)).getroot()
     except (ElementTree.ParseError, OSError, ValueError, LookupError) as error:
         raise SetupError(f"Cannot read {path} ({error}). Unpack it again.") from None
     if root.tag != tag:

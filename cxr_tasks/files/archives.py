@@ -82,7 +82,7 @@ def _count(folder: Path, suffix: str) -> int:
 
 
 def _is_wanted(name: str, suffix: str) -> bool:
-    """Hidden files are not: macOS packs a `._x.png` of metadata beside each `x.png`."""
+    # macOS packs a hidden `._x.png` of metadata beside each `x.png`.
     return name.lower().endswith(suffix.lower()) and not name.startswith(".")
 
 

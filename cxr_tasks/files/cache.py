@@ -38,7 +38,7 @@ def cached_bytes(
     keys: Iterable[str],
     compute: Callable[[list[str]], Iterable[tuple[str, bytes]]],
 ) -> dict[str, bytes]:
-    """The value of each distinct key, from the cache or else from `compute`.
+    """Return the value of each distinct key, from the cache or else from `compute`.
 
     `scorer` names all that a value depends on besides its key. `compute` is called only if keys
     are missing, and yields each with its value, in any order. Values are saved as they arrive, so
@@ -64,7 +64,7 @@ def cached_bytes(
 def cached(
     scorer: str, keys: Iterable[str], compute: Callable[[list[str]], Iterable[tuple[str, object]]]
 ) -> dict[str, Any]:
-    """As `cached_bytes`, for what JSON can hold. Fresh values too come back as JSON gives them."""
+    """Do as `cached_bytes` for JSON values. Fresh ones too come back as JSON gives them."""
 
     def encoded(missing: list[str]) -> Iterator[tuple[str, bytes]]:
         return ((key, json.dumps(value).encode()) for key, value in compute(missing))

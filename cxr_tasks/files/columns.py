@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from cxr_tasks.core.errors import SetupError, some_of, suggestion
 
+Aliases = Mapping[str, Sequence[str]]  # other names, by column
+
 _WORD = re.compile(r"[^\s_\-\ufeff\u200b]+")
 # Where a table has no column by our name, the first of these that it has. Any will serve.
 _USUAL_NAMES = {
@@ -24,31 +26,34 @@ _USUAL_NAMES = {
 
 
 def plain(name: str) -> str:
-    """The form in which names are compared: `Study-ID ` and `study_id` are the same."""
+    """Return the form in which names are compared: `Study-ID ` and `study_id` are the same."""
     return "_".join(_WORD.findall(name.casefold()))
 
 
 def _squeezed(name: str) -> str:
-    """Without any break between words, so that `PatientID` and `Patient.ID` are the same."""
+    """Drop every break between words, so that `PatientID` and `Patient.ID` are the same."""
     return re.sub("[_./]", "", plain(name))
 
 
 def is_name(text: str) -> bool:
-    """Whether a text may be shown in a message, because it cannot pass for a report."""
+    """Say whether a text may be shown in a message, because it cannot pass for a report."""
     words = text.split()
     is_prose = len(words) > 4 or (len(words) > 1 and words[-1].endswith((".", "?", "!")))
     return len(text) <= (100 if text.isascii() else 16) and not is_prose
 
 
 def shown(text: str) -> str:
+    """Quote a text for a message, or give only its length if it could be from a report."""
     return repr(text) if is_name(text) else f"(a text of {len(text):,} characters)"
 
 
 @dataclass(frozen=True, slots=True)
 class Wanted:
+    """The columns that a reader asks for."""
+
     required: Sequence[str]
     optional: Sequence[str]
-    aliases: Mapping[str, Sequence[str]]
+    aliases: Aliases
     is_users: bool = False  # the user names the columns, and not a publisher
 
     @property
@@ -56,7 +61,7 @@ class Wanted:
         return (*self.required, *self.optional)
 
     def among(self, names: Iterable[str]) -> set[str]:
-        """The wanted columns that `names` offer."""
+        """Return the wanted columns that `names` offer."""
         offered = {plain(name) for name in names}
         return {
             column
@@ -65,7 +70,7 @@ class Wanted:
         }
 
     def locate(self, names: Sequence[str], where: str) -> dict[str, int]:
-        """The position of each wanted column that is present. Its own name beats an alias."""
+        """Return the position of each wanted column that is present. A name beats an alias."""
         offered = [plain(name) for name in names]
         own_names = {plain(column) for column in self.columns}
         positions = {}
@@ -93,7 +98,7 @@ class Wanted:
 
 
 def others(names: Sequence[str], positions: Mapping[str, int]) -> tuple[str, ...]:
-    """The named columns that nobody asked for."""
+    """Return the named columns that nobody asked for."""
     return tuple(names[at].strip() for at in _free(names, positions))
 
 

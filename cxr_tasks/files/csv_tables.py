@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -39,7 +39,7 @@ class _Header:
 def stream_csv_table(
     lines: Iterator[str], path: Path, wanted: Wanted
 ) -> tuple[Table, Iterator[Row]]:
-    """A table with no rows yet, and its rows. Each of `lines` ends in LF."""
+    """Find the header, and return a table with no rows yet beside an iterator of its rows."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))
     top = list(islice(lines, MAX_LINES_ABOVE_HEADER + _MAX_HEADER_LINES)) or ["\n"]
     header = _find_header(top, wanted)
@@ -60,12 +60,12 @@ def stream_csv_table(
 
 
 def _find_header(lines: list[str], wanted: Wanted) -> _Header:
-    """The first line that names all required columns, or else the one that comes closest."""
+    """Find the first line that names all required columns, or else the one that comes closest."""
     declared = _DECLARED_DELIMITER.fullmatch(lines[0])
     best, best_merit = _Header(0, ",", []), (-1, False, False)
-    for index in range(bool(declared), min(len(lines), MAX_LINES_ABOVE_HEADER + 1)):
+    for index in range(1 if declared else 0, min(len(lines), MAX_LINES_ABOVE_HEADER + 1)):
         readings = [
-            _Header(index, delimiter, _loose_cells(lines, index, delimiter))
+            _Header(index, delimiter, _cells_at(lines, index, delimiter))
             for delimiter in (declared[1] if declared else _DELIMITERS)
         ]
         header = max(readings, key=lambda it: (len(wanted.among(it.names)), len(it.names)))
@@ -78,8 +78,8 @@ def _find_header(lines: list[str], wanted: Wanted) -> _Header:
     return best
 
 
-def _loose_cells(lines: list[str], index: int, delimiter: str) -> list[str]:
-    """The record that starts on this line, which may be a title that follows no rules."""
+def _cells_at(lines: list[str], index: int, delimiter: str) -> list[str]:
+    """Parse the record that starts on this line, which may be a title that follows no rules."""
     start = (line[:MAX_HEADER_CHARS] for line in lines[index : index + _MAX_HEADER_LINES])
     return next(csv.reader(start, delimiter=delimiter, skipinitialspace=delimiter != " "))
 
@@ -87,7 +87,7 @@ def _loose_cells(lines: list[str], index: int, delimiter: str) -> list[str]:
 def _refuse_rows_above(header: _Header, lines: list[str], path: Path, wanted: Wanted) -> None:
     """Sorting a sheet can move its header down among the rows, and those are not titles."""
     for index in range(header.index):
-        cells = _loose_cells(lines, index, header.delimiter)
+        cells = _cells_at(lines, index, header.delimiter)
         filled = sum(bool(cell.strip()) for cell in cells)
         is_row = len(cells) == len(header.names) and filled >= max(2, len(wanted.required))
         if is_row and not lines[index].startswith("#"):
@@ -100,11 +100,10 @@ def _refuse_rows_above(header: _Header, lines: list[str], path: Path, wanted: Wa
 def _data_records(
     header: _Header, lines: Iterator[str], path: Path
 ) -> Iterator[tuple[int, list[str]]]:
-    """The records under the header, each with one cell for every column."""
+    """Yield the records under the header, each with one cell for every column."""
     width, names = header.width, [plain(name) for name in header.names[: header.width]]
     first_cells = {name.strip().casefold() for name in header.names}
-    lengths: set[int] = set()
-    overlong = None
+    first_lines: dict[int, int] = {}  # by the number of cells
     for line, cells in islice(_records(header, lines, path), 1, None):
         first_cell = cells[0].strip().casefold() if cells else ""
         if not first_cell and not any(cell.strip() for cell in cells):
@@ -119,64 +118,55 @@ def _data_records(
                     "Give all parts of the file the same order."
                 )
         if len(cells) < width or (len(cells) > width and "".join(cells[width:]).strip()):
-            raise _misfit(header, path, line, len(cells))
+            raise _wrong_width(header, path, line, len(cells))
         # Empty cells past the header are padding only if every row has them. In some rows
         # alone, they were pushed there by an unquoted delimiter.
-        if len(cells) > len(header.names) and (not overlong or len(cells) > overlong[1]):
-            overlong = (line, len(cells))
-        lengths.add(len(cells))
-        if overlong and len(lengths) > 1:
-            raise _misfit(header, path, *overlong)
+        if len(cells) not in first_lines:
+            first_lines[len(cells)] = line
+            if len(first_lines) > 1 and (most := max(first_lines)) > len(header.names):
+                raise _wrong_width(header, path, first_lines[most], most)
         yield line, cells
 
 
 def _records(header: _Header, lines: Iterator[str], path: Path) -> Iterator[tuple[int, list[str]]]:
-    """Every record from the header on, with the number of the line that it starts on."""
+    """Yield every record from the header on, with the number of the line that it starts on."""
     delimiter, first = header.delimiter, next(lines)
-    its_lines: list[str] = []
-
-    def noted(lines: Iterable[str]) -> Iterator[str]:
-        for line in lines:
-            its_lines.append(line)
-            yield line
-
     reader = csv.reader(
-        noted(chain([first], lines)),
+        chain([first], lines),
         delimiter=delimiter,
         skipinitialspace=f"{delimiter} " in first,
         strict=True,
     )
-    start = header.index
+    line = header.index + 1
     try:
         for cells in reader:
-            if len(its_lines) > 1 and _are_whole_rows(its_lines, header):
+            last_line = header.index + reader.line_num
+            if last_line > line and _are_whole_rows(cells, header):
                 raise csv.Error
-            yield start + 1, cells
-            start += len(its_lines)
-            its_lines.clear()
+            yield line, cells
+            line = last_line + 1
     except csv.Error as error:
         if "end of data" in str(error):
             problem = "a quote is never closed, or the file was cut off"
         else:
             problem = "a quote does not close at the end of its cell"
-        raise SetupError(
-            f"{path}, line {start + 1}: {problem}. {_QUOTING.format(delimiter)}"
-        ) from None
+        raise SetupError(f"{path}, line {line}: {problem}. {_QUOTING.format(delimiter)}") from None
 
 
-def _are_whole_rows(lines: list[str], header: _Header) -> bool:
-    """Whether one record's lines are really rows with like ids, joined by two stray quotes."""
+def _are_whole_rows(cells: list[str], header: _Header) -> bool:
+    """Say whether one record's lines are really rows with like ids, joined by two stray quotes."""
+    lines = header.delimiter.join(cells).split("\n")
     if any(line.count(header.delimiter) < header.width - 1 for line in lines):
         return False
-    id_forms = {_ID_NUMBER.sub("0", line[:-1].partition(header.delimiter)[0]) for line in lines}
+    id_forms = {_ID_NUMBER.sub("0", line.partition(header.delimiter)[0]) for line in lines}
     return len(id_forms) == 1 and "0" in id_forms.pop()
 
 
-def _misfit(header: _Header, path: Path, line: int, cells: int) -> SetupError:
+def _wrong_width(header: _Header, path: Path, line: int, cells: int) -> SetupError:
     cure = _QUOTING.format(header.delimiter)
     if cells < header.width:
         cure = f"Complete the row if it was cut off, and remove it if it is a note. {cure}"
     return SetupError(
-        f"{path}, line {line}: has {cells} cell{'s' * (cells != 1)}, but the header names "
-        f"{header.width} columns. {cure}"
+        f"{path}, line {line}: has {cells} {'cell' if cells == 1 else 'cells'}, but the header "
+        f"names {header.width} columns. {cure}"
     )

@@ -14,7 +14,7 @@ from cxr_tasks.core.errors import SetupError
 
 CHUNK_BYTES = 2**16
 
-_log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 
 def beside(path: Path, ending: str) -> Path:
@@ -30,7 +30,7 @@ def sole_writer(target: Path, failure: type[SetupError] = SetupError) -> Iterato
         try:
             lock.acquire(timeout=5)
         except filelock.Timeout:
-            _log.warning("Waiting for another job that is writing %s.", target)
+            logger.warning("Waiting for another job that is writing %s.", target)
             lock.acquire()
         try:
             yield
@@ -47,5 +47,5 @@ def sole_writer(target: Path, failure: type[SetupError] = SetupError) -> Iterato
 
 
 def progress_bar(title: str, total: int | None, done: int = 0) -> "tqdm[NoReturn]":
-    """A bar of bytes on standard error."""
+    """Open a bar of bytes on standard error."""
     return tqdm(desc=title, total=total, initial=done, unit="B", unit_scale=True, mininterval=1)

@@ -34,7 +34,7 @@ class _Part:
         return self.path.stat().st_size if self.path.exists() else 0
 
     def version(self) -> str:
-        """Empty when unknown. Such bytes are not continued: two versions could be joined."""
+        """Return the version, or nothing. Bytes of an unknown version are not continued."""
         if not (self.size() and self.note.exists()):
             return ""
         url, _, version = self.note.read_text("utf-8", errors="replace").partition("\n")

@@ -14,7 +14,7 @@ _THREADS = 8
 
 
 def hash_of(path: Path) -> str:
-    """Give the file's SHA-256, or `UNREADABLE`. It is read again only when it has changed."""
+    """Return the file's SHA-256, or `UNREADABLE`. It is read again only when it has changed."""
     try:
         status = path.stat()
         return _hashed(path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)

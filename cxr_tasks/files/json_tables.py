@@ -1,5 +1,6 @@
 """Tables in JSON: a list of objects, an object of objects by id, or JSON Lines."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +13,16 @@ _SHAPES = "Give a list of objects, an object of objects by id, or one object on 
 
 
 def parse_json_table(text: str, path: Path, wanted: Wanted) -> Table:
+    """Parse the text of the file `path` as a table."""
     unit = "line"
     records: list[tuple[int, Any]] = parse_documents(text, path)
     if len(records) == 1 and (items := _items(records[0][1], path, wanted)) is not None:
         unit, records = "item", list(enumerate(items, start=1))
+    return table_of(records, unit, path, wanted)
+
+
+def table_of(records: Sequence[tuple[int, Any]], unit: str, path: Path, wanted: Wanted) -> Table:
+    """Make a table of numbered JSON objects. `unit` is what the numbers count, such as "line"."""
     for number, record in records:
         if not isinstance(record, dict):
             raise SetupError(f"{path}, {unit} {number}: is not a JSON object. {_SHAPES}")
@@ -28,19 +35,18 @@ def parse_json_table(text: str, path: Path, wanted: Wanted) -> Table:
     source = Source(path, unit, frozenset(wanted.columns))
     rows = []
     for number, record in records:
-        cells = {column: record[key] for column, key in keys if key in record}
-        rows.append(Row(source, number, cells))
-        for column in wanted.required:
-            if column not in cells:
-                raise SetupError(
-                    f"{rows[-1].where}: has no key {names[positions[column]]!r}, which other rows "
-                    "have. Add it, or remove the row."
-                )
+        row = Row(source, number, {column: record[key] for column, key in keys if key in record})
+        if lacking := [column for column in wanted.required if not row.has(column)]:
+            raise SetupError(
+                f"{row.where}: has no key {names[positions[lacking[0]]]!r}, which other rows have. "
+                "Add it, or remove the row."
+            )
+        rows.append(row)
     return Table(path, frozenset(positions), others(names, positions), rows)
 
 
 def _items(document: object, path: Path, wanted: Wanted) -> list[Any] | None:
-    """The rows inside a file's only value, or None when that value is itself the one row."""
+    """Return the rows inside a file's only value, or None when that value is itself the one row."""
     if not isinstance(document, dict):
         return document if isinstance(document, list) else None
     values = document.values()

@@ -1,25 +1,26 @@
-"""JSON and JSON Lines, read strictly: no key twice, bounded nesting, and NaN as missing."""
+"""JSON and JSON Lines, read strictly: no key twice, and NaN as missing."""
 
 import json
 import re
-from collections.abc import Iterator
+from collections import Counter
 from pathlib import Path
 from typing import Self
+
+import jsonlines
 
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.files.columns import shown
 from cxr_tasks.files.text import line_at, read_text, within_memory
 
-MAX_DEPTH = 100
-
-_VALUE_START = re.compile(r"\S")
-_TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*:)?|[\[\]{}]')
-_LIKELY_CAUSES = {
+_NOT_SPACE = re.compile(r"\S")
+_BROKEN_LINE = "The line is cut off or broken. Put each value on one line, with \\n for a break."
+# By the text at which the decoder stopped.
+_CURES = {
     r"'|None|True|False|nan": "This is Python's notation. Write the file with json.dump.",
     r"//|/\*|#": "JSON has no comments. Remove them.",
-    r",?\s*[\]}]|,\s*\n": "Look for a comma too many, or a missing value.",
+    r",?\s*[\]}]|,\s*(\n|$)": "Look for a comma too many, or a missing value.",
     r"[“”]": "Use straight double quotes.",
-    r"\n": "The line is cut off, or a text holds a line break that must be written as \\n.",
+    r"\n": _BROKEN_LINE,
     r"<": "This looks like a web page. Download the file itself.",
 }
 
@@ -35,12 +36,12 @@ class SpelledFloat(float):
         return number
 
 
-class _RepeatedKeyError(Exception):
+class _RepeatedKeyError(ValueError):
     pass
 
 
 def read_json(path: Path) -> object:
-    """The one JSON value of a file. A bare NaN is read as null."""
+    """Return the one JSON value of a file. A bare NaN is read as null."""
     documents = parse_documents(read_text(path), path)
     if not documents:
         raise SetupError(f"{path} is empty. Copy or write it again.")
@@ -53,38 +54,40 @@ def read_json(path: Path) -> object:
 
 
 def parse_documents(text: str, path: Path) -> list[tuple[int, object]]:
-    """Each top-level value with the line it starts on: one for JSON, many for JSON Lines."""
+    """Return each top-level value with the line it starts on: one for JSON, many for JSON Lines."""
+    if not (first := _NOT_SPACE.search(text)):
+        return []
+    line = line_at(text, first.start())
     with within_memory(path):
-        documents = _documents(text, path)
-        if _is_too_deep([value for _, value in documents]):
-            raise SetupError(f"{path}, {next(_structure_faults(text, 0))}")
-    return documents
-
-
-def _documents(text: str, path: Path) -> list[tuple[int, object]]:
-    documents = []
-    line, start, end = 1, 0, 0
-    while found := _VALUE_START.search(text, end):
-        line += text.count("\n", start, found.start())
-        start = found.start()
         try:
-            value, end = _DECODER.raw_decode(text, start)
+            value, end = _DECODER.raw_decode(text, first.start())
         except json.JSONDecodeError as error:
-            raise SetupError(f"{path}, {_syntax_fault(error)}") from None
-        except (_RepeatedKeyError, RecursionError):
-            raise SetupError(f"{path}, {next(_structure_faults(text, start))}") from None
-        except ValueError:
-            raise SetupError(
-                f"{path}, from line {line}: a number has thousands of digits. Put it in quotes."
-            ) from None
-        documents.append((line, value))
+            raise _syntax_fault(error, path, error.lineno, text) from None
+        except (ValueError, RecursionError) as error:
+            raise _value_fault(error, f"{path}, from line {line}") from None
+        return _json_lines(text, path) if _NOT_SPACE.search(text, end) else [(line, value)]
+
+
+def _json_lines(text: str, path: Path) -> list[tuple[int, object]]:
+    lines = {number: line for number, line in enumerate(text.split("\n"), 1) if line.strip()}
+    reader = jsonlines.Reader(lines.values(), loads=lambda it: _DECODER.decode(str(it).rstrip()))
+    documents: list[tuple[int, object]] = []
+    for number in lines:
+        try:
+            documents.append((number, reader.read(allow_none=True)))
+        except (jsonlines.InvalidLineError, RecursionError) as error:
+            cause = error.__cause__ or error
+            if isinstance(cause, json.JSONDecodeError):
+                raise _syntax_fault(cause, path, number, text) from None
+            raise _value_fault(cause, f"{path}, line {number}") from None
     return documents
 
 
 def _object(pairs: list[tuple[str, object]]) -> dict[str, object]:
     members = dict(pairs)
     if len(members) < len(pairs):
-        raise _RepeatedKeyError
+        ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
+        raise _RepeatedKeyError(key)
     return members
 
 
@@ -100,52 +103,31 @@ _DECODER = json.JSONDecoder(
 )
 
 
-def _is_too_deep(values: list[object]) -> bool:
-    for _ in range(MAX_DEPTH):
-        values = [
-            child
-            for value in values
-            if isinstance(value, (list, dict))
-            for child in (value.values() if isinstance(value, dict) else value)
-            if isinstance(child, (list, dict))
-        ]
-    return bool(values)
+def _value_fault(error: BaseException, where: str) -> SetupError:
+    match error:
+        case _RepeatedKeyError(args=[key]):
+            problem = f"the key {shown(key)} appears twice in one object. Remove or rename one"
+        case RecursionError():
+            problem = "lists and objects are nested too deeply. Flatten them"
+        case _:
+            problem = "a number has thousands of digits. Put it in quotes"
+    return SetupError(f"{where}: {problem}.")
 
 
-def _structure_faults(text: str, start: int) -> Iterator[str]:
-    """Find, slowly, the repeated keys and deep nesting that the decoder meets but cannot place."""
-    open_keys: list[set[str]] = []
-    for token in _TOKEN.finditer(text, start):
-        if token[0] in ("[", "{"):
-            open_keys.append(set())
-            if len(open_keys) > MAX_DEPTH:
-                yield (
-                    f"line {line_at(text, token.start())}: lists and objects are nested more than "
-                    f"{MAX_DEPTH} deep, which is the limit. Flatten them."
-                )
-        elif token[0] in ("]", "}"):
-            open_keys.pop()
-        elif token[2]:
-            key = json.loads(token[1])
-            if key in open_keys[-1]:
-                yield (
-                    f"line {line_at(text, token.start())}: the key {shown(key)} appears twice in "
-                    "one object. Remove or rename one."
-                )
-            open_keys[-1].add(key)
-
-
-def _syntax_fault(error: json.JSONDecodeError) -> str:
-    text = error.doc
-    if error.msg.startswith("Unterminated") or not _VALUE_START.search(text, error.pos):
-        return (
-            f"line {line_at(text, len(text.rstrip()))}: the file ends in the middle of a value, "
-            "so it was cut off. Copy or write it again."
-        )
-    cures = (
-        cure for sign, cure in _LIKELY_CAUSES.items() if re.compile(sign).match(text, error.pos)
-    )
-    return (
-        f"line {error.lineno}, column {error.colno}: not valid JSON "
-        f"({error.msg.removesuffix(' at')}). {next(cures, 'Mend the file there.')}"
+def _syntax_fault(error: json.JSONDecodeError, path: Path, line: int, text: str) -> SetupError:
+    """Word the error of the whole `text`, or of one of its lines."""
+    if error.msg.startswith("Unterminated") or not _NOT_SPACE.search(error.doc, error.pos):
+        last_line = line_at(text, len(text.rstrip()))
+        if error.doc is text or line == last_line:
+            return SetupError(
+                f"{path}, line {last_line}: the file ends in the middle of a value, so it was cut "
+                "off. Copy or write it again."
+            )
+        cure = _BROKEN_LINE
+    else:
+        rest = error.doc[error.pos :]
+        cure = next((cure for sign, cure in _CURES.items() if re.match(sign, rest)), "Mend it.")
+    return SetupError(
+        f"{path}, line {line}, column {error.colno}: not valid JSON "
+        f"({error.msg.removesuffix(' at')}). {cure}"
     )

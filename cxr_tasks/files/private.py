@@ -11,14 +11,14 @@ from cxr_tasks.core.errors import SetupError
 
 
 def make_folder(folder: Path) -> None:
-    """A folder that exists keeps its mode: it is the user's."""
+    """Make a folder and its parents, for the owner alone. One that exists keeps its mode."""
     for each in reversed([folder, *folder.parents]):
         if not each.is_dir():
             each.mkdir(mode=0o700, exist_ok=True)
 
 
 def make_writable_folder(folder: Path) -> None:
-    """Raises OSError now if a write would later. A byte is written, to notice a full disk."""
+    """Make a folder, and raise OSError now if a write would later, as on a full disk."""
     make_folder(folder)
     with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
         probe.write(b"\n")
@@ -26,7 +26,7 @@ def make_writable_folder(folder: Path) -> None:
 
 @contextmanager
 def writing(path: Path, *, binary: bool = False) -> Iterator[IO[Any]]:
-    """The file appears whole or not at all."""
+    """Open a file for writing that appears whole or not at all, and for its owner alone."""
     # A lone surrogate in a reply becomes its JSON escape.
     text: dict[str, Any] = {"encoding": "utf-8", "errors": "backslashreplace", "newline": ""}
     mode, settings = ("wb", {}) if binary else ("w", text)
@@ -50,7 +50,7 @@ def writing(path: Path, *, binary: bool = False) -> Iterator[IO[Any]]:
 
 @contextmanager
 def owner_only() -> Iterator[None]:
-    """For what other code creates meanwhile."""
+    """Make private whatever other code creates meanwhile."""
     before = os.umask(0o077)
     try:
         yield

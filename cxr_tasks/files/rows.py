@@ -28,30 +28,37 @@ class Source:
 
 @dataclass(slots=True)
 class Row:
+    """One row of a `Table`. Its cells go by the names that were given to `read_table`.
+
+    To ask for any other name is a KeyError. Start a message about the row with `where`.
+    """
+
     _source: Source
     _number: int
     _cells: Mapping[str, object] = field(repr=False)
 
     @property
     def place(self) -> str:
+        """Where the row starts in its file, such as "line 7", or "item 7" in a JSON list."""
         return f"{self._source.unit} {self._number}"
 
     @property
     def where(self) -> str:
+        """The file and the place, such as "films.csv, line 7"."""
         return f"{self._source.path}, {self.place}"
 
     def has(self, column: str) -> bool:
-        """Whether the row carries this cell or key, even an empty or null one."""
+        """Say whether the row carries this cell or key, even an empty or null one."""
         if column not in self._source.asked_for:
             raise KeyError(f"{column!r} was not among the columns given to read_table")
         return column in self._cells
 
     def value(self, column: str) -> object:
-        """The cell's text or the JSON value; None when it is absent, null or NaN."""
+        """Return the cell's text or JSON value; None when it is absent, null or NaN."""
         return self._cells[column] if self.has(column) else None
 
     def text(self, column: str) -> str:
-        """The cell as it was written, untrimmed; empty when it is absent, null or NaN."""
+        """Return the cell as it was written, untrimmed; empty when it is absent, null or NaN."""
         match value := self.value(column):
             case str():
                 return with_lf(value if value.isascii() else _LONE_SURROGATE.sub("\ufffd", value))
@@ -65,7 +72,11 @@ class Row:
         return json.dumps(value)
 
     def read(self, column: str, reader: Callable[[str], Value]) -> Value:
-        """What `reader` makes of the trimmed cell. Its ValueError completes "it must be"."""
+        """Return what `reader` makes of the trimmed text of the cell.
+
+        A `ValueError("1 or 0")` from it becomes the SetupError "films.csv, line 7: 'edema' must
+        be 1 or 0."
+        """
         try:
             return reader(self.text(column).strip())
         except ValueError as error:
@@ -74,7 +85,9 @@ class Row:
 
 @dataclass(frozen=True, slots=True)
 class Table:
+    """What `read_table` found in a file."""
+
     path: Path
-    columns: frozenset[str]  # those of the wanted columns that are present
-    other_columns: tuple[str, ...]
-    rows: list[Row] = field(repr=False)
+    columns: frozenset[str]  # those of the required and optional columns that are present
+    other_columns: tuple[str, ...]  # those that were not read, as the file spells them
+    rows: list[Row] = field(repr=False)  # at least one, in the order of the file

@@ -20,18 +20,19 @@ _ROUNDED = re.compile(
 
 
 def prose(cell: str) -> str:
-    """The trimmed cell, or nothing for a mark of a missing value. A report may say `None`."""
+    """Trim a cell, and empty it if it marks a missing value. A report may say `None`."""
     cell = cell.strip()
     return "" if len(cell) < 5 and cell.lower() in _MISSING else cell
 
 
 def code(cell: str) -> str:
-    """The same for a name, a path or a number, where `None` is Python's mark."""
+    """Do as `prose` for a name, a path or a number, where `None` too marks a missing value."""
     cell = prose(cell)
     return "" if cell.lower() == "none" else cell
 
 
 def intact(cell: str) -> str:
+    """Return the cell, unless a spreadsheet wrote an error over it."""
     if SPREADSHEET_ERROR.fullmatch(cell):
         raise ValueError(
             f"a text, but is {cell}, which a spreadsheet writes over a broken formula or a text "
@@ -41,7 +42,7 @@ def intact(cell: str) -> str:
 
 
 def number(cell: str) -> float:
-    """With a decimal point or a decimal comma."""
+    """Read a number with a decimal point or a decimal comma."""
     if _COMMA_OR_THOUSANDS.fullmatch(cell):
         raise ValueError("a number with no comma that could part thousands")
     try:
@@ -54,7 +55,7 @@ def number(cell: str) -> float:
 
 
 def whole_number(cell: str) -> int:
-    """`3.000` is refused: it is three in one country and three thousand in the next."""
+    """Read an integer. `3.000` is refused: it is three in one country and 3000 in the next."""
     with suppress(ValueError):
         if not _POINT_OR_THOUSANDS.fullmatch(cell) and (value := number(cell)).is_integer():
             return int(value)
@@ -62,7 +63,7 @@ def whole_number(cell: str) -> int:
 
 
 def whole_id(cell: str) -> str:
-    """Rounding gives different patients one id, and so can join them without a trace."""
+    """Return an id, unless it was rounded, which can join two patients without a trace."""
     if _ROUNDED.fullmatch(cell):
         raise ValueError(
             f"an id with all its digits, but {cell[:45]} was read as a number and has lost "

@@ -3,23 +3,26 @@
 import codecs
 import gzip
 import io
+import json
 import logging
-import re
 import zipfile
 import zlib
-from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import IO, cast
 
+import chardetng_py
+
 from cxr_tasks.core.errors import SetupError
+
+logger = logging.getLogger(__name__)
 
 MAX_BYTES = 2**30
 GZIP_SIGNATURE = b"\x1f\x8b"
 
-_log = logging.getLogger(__name__)
-_HELD_UNMEASURED = 2**26  # bytes; a packed file that holds more is measured before it is read
-_LONGEST_PLAIN_LINE = 2**24
+_BLOCK_SIZE = 2**18
+_LEGACY_ENCODINGS = ("windows-1252", "gb18030")  # the second includes GBK
 _SAVE_AS_CSV = "Save the table as CSV (UTF-8) or JSON Lines."
 _NOT_TEXT = {
     b"PK\x03\x04": f"is an Excel workbook (.xlsx) or a zip archive. {_SAVE_AS_CSV}",
@@ -31,15 +34,34 @@ _NOT_TEXT = {
     b"{\\rtf": "is a Rich Text document. Save it as plain text.",
     b"version https://git-lfs": "is only a Git LFS pointer. Run `git lfs pull` to get the file.",
 }
-_WIDE_ENCODINGS = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
-_UTF8_LETTER = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xf4][\x80-\xbf]{2}")
-# Whole words of high bytes are GBK, Shift JIS or Cyrillic; Ž inside a word is Mac Roman's é.
-_NOT_WESTERN = re.compile(rb"[\x80-\x9f\xa1-\xff]{4}|[\x81\x8d\x8f\x90\x9d]|[a-z][\x88\x8a\x8e]")
+
+
+def read_text(path: Path) -> str:
+    """Return the text of a file, packed or not, with LF line ends and no byte-order marks."""
+    with within_memory(path):
+        return "".join(read_blocks(path))
+
+
+def read_blocks(path: Path) -> Iterator[str]:
+    """Yield the text of `read_text` in blocks of whole lines, without holding all of it."""
+    with _unpacked(path) as file, io.TextIOWrapper(file, _encoding_of(file, path)) as text:
+        text.seek(0)
+        lines_before = 0
+        while block := text.read(_BLOCK_SIZE) + text.readline():
+            if "\0" in block:
+                line = lines_before + line_at(block, block.index("\0"))
+                raise SetupError(
+                    f"{path}, line {line}: holds a NUL byte, so the file is damaged or is not "
+                    "text. Copy it again, or save it as UTF-8."
+                )
+            lines_before += block.count("\n")
+            # Joined files have a mark before each part, and DOS's `copy` ends them with Ctrl-Z.
+            yield block.lstrip("\ufeff").replace("\n\ufeff", "\n").removesuffix("\x1a")
 
 
 @contextmanager
 def within_memory(path: Path) -> Iterator[None]:
-    """A file under the size limit may still not fit under a job's memory cap."""
+    """Turn a MemoryError into a message: a file under our limit may exceed a job's memory cap."""
     try:
         yield
     except MemoryError:
@@ -49,46 +71,11 @@ def within_memory(path: Path) -> Iterator[None]:
         ) from None
 
 
-def read_text(path: Path) -> str:
-    """The text of a file, packed or not, with LF line ends and no byte-order marks."""
-    with within_memory(path):
-        with _unpacked(path) as file:
-            data = _read_bounded(file, path)
-        return _text(data, path)
-
-
-def plain_lines(path: Path) -> Generator[str, None, None]:
-    """The lines of `read_text`, one at a time. A ValueError says that only it can read them."""
-    size = 0
-    with _unpacked(path) as file, io.TextIOWrapper(file, "utf-8-sig") as text:
-        while line := text.readline(_LONGEST_PLAIN_LINE):
-            size += len(line)
-            if size > MAX_BYTES or len(line) == _LONGEST_PLAIN_LINE:
-                raise ValueError("too long")
-            if "\0" in line or "\x1a" in line:
-                raise ValueError("not plain text")
-            yield line.removeprefix("\ufeff").removesuffix("\n") + "\n"
-
-
 def open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
-    """Only for deflate does `zipfile` bound how much one read unpacks."""
+    """Open a stored or deflated member. For other methods `zipfile` does not bound a read."""
     if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise NotImplementedError  # as `zipfile` does for a method that it lacks
     return archive.open(member)
-
-
-def _text(data: bytearray, path: Path) -> str:
-    for signature, problem in _NOT_TEXT.items():
-        if data.startswith(signature):
-            raise SetupError(f"{path} {problem}")
-    text = with_lf(_decode(data, path))
-    if (position := text.find("\0")) >= 0:
-        raise SetupError(
-            f"{path}, line {line_at(text, position)}: holds a NUL byte, so the file is damaged or "
-            "is not text. Copy it again, or save it as UTF-8."
-        )
-    # Joined files have a mark at the start of each part, and DOS's `copy` ends them with Ctrl-Z.
-    return text.lstrip("\ufeff").replace("\n\ufeff", "\n").removesuffix("\x1a")
 
 
 def with_lf(text: str) -> str:
@@ -99,17 +86,60 @@ def line_at(text: str, position: int) -> int:
     return text.count("\n", 0, position) + 1
 
 
+def _encoding_of(file: IO[bytes], path: Path) -> str:
+    """Name the codec. Valid Unicode is never left to a guess, which could garble it."""
+    start = file.read(32)
+    for signature, problem in _NOT_TEXT.items():
+        if start.startswith(signature):
+            raise SetupError(f"{path} {problem}")
+    unicode, line = json.detect_encoding(start), 1
+    try:
+        for text in codecs.iterdecode(_chunks(file, path), unicode):
+            line += text.count("\n")
+        return unicode
+    except UnicodeDecodeError as error:
+        line += error.object.count(b"\n", 0, error.start)
+    problem = f"{path}, line {line}: is not {unicode.upper().removesuffix('-SIG')}"
+    data = b"".join(_chunks(file, path))
+    guess = chardetng_py.detect(data, tld=b"uk")  # a Western domain makes it lean to Windows-1252
+    if unicode == "utf-8" and guess in _LEGACY_ENCODINGS:
+        with suppress(UnicodeDecodeError):
+            data.decode(guess)
+            logger.warning("%s, so the file is read as %s.", problem, guess)
+            return guess
+    raise SetupError(
+        f"{problem} text. The file is damaged, cut off or in another encoding. Save it as UTF-8."
+    )
+
+
+def _chunks(file: IO[bytes], path: Path) -> Iterator[bytes]:
+    """Yield the bytes of a file from its start, up to the limit of size."""
+    if file.seekable():
+        file.seek(0)
+    size = 0
+    while chunk := file.read(_BLOCK_SIZE):
+        size += len(chunk)
+        if size > MAX_BYTES:
+            raise SetupError(
+                f"{path} holds more than {MAX_BYTES / 2**20:,.0f} MiB, the limit for a text file. "
+                "Leave out the columns or rows that are not needed."
+            )
+        yield chunk
+
+
 @contextmanager
 def _unpacked(path: Path) -> Iterator[IO[bytes]]:
+    """Open a plain, gzipped or zipped file so that it can be read twice, even from a pipe."""
     packing = "zip" if path.suffix.lower() == ".zip" else "gzip"
     try:
-        with path.open("rb") as file:
-            if file.peek(2).startswith(GZIP_SIGNATURE):
+        with path.open("rb") as opened:
+            is_gzip = opened.peek(2).startswith(GZIP_SIGNATURE)
+            file = opened if opened.seekable() else io.BytesIO(b"".join(_chunks(opened, path)))
+            if is_gzip:
                 yield cast(IO[bytes], gzip.GzipFile(fileobj=file))
             elif packing == "zip":
                 yield _only_member(zipfile.ZipFile(file), path)
             else:
-                _check_size(path.stat().st_size, path)
                 yield file
     except (EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, UnicodeDecodeError):
         raise SetupError(f"{path} is a damaged or cut-off {packing} file. Copy it again.") from None
@@ -128,55 +158,4 @@ def _only_member(archive: zipfile.ZipFile, path: Path) -> IO[bytes]:
     ]
     if len(members) != 1:
         raise SetupError(f"{path} holds {len(members)} files, not one. Unpack it first.")
-    _check_size(members[0].file_size, path)  # `zipfile` gives no more than is declared here
     return open_member(archive, members[0])
-
-
-def _read_bounded(file: IO[bytes], path: Path) -> bytearray:
-    data = bytearray()
-    while chunk := file.read(2**20):
-        data += chunk
-        _check_size(len(data), path)
-        if len(data) == _HELD_UNMEASURED and isinstance(file, gzip.GzipFile) and path.is_file():
-            _check_size(file.seek(MAX_BYTES + 1), path)  # unpacks, and keeps nothing
-            file.seek(len(data))
-    return data
-
-
-def _check_size(size: int, path: Path) -> None:
-    if size > MAX_BYTES:
-        raise SetupError(
-            f"{path} holds more than {MAX_BYTES / 2**20:,.0f} MiB, the limit for a text file. "
-            "Leave out the columns or rows that are not needed."
-        )
-
-
-def _decode(data: bytearray, path: Path) -> str:
-    encoding = _wide_encoding(data) or "utf-8"
-    try:
-        return data.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = with_lf(data[: error.start].decode(encoding)).count("\n") + 1
-    if encoding != "utf-8" or not _is_western(data):
-        raise SetupError(
-            f"{path}, line {line}: is not {encoding.upper()} text. The file is damaged, cut off "
-            "or in another encoding. Save it as UTF-8."
-        )
-    _log.warning("%s, line %d: is not UTF-8, so the file is read as Windows-1252.", path, line)
-    return data.decode("cp1252")
-
-
-def _wide_encoding(data: bytearray) -> str | None:
-    """UTF-16 or UTF-32, known by a byte-order mark or by the zeros in a first ASCII character."""
-    for encoding in _WIDE_ENCODINGS:
-        first = data[: len("a".encode(encoding))].decode(encoding, errors="replace")
-        if first == "\ufeff" or "\t" <= first <= "~":
-            return encoding
-    return None
-
-
-def _is_western(data: bytearray) -> bool:
-    """Nearly any bytes decode as Windows-1252, so look for signs that they are something else."""
-    return not (
-        data.startswith(codecs.BOM_UTF8) or _UTF8_LETTER.search(data) or _NOT_WESTERN.search(data)
-    )

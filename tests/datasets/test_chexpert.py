@@ -58,7 +58,7 @@ def test_one_set_alone_is_another_release(folder, caplog):
     release = read("chexpert")
     assert (release.name, release.published_size) == ("chexpert-validation", 200)
     assert "has only CheXpert's validation set" in caplog.text
-    with pytest.raises(SetupError, match=r"has no test_labels\.csv .* comes with CheXlocalize"):
+    with pytest.raises(SetupError, match=r"no test_labels\.csv .* comes with CheXlocalize"):
         read("chexpert-test")
 
 
@@ -97,7 +97,7 @@ def test_a_decubitus_film_has_no_projection(folder):
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        ({"Edema": 2}, "line 2: 'Edema' must be 1, 0, -1 or empty"),
+        ({"Edema": 2}, "line 2: 'Edema' must be 1, 0, -1 for uncertain, or empty"),
         ({"Path": "1.jpg"}, "line 2: 'Path' must end like"),
         ({"Path": "train/patient00001/study1/view1_frontal.jpg"}, "line 2: is of the train set"),
         ({"Path": "patient64542/study1/view1_lateral.jpg"}, "line 3: repeats the image of line 2"),
@@ -112,7 +112,7 @@ def test_a_bad_row_is_named(folder, cells, message):
 def test_the_images_of_plus_do_not_stand_in(folder):
     shutil.rmtree(chexpert.write_validation(folder).parent / "valid")
     chexpert.write_plus(folder)
-    with pytest.raises(SetupError, match="has no validation image"):
+    with pytest.raises(SetupError, match="is no validation image"):
         read("chexpert")
 
 
@@ -165,6 +165,6 @@ def test_a_cut_off_table_of_plus_is_refused(folder):
 def test_plus_without_its_images_has_its_text_and_then_chexperts_files(folder, caplog):
     shutil.rmtree(chexpert.write_plus(folder).parent / "PNG")
     assert len(read("chexpert-plus").studies) == 40
-    assert "has no valid image" in caplog.text
+    assert "is no valid image" in caplog.text
     chexpert.write_validation(folder, SMALL)
     assert read("chexpert-plus").name == "chexpert-plus-valid.jpg-small"

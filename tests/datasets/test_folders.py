@@ -5,11 +5,8 @@ import pytest
 
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.datasets import folders
-from cxr_tasks.files.large_tables import read_rows
 from cxr_tasks.files.tables import read_table
 from support.trees.parts import read
-
-SET = folders.Download("my-set", "My Set", "its home")
 
 
 @pytest.fixture
@@ -20,7 +17,7 @@ def lay_out(tmp_path, monkeypatch):
         for name in names:
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(name)
-        return SET.survey()
+        return folders.find_copy("my-set", "its home")
 
     return surveyed
 
@@ -30,7 +27,7 @@ def lay_out(tmp_path, monkeypatch):
 )
 def test_no_copy_says_where_to_get_one_and_where_to_put_it(name, tmp_path, monkeypatch):
     with pytest.raises(
-        SetupError, match=r"CXR_DATA is not set\. Get it from .*https://.*CXR_DATA_"
+        SetupError, match=r"CXR_DATA is not set\..* Get it from .*https://.*CXR_DATA_"
     ):
         read(name)
     monkeypatch.setenv("CXR_DATA", str(tmp_path))
@@ -48,8 +45,8 @@ def test_the_topmost_file_wins_in_any_case_and_packing(lay_out, tmp_path, caplog
 
 
 def test_an_archive_that_was_not_unpacked_is_named(lay_out):
-    with pytest.raises(SetupError, match=r"has no t\.csv of My Set.*If it is in all\.zip, unpack"):
-        lay_out("all.zip", "1/2/3/4/5/t.csv").require("t.csv")
+    with pytest.raises(SetupError, match=r"no t\.csv in .*its home.*If it is in all\.zip, unpack"):
+        lay_out("all.zip", "1/2/3/4/5/6/7/t.csv").require("t.csv")
 
 
 def test_folders_of_single_studies_are_not_walked(lay_out, tmp_path, monkeypatch):
@@ -100,19 +97,10 @@ def test_a_zip_is_read_if_it_holds_one_whole_table(tmp_path):
         read_table(path, ["id"])
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        'id,text\r\n1,"a\r\nb"\r\n2,c\r\n3,d\r\n',
-        "A title\nid,text\n1,a\n2,c\n3,d\n",
-        "id,text\n1,a\n,\n2,c\nID,Text\n3,d\n",
-        'id, text\n1, "a"\n2, c\n3, d\n',
-        "id,text\n1,a\n2,c\n\ufeff3,d\n",
-    ],
-)
-def test_a_large_table_gives_the_rows_of_the_general_reader(tmp_path, text):
-    path = tmp_path / "t.csv"
-    path.write_bytes(text.encode())
-    table, count = read_rows(path, ["id", "text"], [], keep=lambda row: row.text("id") != "2")
-    first, _, third = read_table(path, ["id", "text"]).rows
-    assert (table.rows, count) == ([first, third], 3)
+@pytest.mark.parametrize("parent", ["downloads", "physionet.org/files"])
+def test_a_folder_may_lie_deeper_in_the_data_folder(tmp_path, monkeypatch, parent):
+    monkeypatch.setenv("CXR_DATA", str(tmp_path))
+    (tmp_path / parent / "my-set").mkdir(parents=True)
+    assert folders.find_copy("my-set", "its home").root == tmp_path / parent / "my-set"
+    (tmp_path / "my-set").mkdir()
+    assert folders.find_copy("my-set", "its home").root == tmp_path / "my-set"

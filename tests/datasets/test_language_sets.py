@@ -246,11 +246,10 @@ def test_the_first_format_of_ones_own_table_still_opens():
     assert (question.reference, question.facts.options) == ("B", ("胃镜", "胸部X线片"))
 
 
-def test_a_table_in_chinese_excels_encoding_is_not_misread(tmp_path):
+def test_a_table_in_chinese_excels_encoding_is_read(tmp_path):
     table = tmp_path / "own.csv"
     table.write_text("id,question,reference\n1,肺炎伴胸水,肺炎\n", "gbk")
-    with pytest.raises(SetupError, match="Save it as UTF-8"):
-        pose("cxr_chip_cdn_custom", manifest=table)
+    assert "肺炎伴胸水" in prompts("cxr_chip_cdn_custom", manifest=table)[0]
 
 
 @pytest.mark.parametrize(

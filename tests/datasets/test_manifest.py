@@ -35,6 +35,13 @@ def test_json_lines_and_a_spreadsheets_csv_read_alike(tmp_path):
     assert pose(tmp_path / "b.csv").questions == [question]
 
 
+def test_a_manifest_from_a_chinese_spreadsheet_is_read(tmp_path):
+    findings = "Nodule 3×4 mm，right lung。No effusion。"
+    text = f"id,image,findings,indication\r\na,img/1.png,{findings},T 38℃\r\n"
+    (tmp_path / "m.csv").write_bytes(text.encode("gbk"))
+    assert pose(tmp_path / "m.csv").questions[0].reference == findings
+
+
 def test_ineligible_studies_are_counted(tmp_path, caplog):
     (tmp_path / "m.csv").write_text(
         "id,image,view,findings,indicaton\n1,a,PA,Clear.,\n2,b,,,\n3,,,Clear.,\n4,d,Lateral,Clear.,\n"

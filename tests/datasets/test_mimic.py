@@ -10,7 +10,7 @@ from cxr_tasks.core.dataset import DATASETS, Request
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.options import Options
 from cxr_tasks.core.records import View
-from cxr_tasks.datasets.mimic import arrow_tables, report_zip, studies
+from cxr_tasks.datasets.mimic import studies
 from cxr_tasks.tasks import questions
 from cxr_tasks.tasks.registry import Task
 from support import mimic_tree as tree
@@ -242,21 +242,6 @@ def test_every_arrangement_reads_the_same(data, rearrange):
     assert contents(read()) == expected
 
 
-@pytest.mark.parametrize("zip64", [False, True])
-def test_published_files_take_the_quick_paths_which_agree_with_the_others(data, monkeypatch, zip64):
-    if zip64:
-        monkeypatch.setattr(zipfile, "ZIP_FILECOUNT_LIMIT", 10)
-        tree.write_reports(data / tree.REPORTS)
-    with monkeypatch.context() as patch:
-        patch.setattr(arrow_tables, "_BLOCK_BYTES", 1000)
-        patch.delattr(arrow_tables, "_mended")
-        patch.delattr(report_zip, "_indexed")
-        quick = read()
-    monkeypatch.setattr(arrow_tables, "_as_published", lambda *_: None)
-    monkeypatch.setattr(report_zip, "_picked", lambda *_: {})
-    assert read() == quick
-
-
 def test_no_patient_folder_is_listed_and_no_other_report_opened(data, monkeypatch):
     with_reports_unpacked(data)
     for visit in VISITS[66:]:
@@ -265,7 +250,7 @@ def test_no_patient_folder_is_listed_and_no_other_report_opened(data, monkeypatc
     monkeypatch.setattr(os, "scandir", lambda folder: listed.append(folder) or scandir(folder))
     assert len(read().studies) == 66
     assert listed
-    assert not [folder for folder in listed if "/files/" in str(folder)]
+    assert not [folder for folder in listed if "files" in folder.relative_to(data).parts[:-1]]
 
 
 def test_missing_and_empty_reports_are_named(data):
@@ -296,15 +281,16 @@ def test_a_zip_whose_expansion_cannot_be_bounded_is_refused(data):
 @pytest.mark.parametrize(
     ("table", "cells", "message"),
     [
-        (tree.METADATA, {"subject_id": "1E+07"}, r"line 2: subject_id must be an id with all"),
-        (tree.CHEXPERT, {"study_id": "5,04E+07"}, r"line 2: study_id must be an id with all"),
-        (tree.METADATA, {"StudyDate": "5/6/2180"}, r"line 2: StudyDate must be a date"),
-        (tree.METADATA, {"study_id": VISITS[5].study}, r"metadata.csv.gz lacks 2 of the images"),
+        (tree.METADATA, {"subject_id": "1E+07"}, r"line 2: 'subject_id' must be an id with all"),
+        (tree.CHEXPERT, {"study_id": "5,04E+07"}, r"line 2: 'study_id' must be an id with all"),
+        (tree.METADATA, {"StudyDate": "5/6/2180"}, r"line 2: 'StudyDate' must be a date"),
+        (tree.METADATA, {"study_id": VISITS[1].study}, r"metadata.csv.gz lacks 2 of the images"),
+        (tree.METADATA, {"study_id": VISITS[5].study}, r"is listed for two patients"),
         (tree.METADATA, {"dicom_id": "abcde"}, r"more than one row has the dicom_id abcde"),
-        (tree.METADATA, {"dicom_id": "../../x"}, r"dicom_id must be"),
-        (tree.SPLIT, {"split": "holdout"}, r"line 2: split must be train, validate or test"),
+        (tree.METADATA, {"dicom_id": "../../x"}, r"'dicom_id' must be"),
+        (tree.SPLIT, {"split": "holdout"}, r"line 2: the split must be train, validation or test"),
         (tree.SPLIT, {"study_id": VISITS[80].study}, r"lacks 2 of the images"),
-        (tree.CHEXPERT, {"Edema": "2"}, r"line 2: Edema must be 1, 0, -1 or empty"),
+        (tree.CHEXPERT, {"Edema": "2"}, r"line 2: 'Edema' must be 1, 0, -1 for uncertain"),
     ],
 )
 def test_faulty_cells_are_named(data, table, cells, message):

@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import given, strategies as st
 
-from cxr_tasks.datasets.mimic.sections import Sections, divide
+from cxr_tasks.datasets.mimic.sections import Sections, split_report
 from support.mimic_tree import WET_READ, as_report
 
 FOUND = "A small left effusion has grown. The heart is enlarged, and both lungs are underinflated."
@@ -9,7 +9,7 @@ CONCLUDED = "Larger effusion."
 
 
 def sections(text):
-    return divide(as_report(text))
+    return split_report(as_report(text))
 
 
 def context(text):
@@ -61,7 +61,7 @@ def test_wet_reads_and_addenda_are_not_the_report():
     addendum = f"{' ' * 30}FINAL ADDENDUM\n INDICATION: Wrong.\n IMPRESSION: Wrong.\n"
     report = as_report(f"FINDINGS: {FOUND}")
     for text in (WET_READ + addendum + report, f"{report} {'_' * 78}\n{addendum}"):
-        assert divide(text) == Sections(findings=FOUND)
+        assert split_report(text) == Sections(findings=FOUND)
 
 
 @pytest.mark.parametrize("text", ["", FOUND, "INDICATION: NaN\n\nFINDINGS: nan\n\nIMPRESSION:"])
@@ -73,7 +73,7 @@ def test_line_ends_and_indentation_change_nothing():
     report = as_report(f"INDICATION: Cough.\n\nCOMPARISON: ___.\n\n{FOUND}\n\nIMPRESSION: Bad.")
     expected = Sections(impression="Bad.", indication="Cough.", comparison="___.")
     for text in (report.replace("\n", "\r\n"), report.replace("\n ", "\n"), report.strip()):
-        assert divide(text) == expected
+        assert split_report(text) == expected
 
 
 @pytest.mark.parametrize("heading", ["INDICATION", "HISTORY", "TECHNIQUE", "COMPARISON"])
@@ -131,10 +131,10 @@ def test_nothing_after_a_results_heading_reaches_the_context(before, heading, ga
 @pytest.mark.parametrize("loop", ["\n", " ", "A", "A ", "_", "\n HISTORY: a", "No. ", "Words:"])
 def test_a_long_loop_does_not_hide_the_findings(loop):
     report = f"INDICATION: Cough.\n\n{loop * 20_000}\n\nFINDINGS: {FOUND}"
-    assert divide(report).findings == FOUND
+    assert split_report(report).findings == FOUND
 
 
 @given(st.lists(st.sampled_from([*RESULT_HEADINGS, "\n", "\r", " ", ":", "HISTORY:", "a.", "é"])))
 def test_any_text_gives_lines_of_its_own_words(pieces):
     text = "".join(pieces)
-    assert all(section in " ".join(text.split()) for section in divide(text))
+    assert all(section in " ".join(text.split()) for section in split_report(text))

@@ -3,14 +3,16 @@ import csv
 import gzip
 import io
 import json
+import os
+import tracemalloc
 import zipfile
 
 import pytest
 from hypothesis import HealthCheck, given, settings, strategies as st
 
 from cxr_tasks.core.errors import SetupError
-from cxr_tasks.files import large_tables, spellings, tables, text as text_files
-from cxr_tasks.files.tables import index_by, read_json, read_table, read_text
+from cxr_tasks.files import spellings, tables, text as text_files
+from cxr_tasks.files.tables import index_by, read_json, read_table, read_text, stream_rows
 
 COLUMNS = ("id", "prediction", "reference")
 ROWS = [
@@ -90,19 +92,36 @@ SAME_TABLE = {
 }
 
 
+@pytest.mark.parametrize("block_size", [7, 2**18])
 @pytest.mark.parametrize("name", SAME_TABLE)
-def test_a_table_reads_the_same_however_it_was_saved(saved, name):
+def test_a_table_reads_the_same_however_it_was_saved(saved, monkeypatch, name, block_size):
+    monkeypatch.setattr(text_files, "_BLOCK_SIZE", block_size)
     table = read_table(saved(SAME_TABLE[name], name), COLUMNS)
     assert texts(table) == ROWS
     assert table.other_columns == ()
-    assert large_tables.read_rows(table.path, COLUMNS, (), lambda _: True) == (table, len(ROWS))
+    assert list(stream_rows(table.path, COLUMNS)) == table.rows
 
 
-def test_a_plain_large_table_is_never_held_whole(saved, monkeypatch):
-    monkeypatch.delattr(large_tables, "read_table")
-    path = saved(gzip.compress(f"Title\n{CSV}".encode("utf-8-sig")))
-    table, count = large_tables.read_rows(path, COLUMNS, (), lambda row: row.text("id") == "x")
-    assert (texts(table), table.rows[0].place, count) == ([ROWS[2]], "line 7", 4)
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_streamed_table_is_never_held_whole(saved, encoding):
+    rows = [(number, "No effusion. " * 800, "b") for number in range(2000)]
+    path = saved(gzip.compress(f"Title\n{delimited(rows)}".encode(encoding), 1))
+    tracemalloc.start()
+    try:
+        places = [row.place for row in stream_rows(path, COLUMNS)]
+        _, peak_bytes = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert places[-1] == "line 2002"
+    assert peak_bytes < 8e6  # of 20 million characters
+
+
+def test_a_table_may_come_through_a_pipe():
+    reading, writing = os.pipe()
+    with os.fdopen(reading, "rb"):
+        with os.fdopen(writing, "wb") as pipe:
+            pipe.write(gzip.compress(CSV.encode()))
+        assert texts(read_table(f"/dev/fd/{reading}", COLUMNS)) == ROWS
 
 
 ROW = json.dumps({"id": "a", "prediction": SECRET, "reference": "r"})
@@ -114,9 +133,8 @@ REFUSED = [
     ("t.csv", "version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
     ("t.csv", "<!DOCTYPE html><html>", "web page"),
     ("t.csv", HEADER + "1,a,b\n2,a,b\0\0", "line 3: holds a NUL"),
-    ("t.csv", (HEADER + "1,心影增大,b").encode("gbk"), "line 2: is not UTF-8"),
-    ("t.csv", (HEADER + "1,café,b").encode("mac-roman"), "line 2: is not UTF-8"),
-    ("t.csv", (HEADER + "1,é,b\n2,a,é").encode()[:-1], "line 3: is not UTF-8"),
+    ("t.csv", (HEADER + "1,心陰影の拡大はない,b").encode("shift-jis"), "line 2: is not UTF-8"),
+    ("t.csv", (HEADER + "1,é,b\n2,a,é").encode("utf-8-sig")[:-1], "line 3: is not UTF-8"),
     ("t.csv", CSV.encode("utf-16")[:-1], "is not UTF-16"),
     ("t.csv.gz", gzip.compress(CSV.encode())[:-9], "cut-off gzip"),
     ("t.csv", "id,predicton,reference\n1,a,b", "'id', 'predicton', .*Did you mean predicton"),
@@ -142,13 +160,16 @@ REFUSED = [
     ("t.json", str([json.loads(ROW)]), "Python's notation"),
     ("t.jsonl", f'{ROW}\n\n{{"id": 2, "reference": "r"}}', "line 3: has no key 'prediction'"),
     ("t.jsonl", f'{ROW}\n{ROW[:-1]}, "id": 3}}', "line 2: the key 'id' appears twice"),
-    ("t.json", '{"a": {"b": 1},\n"b": {},\n"\\u0061": {}}', "line 3: the key 'a' appears twice"),
+    ("t.json", '{"a": {"b": 1},\n"b": {},\n"\\u0061": {}}', "line 1: the key 'a' appears twice"),
     ("t.json", json.dumps([json.loads(ROW), SECRET]), "item 2: is not a JSON object"),
     ("t.json", f'{{"train": [{ROW}], "test": [{ROW}]}}', "several tables: 'train', 'test'"),
     ("t.json", json.dumps({column: {"0": "a"} for column in COLUMNS}), "column by column"),
     ("t.json", json.dumps({column: ["a"] for column in COLUMNS}), "column by column"),
     ("t.csv", f"{HEADER[:-1]},{'x' * 2**16}\n1,a,b,c", "line 1: .*the limit for a header"),
-    ("t.json", "[" * 100_000, "nested more than 100 deep"),
+    ("t.json", "[" * 100_000, "nested too deeply"),
+    ("t.jsonl", f"{ROW}\n{'[' * 100_000}", "line 2: .*nested too deeply"),
+    ("t.jsonl", f"{ROW}\n{ROW[:-1]}\n{ROW}", "line 2, .*cut off or broken"),
+    ("t.jsonl", json.dumps(json.loads(ROW), indent=1) * 2, "line 1, .*each value on one line"),
     ("t.json", f'[{{"id": {"1" * 5000}}}]', "thousands of digits"),
 ]
 
@@ -159,8 +180,6 @@ def test_a_refusal_names_the_file_and_the_cause_but_no_report(saved, name, conte
         read_table(saved(content, name), COLUMNS, ["patient"])
     assert name in str(refusal.value)
     assert "Doe" not in str(refusal.value)
-    with pytest.raises(SetupError, match=message):
-        large_tables.read_rows(saved(content, name), COLUMNS, ["patient"], lambda _: False)
 
 
 def test_a_path_that_is_no_file_is_named(tmp_path):
@@ -286,11 +305,9 @@ def zipped(data, method=zipfile.ZIP_DEFLATED):
     return packed.getvalue()
 
 
-@pytest.mark.parametrize("held", [2**20, 2**26])
 @pytest.mark.parametrize(("pack", "name"), [(bytes, "t"), (gzip.compress, "t"), (zipped, "t.zip")])
-def test_the_size_limit_counts_unzipped_bytes(saved, monkeypatch, pack, name, held):
+def test_the_size_limit_counts_unzipped_bytes(saved, monkeypatch, pack, name):
     monkeypatch.setattr(text_files, "MAX_BYTES", 2**21)
-    monkeypatch.setattr(text_files, "_HELD_UNMEASURED", held)
     text = "a" * 2**20 + "b" * 2**20
     assert read_text(saved(pack(text.encode()), name)) == text
     with pytest.raises(SetupError, match="more than 2 MiB"):
@@ -316,7 +333,6 @@ def test_read_json(saved):
     assert read_json(saved('{"é": [NaN, 1.50]}'.encode("utf-16"))) == {"é": [None, 1.5]}
     assert read_json(saved("[" * 100 + "]" * 100))
     for content, message in [
-        ("[" * 101 + "]" * 101, "nested more than 100"),
         ("{}\n{}", "line 2: a second JSON value"),
         ("", "is empty"),
     ]:
@@ -324,9 +340,26 @@ def test_read_json(saved):
             read_json(saved(content))
 
 
-def test_a_guessed_encoding_is_announced(saved, caplog):
-    assert read_text(saved("a\r\n“30°”".encode("cp1252"))) == "a\n“30°”"
-    assert "line 2: is not UTF-8, so the file is read as Windows-1252" in caplog.text
+@pytest.mark.parametrize(
+    ("encoding", "cell"),
+    [
+        *(("windows-1252", it) for it in ("“30°”", "café", "The patient’s heart", "3×4 mm", "é")),
+        ("gb18030", "Nodule 3×4 mm，right lung。No effusion。"),
+        ("gb18030", "两肺纹理清晰，心影增大。"),
+    ],
+)
+@pytest.mark.parametrize("plain_rows", [0, 30_000])
+def test_a_guessed_encoding_is_read_and_announced(saved, caplog, encoding, cell, plain_rows):
+    text = "id,findings\n" + "a,No effusion.\n" * plain_rows + f"b,{cell}\n"
+    assert read_text(saved(text.replace("\n", "\r\n").encode(encoding))) == text
+    line = plain_rows + 2
+    assert f"line {line}: is not UTF-8, so the file is read as {encoding}" in caplog.text
+
+
+@reuses_its_file
+@given(st.text(st.characters(codec="utf-8", exclude_characters="\0\r\x1a\ufeff")))
+def test_valid_utf8_is_never_read_as_anything_else(saved, text):
+    assert read_text(saved(f"id\n{text}")) == f"id\n{text}"
 
 
 cells = st.text(st.sampled_from('ab1 ,;|\t"\n#\\é心\u2028\x0c'), max_size=12)

@@ -75,7 +75,6 @@ def test_no_field_may_be_missing_or_of_another_type(tmp_path):
         ((2, "images"), [], ": The boxes of demo-04/pneumothorax need its image's size"),
         ((2, "cut_off"), "false", ", line 3: a field is wrong: cut_off must be true or false"),
         ((2, "reference"), "[[1, 2]]", ": The reference of demo-04/pneumothorax must be"),
-        ((2,), json.loads("[" * 200 + "]" * 200), ", line 3: lists and objects are nested"),
     ],
 )
 def test_each_fault_is_named(place, value, message, cli, tmp_path):

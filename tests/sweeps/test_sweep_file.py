@@ -146,7 +146,7 @@ def test_aliases_cannot_multiply_or_deepen_without_end(read):
         (START + 'device: "\\U99999999"', "escape .* out of range"),
         ("#" * 300_000, "over 256 KiB"),
         (gzip.compress(START.encode(), mtime=0), "compressed"),
-        (f"{START}# 胸部平片\n".encode("gbk"), "line 6: is not UTF-8"),
+        (f"{START}# 胸部の単純写真です\n".encode("shift-jis"), "line 6: is not UTF-8"),
         (START.replace("cxr_demo", "cxr_demo_summary") + "controls: blank", "line 6: no task"),
     ],
     ids=lambda text: str(text[:20]),

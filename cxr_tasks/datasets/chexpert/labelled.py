@@ -11,14 +11,14 @@ from cxr_tasks.core.records import Study
 from cxr_tasks.core.vocabulary import NAMES
 from cxr_tasks.datasets import cells
 from cxr_tasks.datasets.chexpert.layout import (
-    CHEXPERT,
+    ORIGIN,
     Entry,
     entries_by_study,
     image_folder,
     is_small,
 )
-from cxr_tasks.datasets.folders import Copy
-from cxr_tasks.files.tables import Row, read_table
+from cxr_tasks.datasets.folders import Copy, find_copy
+from cxr_tasks.files.tables import read_table
 
 logger = logging.getLogger(__name__)
 
@@ -34,6 +34,10 @@ class Split:
     size: int
     download: str
 
+    @property
+    def how_to_get(self) -> str:
+        return f"The {self.name} set ({self.tables[0]}) comes with {self.download}."
+
 
 VALIDATION = Split("validation", ("valid.csv", "val_labels.csv"), 200, "CheXpert or CheXlocalize")
 TEST = Split("test", ("test_labels.csv",), 500, "CheXlocalize")
@@ -48,32 +52,21 @@ class _Part:
 
     @property
     def name(self) -> str:
-        return self.split.name + "-small" * self.is_small
+        return f"{self.split.name}-small" if self.is_small else self.split.name
 
 
-def read_both(request: Request) -> Release:
-    copy = CHEXPERT.survey()
-    here = [split for split in (VALIDATION, TEST) if copy.find_all(*split.tables)]
-    if len(here) == 1:
-        absent = TEST if here == [VALIDATION] else VALIDATION
-        logger.warning(
-            "%s has only CheXpert's %s set, so its scores cannot be set beside those on both. "
-            "The %s set (%s) comes with %s.",
-            *(copy.root, here[0].name, absent.name, absent.tables[0], absent.download),
-        )
-    return _release(copy, here or [VALIDATION])
-
-
-def read_validation(request: Request) -> Release:
-    return _release(CHEXPERT.survey(), [VALIDATION])
-
-
-def read_test(request: Request) -> Release:
-    return _release(CHEXPERT.survey(), [TEST])
-
-
-def _release(copy: Copy, splits: Sequence[Split]) -> Release:
+def read(wanted: Sequence[Split], request: Request) -> Release:
+    """Read those of the `wanted` sets that the user has."""
+    copy = find_copy("chexpert", ORIGIN)
+    splits = [split for split in wanted if copy.find_all(*split.tables)] or wanted[:1]
     parts = [_part(copy, split) for split in splits]
+    for absent in (split for split in wanted if split not in splits):
+        logger.warning(
+            "%s has only CheXpert's %s set, so its scores cannot be set beside those on both. %s",
+            copy.root,
+            splits[0].name,
+            absent.how_to_get,
+        )
     for part in parts:
         if part.is_small:
             logger.warning(
@@ -85,23 +78,20 @@ def _release(copy: Copy, splits: Sequence[Split]) -> Release:
     if len({study.id for study in studies}) < len(studies):
         raise SetupError(
             f"{parts[0].table} and {parts[1].table} share studies, which CheXpert's validation "
-            f"and test sets do not. Get them again from {CHEXPERT.origin}."
+            f"and test sets do not. Get them again from {ORIGIN}."
         )
     name = f"chexpert-{'+'.join(part.name for part in parts)}"
-    where = f"studies in the {' and '.join(split.name for split in splits)} set"
-    counts = {
-        "images": sum(len(study.images) for study in studies),
-        where + "s" * (len(splits) > 1): len(studies),
-    }
+    sets = "validation and test sets" if len(splits) > 1 else f"{splits[0].name} set"
+    images = sum(len(study.images) for study in studies)
+    counts = {"images": images, f"studies in the {sets}": len(studies)}
     return Release(name, parts[0].table, studies, sum(split.size for split in splits), counts)
 
 
 def _part(copy: Copy, split: Split) -> _Part:
-    """Several downloads have the validation set. One with full-size images is preferred."""
+    """Read one set. Of the several downloads that have it, one of full size is preferred."""
     tables = copy.find_all(*split.tables)
     if not tables:
-        cure = f"It comes with {split.download}, from {CHEXPERT.origin}."
-        raise copy.lacks(" or ".join(split.tables), cure)
+        raise copy.lacks(" or ".join(split.tables), split.how_to_get)
     small = None
     for table in tables:
         if part := _with_images(copy, split, table):
@@ -143,20 +133,13 @@ def entries_of(table: Path, split: Split) -> dict[str, list[Entry]]:
         if first.split == "train":
             raise SetupError(
                 f"{first.row.where}: is of the train set, whose labels a program made. Get the "
-                f"publisher's {table.name} from {CHEXPERT.origin}."
+                f"publisher's {table.name} from {ORIGIN}."
             )
     cells.refuse_more_than(split.size, by_study, table, f"CheXpert's {split.name} set")
     return by_study
 
 
 def labels_of(entries: Sequence[Entry]) -> dict[str, bool]:
-    """Those on which the rows of a study agree."""
-    verdicts = {name: {_verdict(entry.row, name) for entry in entries} for name in LABELS}
-    return {name: True in found for name, found in verdicts.items() if found in ({True}, {False})}
-
-
-def _verdict(row: Row, column: str) -> bool | None:
-    value = cells.number(row, column)
-    if value not in (1, 0, -1, None):
-        raise SetupError(f"{row.where}: {column!r} must be 1, 0, -1 or empty.")
-    return None if value in (-1, None) else value == 1
+    """Return the labels on which the rows of a study agree."""
+    marks = {name: {it.row.read(name, cells.label_mark) for it in entries} for name in LABELS}
+    return {name: 1 in found for name, found in marks.items() if found in ({1}, {0})}

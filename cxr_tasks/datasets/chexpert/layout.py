@@ -8,10 +8,10 @@ from pathlib import Path
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.records import Image, View
 from cxr_tasks.datasets import cells
-from cxr_tasks.datasets.folders import Copy, Download
+from cxr_tasks.datasets.folders import Copy
 from cxr_tasks.files.tables import Row
 
-CHEXPERT = Download("chexpert", "CheXpert", "https://aimi.stanford.edu/shared-datasets")
+ORIGIN = "https://aimi.stanford.edu/shared-datasets"
 
 _PATH = re.compile(
     r"(?:^|/)(?:(\w+)/)?(patient\d+)/(study\d+)/(view(\d+)_(frontal|lateral))\.\w+$", re.IGNORECASE
@@ -41,7 +41,7 @@ class Entry:
 
 
 def entries_by_study(rows: Iterable[Row], column: str) -> dict[str, list[Entry]]:
-    """In the order of their names. Whatever stands before the patient in a path is no help."""
+    """Group rows by the study in their path. What stands before the patient is passed over."""
     studies: dict[str, dict[str, Entry]] = {}
     for row in rows:
         if not (match := _PATH.search(row.text(column).strip().replace("\\", "/"))):
@@ -60,11 +60,11 @@ def entries_by_study(rows: Iterable[Row], column: str) -> dict[str, list[Entry]]
 
 
 def image_folder(copy: Copy, table: Path, entries: Sequence[Entry], suffix: str) -> Path | None:
-    """The folder of patients that has these images: one beside the table, or else any."""
+    """Find the folder of patients that has these images: one beside the table, or else any."""
     folders = copy.holding([entry.inner_path(suffix) for entry in entries])
     return min(folders, key=lambda it: (table.parent not in it.parents, is_small(it)), default=None)
 
 
 def is_small(folder: Path) -> bool:
-    """Whether a folder of patients, or one named in a table, is of the release of 320 pixels."""
+    """Say whether a folder of patients, or one named in a table, is of the 320-pixel release."""
     return any(_SMALL.search(name) for name in folder.parts[-2:])

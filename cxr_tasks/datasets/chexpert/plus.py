@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from cxr_tasks.core.dataset import Release, Request
@@ -11,19 +12,16 @@ from cxr_tasks.core.records import Study
 from cxr_tasks.datasets import cells
 from cxr_tasks.datasets.chexpert import labelled
 from cxr_tasks.datasets.chexpert.layout import (
-    CHEXPERT,
+    ORIGIN,
     Entry,
     entries_by_study,
     image_folder,
     is_small,
 )
-from cxr_tasks.datasets.folders import Copy
-from cxr_tasks.files.large_tables import read_rows
-from cxr_tasks.files.tables import Row
+from cxr_tasks.datasets.folders import Copy, find_copy
+from cxr_tasks.files.tables import Row, stream_rows
 
 logger = logging.getLogger(__name__)
-
-PLUS = replace(CHEXPERT, title="CheXpert Plus")
 
 _ORDER = "patient_report_date_order"
 _SECTIONS = {
@@ -33,46 +31,42 @@ _SECTIONS = {
     "technique": ("section_technique", "section_procedure_comments"),
     "comparison": ("section_comparison",),
 }
-_REQUIRED = (
-    *("path_to_image", "split", _ORDER),
-    *(column for columns in _SECTIONS.values() for column in columns),
-)
+_REQUIRED = ("path_to_image", "split", _ORDER, *chain.from_iterable(_SECTIONS.values()))
 _SUFFIXES = (".png", ".dcm", ".jpg")  # the last are CheXpert's own files, which the table names
 
 
 def read(request: Request) -> Release:
-    copy = PLUS.survey()
+    copy = find_copy("chexpert", ORIGIN)
     path = copy.require("df_chexpert_plus_240401.csv", "df_chexpert_plus*.csv")
-    table, images = read_rows(path, _REQUIRED, ("ap_pa", "age", "sex"), _is_valid)
-    if not table.rows:
-        raise SetupError(f"{path} has no row whose split is valid. Get it from {PLUS.origin}.")
-    by_study = entries_by_study(table.rows, "path_to_image")
+    rows, images = [], 0
+    for row in stream_rows(path, _REQUIRED, ("ap_pa", "age", "sex")):
+        images += 1
+        if cells.split(row) == "validation":
+            rows.append(row)
+    if not rows:
+        raise SetupError(f"{path} has no row whose split is valid. Get it from {ORIGIN}.")
+    by_study = entries_by_study(rows, "path_to_image")
     size = labelled.VALIDATION.size
     cells.refuse_more_than(size, by_study, path, "the valid split of CheXpert Plus")
     folder, suffix = _images(copy, path, [entry for its in by_study.values() for entry in its])
     labels = _labels(copy)
     alone = [_study(name, its, folder, suffix, labels) for name, its in by_study.items()]
-    order = {name: min(_order(entry.row) for entry in its) for name, its in by_study.items()}
+    order = {
+        name: min(cells.whole_number(entry.row, _ORDER) for entry in its)
+        for name, its in by_study.items()
+    }
     studies = [replace(study, prior=_prior(study, alone, order)) for study in alone]
     counts = {
         "images in the table": images,
-        "in the valid split": len(table.rows),
+        "in the valid split": len(rows),
         "studies": len(studies),
     }
-    name = f"chexpert-plus-valid{suffix}{'-small' * is_small(folder)}"
+    name = f"chexpert-plus-valid{suffix}{'-small' if is_small(folder) else ''}"
     return Release(name, path, studies, size, counts)
 
 
-def _is_valid(row: Row) -> bool:
-    return cells.split(row) == "validation"
-
-
-def _order(row: Row) -> int:
-    return cells.whole_number(row, _ORDER)
-
-
 def _images(copy: Copy, table: Path, entries: Sequence[Entry]) -> tuple[Path, str]:
-    """Their folder and format. A task on the text alone runs without them."""
+    """Find the images' folder and format. A task on the text alone runs without them."""
     for suffix in _SUFFIXES:
         if folder := image_folder(copy, table, entries, suffix):
             return folder, suffix
@@ -81,7 +75,7 @@ def _images(copy: Copy, table: Path, entries: Sequence[Entry]) -> tuple[Path, st
 
 
 def _labels(copy: Copy) -> dict[str, dict[str, bool]]:
-    """Radiologists labelled these very studies, which beats the labels mined from the reports."""
+    """Read the radiologists' labels of these studies, which beat those mined from reports."""
     tables = copy.find_all(*labelled.VALIDATION.tables)
     by_study = labelled.entries_of(tables[0], labelled.VALIDATION) if tables else {}
     return {name: labelled.labels_of(entries) for name, entries in by_study.items()}

@@ -10,7 +10,7 @@ from typing import Self
 from cxr_tasks.core.records import Box
 from cxr_tasks.datasets.demo.cases import Kind, Lesion, Side, Size
 from cxr_tasks.datasets.demo.curves import Curve, Point, between, moved, on_side, oval, smooth, x_at
-from cxr_tasks.datasets.demo.dice import Dice
+from cxr_tasks.datasets.demo.seeded_random import SeededRandom
 
 UNIT_MM = 400
 RIB_WIDTH = 0.022
@@ -32,12 +32,12 @@ class Frame:
 
     @classmethod
     def of(cls, study_id: str, patient: str) -> Self:
-        dice = Dice(f"{study_id} frame")
-        width, height = dice.pick([(512, 512), (512, 512), (512, 448), (464, 512)])
-        unit = min(width, height) * dice.between(0.99, 1.03)
-        breadth = Dice(f"{patient} breadth").between(0.95, 1.06)
-        x = width / 2 + dice.between(-7, 7)
-        y = (height - unit) / 2 + dice.between(-10, 2)
+        rng = SeededRandom(f"{study_id} frame")
+        width, height = rng.pick([(512, 512), (512, 512), (512, 448), (464, 512)])
+        unit = min(width, height) * rng.between(0.99, 1.03)
+        breadth = SeededRandom(f"{patient} breadth").between(0.95, 1.06)
+        x = width / 2 + rng.between(-7, 7)
+        y = (height - unit) / 2 + rng.between(-10, 2)
         return cls(width, height, (x, y), (unit * breadth, unit))
 
     def pixel(self, point: Point) -> Point:
@@ -57,7 +57,7 @@ class Frame:
 
 
 def wedge(centre: Point, direction: int, size: Size) -> Curve:
-    """A consolidated segment, which widens from the hilum towards the pleura."""
+    """Outline a consolidated segment, which widens from the hilum towards the pleura."""
     shape = [(-1.5, 0.5), (-0.5, -0.5), (0.5, -1.3), (1.05, -0.5), (1.2, 1), (0, 0.75)]
     scale = 0.08 + 0.02 * size
     corners = on_side(direction, [(x * scale, y * scale) for x, y in shape])
@@ -75,19 +75,19 @@ class Chest:
 
     @classmethod
     def of(cls, patient: str) -> Self:
-        dice = Dice(f"{patient} chest")
+        rng = SeededRandom(f"{patient} chest")
         return cls(
-            dome_y=dice.between(0.7, 0.75),
-            heart_width=dice.between(0.3, 0.335),
-            rib_spacing=dice.between(0.06, 0.065),
-            fat=dice.between(0, 0.035),
+            dome_y=rng.between(0.7, 0.75),
+            heart_width=rng.between(0.3, 0.335),
+            rib_spacing=rng.between(0.06, 0.065),
+            fat=rng.between(0, 0.035),
         )
 
     def dome(self, side: Side) -> float:
         return self.dome_y + (0.025 if side is Side.LEFT else 0)
 
     def diaphragm(self, side: Side) -> Curve:
-        """From the midline out to the costophrenic angle."""
+        """Trace the diaphragm from the midline out to the costophrenic angle."""
         arch = smooth((0, 0.04), (0.09, 0.005), (0.2, -0.01), (0.32, 0.025), (0.38, 0.125))
         return on_side(side, moved(arch, down=self.dome(side)))
 
@@ -102,7 +102,7 @@ class Chest:
         return smooth(*[(x * width, floor - y * height) for x, y in shape], closed=True)
 
     def rib(self, number: int, side: Side) -> tuple[Curve, Curve]:
-        """The posterior part from the spine out to the wall, and the anterior part from there."""
+        """Trace a rib: its posterior part from the spine to the wall, then its anterior part."""
         root = 0.105 + (number - 1) * self.rib_spacing * (0.7 + 0.03 * number)
         turn = root + 0.045 + 0.0095 * number
         reach = x_at(WALL, turn) + 0.008
@@ -122,7 +122,7 @@ class Chest:
         return on_side(side, back), on_side(side, front)
 
     def broken_rib(self, lesion: Lesion) -> tuple[Curve, Curve, Curve]:
-        """The posterior rib as its inner part, a piece that has dropped, and its outer part."""
+        """Cut a posterior rib into its inner part, a piece that has dropped, and the rest."""
         back, _ = self.rib(lesion.rib, lesion.side)
         start, stop = _BROKEN_PART
         piece = [
@@ -132,7 +132,7 @@ class Chest:
         return back[:start], piece, back[stop - 1 :]
 
     def pleural_line(self, lesion: Lesion) -> Curve:
-        """The edge of a collapsed lung, from the mediastinum out to where it meets the wall."""
+        """Trace the edge of a collapsed lung, from the mediastinum out to the wall."""
         gap, end = ((0.06, 0.42), (0.09, 0.58), (0.135, 0.74))[lesion.size]
         line = smooth(
             (0.05, 0.15 + gap),
@@ -144,7 +144,7 @@ class Chest:
         return on_side(lesion.side, line)
 
     def lead(self, lesion: Lesion) -> Curve:
-        """The course of a device's tube or wire."""
+        """Trace a device's tube or wire."""
         if lesion.kind is Kind.ENDOTRACHEAL_TUBE:
             return smooth((0.012, -0.1), (0.004, 0.1), (-0.003, 0.25))
         if lesion.kind is Kind.CENTRAL_LINE:
@@ -156,7 +156,7 @@ class Chest:
         )  # fmt: skip
 
     def outlines(self, lesion: Lesion) -> list[Curve]:
-        """One outline for each box of the lesion. All that it changes lies within their bounds."""
+        """Return one outline for each box of the lesion. All that it changes lies in them."""
         side, size = lesion.side, lesion.size
         centre = (side * (0.19, 0.235, 0.235)[lesion.zone], (0.3, 0.46, 0.6)[lesion.zone])
         match lesion.kind:

@@ -38,7 +38,7 @@ def moved(curve: Sequence[Point], right: float = 0, down: float = 0) -> Curve:
 
 
 def mirrored(half: Sequence[Point]) -> Curve:
-    """The closed outline of which `half` is one side."""
+    """Return the closed outline of which `half` is one side."""
     return [*half, *on_side(-1, half)[::-1]]
 
 

@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
 from cxr_tasks.datasets.demo.anatomy import Frame
 from cxr_tasks.datasets.demo.curves import Curve, Point
-from cxr_tasks.datasets.demo.dice import Dice
+from cxr_tasks.datasets.demo.seeded_random import SeededRandom
 
 Layer = NDArray[np.float64]  # one value for each pixel, mostly from 0 to 1
 Stroke = tuple[Curve, float]  # a line and its width
@@ -19,7 +19,7 @@ _OVERSAMPLING = 2
 
 
 class Film:
-    """Lengths are in the units of `anatomy`. `soft` is the radius of a blur."""
+    """Draws on one image. Lengths are in the units of `anatomy`; `soft` is a blur's radius."""
 
     def __init__(self, frame: Frame, seed: str) -> None:
         self._frame = frame
@@ -50,23 +50,23 @@ class Film:
         return self._blurred(Image.fromarray((layer * 255).astype(np.uint8)), soft)
 
     def bone(self, mask: Layer) -> Layer:
-        """A bone is densest at its rim, where the rays run along the cortex."""
+        """Make a mask densest at its rim, where the rays run along a bone's cortex."""
         return mask * (1.75 - 1.1 * self.blur(mask, 0.005))
 
     def cloud(self, outline: Curve, soft: float) -> Layer:
-        """A patch that fades to nothing at its outline."""
+        """Draw a patch that fades to nothing at its outline."""
         return np.clip(2 * self.fill(outline, soft=soft) - 1, 0, 1)
 
     def mottle(self, grain_px: float) -> Layer:
-        """Smooth noise from about -1 to 1."""
+        """Return smooth noise from about -1 to 1."""
         width, height = (math.ceil(length / grain_px) for length in self._size)
         noise = hashlib.shake_128(f"{self._seed} {grain_px}".encode()).digest(width * height)
         coarse = Image.frombytes("L", (width, height), noise)
         return np.asarray(coarse.resize(self._size, Image.Resampling.BICUBIC), np.float64) / 128 - 1
 
     def expose(self, density: Layer, marker: str) -> Image.Image:
-        """Dense tissue comes out white, with the gentle shoulder of a film's response."""
-        gain = Dice(f"{self._seed} exposure").between(0.96, 1.08)
+        """Make the picture: dense tissue white, with the shoulder of a film's response."""
+        gain = SeededRandom(f"{self._seed} exposure").between(0.96, 1.08)
         brightness = np.tanh(gain * np.maximum(density, 0)) + 0.02 + 0.012 * self.mottle(1.3)
         picture = Image.fromarray((255 * np.clip(brightness, 0, 1)).astype(np.uint8))
         pen, font = ImageDraw.Draw(picture), ImageFont.load_default(16)
@@ -89,21 +89,21 @@ class Film:
 
 
 def ramp(values: Layer, start: float, end: float) -> Layer:
-    """Rises smoothly from 0 where `values` is `start` to 1 where it is `end`."""
+    """Rise smoothly from 0 where `values` is `start` to 1 where it is `end`."""
     share = np.clip((values - start) / (end - start), 0, 1)
     return share * share * (3 - 2 * share)
 
 
-def vessel_tree(dice: Dice, root: Point, angle: float, width: float) -> Iterator[Stroke]:
-    """A vessel that wanders, tapers and forks. `angle` is in radians, clockwise from the right."""
+def vessel_tree(rng: SeededRandom, root: Point, angle: float, width: float) -> Iterator[Stroke]:
+    """Grow a vessel that wanders, tapers and forks. `angle` is in radians, clockwise."""
     course = [root]
     for _ in range(3):
-        angle += dice.between(-0.16, 0.16)
-        step = dice.between(0.007, 0.015) + 1.1 * width
+        angle += rng.between(-0.16, 0.16)
+        step = rng.between(0.007, 0.015) + 1.1 * width
         x, y = course[-1]
         course.append((x + step * math.cos(angle), y + step * math.sin(angle)))
     yield course, width
     if width > 0.0027:
-        fork = dice.pick((-1, 1)) * dice.between(0.3, 0.7)
-        yield from vessel_tree(dice, course[-1], angle - 0.25 * fork, 0.76 * width)
-        yield from vessel_tree(dice, course[-1], angle + fork, 0.52 * width)
+        fork = rng.pick((-1, 1)) * rng.between(0.3, 0.7)
+        yield from vessel_tree(rng, course[-1], angle - 0.25 * fork, 0.76 * width)
+        yield from vessel_tree(rng, course[-1], angle + fork, 0.52 * width)

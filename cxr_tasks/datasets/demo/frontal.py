@@ -6,8 +6,8 @@ from PIL import Image
 from cxr_tasks.datasets.demo.anatomy import APEX, RIB_WIDTH, WALL, Chest, Frame
 from cxr_tasks.datasets.demo.cases import Case, Kind, Lesion, Side
 from cxr_tasks.datasets.demo.curves import Curve, mirrored, moved, on_side, oval, smooth
-from cxr_tasks.datasets.demo.dice import Dice
 from cxr_tasks.datasets.demo.film import Film, Layer, Stroke, ramp, vessel_tree
+from cxr_tasks.datasets.demo.seeded_random import SeededRandom
 
 _MEDIASTINUM = smooth(
     (-0.075, 0.08), (-0.05, 0.2), (-0.062, 0.33), (-0.072, 0.45), (-0.06, 0.6), (-0.04, 1),
@@ -99,7 +99,7 @@ def _lung_air(film: Film, chest: Chest, case: Case) -> Layer:
 
 def _markings(film: Film, patient: str) -> Layer:
     """The hila, and the vessels that fan out from them and fade towards the edge."""
-    dice = Dice(f"{patient} vessels")
+    rng = SeededRandom(f"{patient} vessels")
     hila = [oval((-0.095, 0.47), 0.028, 0.055), oval((0.105, 0.44), 0.028, 0.045)]
     markings = 0.24 * film.fill(*hila, soft=0.016) + 0.03 * film.mottle(4) + 0.03 * film.mottle(9)
     for _ in range(3):  # layers in depth, whose shadows add up where they cross
@@ -108,9 +108,9 @@ def _markings(film: Film, patient: str) -> Layer:
             for side in Side
             for angle, calibre in _VESSELS
             for course, width in vessel_tree(
-                dice,
+                rng,
                 (0.075, 0.45 - 0.012 * side + 0.025 * angle),
-                angle + dice.between(-0.2, 0.2),
+                angle + rng.between(-0.2, 0.2),
                 calibre,
             )
         ]
@@ -200,6 +200,6 @@ def pacemaker(film: Film, can: Curve, lead: Curve) -> Layer:
 
 
 def patchy(film: Film, outline: Curve) -> Layer:
-    """Consolidation: a dense core with a fluffy edge."""
+    """Draw consolidation: a dense core with a fluffy edge."""
     cloud = film.cloud(outline, 0.02)
     return 0.62 * cloud * (1 + 0.25 * film.mottle(15) + 0.22 * film.mottle(6))

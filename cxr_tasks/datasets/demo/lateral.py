@@ -7,9 +7,9 @@ from PIL import Image
 from cxr_tasks.datasets.demo.anatomy import UNIT_MM, Chest, Frame, wedge
 from cxr_tasks.datasets.demo.cases import Case, Kind, Lesion, Side
 from cxr_tasks.datasets.demo.curves import Curve, moved, oval, smooth, x_at
-from cxr_tasks.datasets.demo.dice import Dice
 from cxr_tasks.datasets.demo.film import Film, Layer, ramp, vessel_tree
 from cxr_tasks.datasets.demo.frontal import pacemaker, patchy
+from cxr_tasks.datasets.demo.seeded_random import SeededRandom
 
 _FRONT = smooth((0.03, 0.11), (-0.06, 0.12), (-0.19, 0.27), (-0.275, 0.52), (-0.29, 0.95))
 _BACK = smooth((0.03, 0.11), (0.13, 0.12), (0.24, 0.28), (0.285, 0.58), (0.265, 0.95))
@@ -70,11 +70,11 @@ def _lung_air(film: Film, chest: Chest, case: Case) -> Layer:
 
 
 def _markings(film: Film, patient: str) -> Layer:
-    dice = Dice(f"{patient} lateral vessels")
+    rng = SeededRandom(f"{patient} lateral vessels")
     markings = 0.25 * film.fill(oval(_HILUM, 0.04, 0.055), soft=0.016) + 0.035 * film.mottle(5)
     for _ in range(3):
-        angles = [dice.between(-0.3, 0.3) + angle for angle in (-2.3, -1, 0.2, 0.8, 1.2, 2.2, 2.9)]
-        trees = [stroke for angle in angles for stroke in vessel_tree(dice, _HILUM, angle, 0.011)]
+        angles = [rng.between(-0.3, 0.3) + angle for angle in (-2.3, -1, 0.2, 0.8, 1.2, 2.2, 2.9)]
+        trees = [stroke for angle in angles for stroke in vessel_tree(rng, _HILUM, angle, 0.011)]
         markings += 0.075 * film.lines(trees, soft=0.003)
     return markings
 

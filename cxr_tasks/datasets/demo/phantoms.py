@@ -18,7 +18,7 @@ NOTE = "SYNTHETIC phantom drawn by cxr-tasks. It shows no patient and is not for
 
 
 def studies(folder: Path) -> list[Study]:
-    """All phantom studies. Pictures that `folder` lacks are drawn into it first."""
+    """Return all phantom studies. Pictures that `folder` lacks are drawn into it first."""
     if _undrawn(folder):
         with sole_writer(folder / "phantoms"):
             for case, image in _undrawn(folder):  # another job may have drawn them meanwhile

@@ -7,7 +7,7 @@ from cxr_tasks.core.records import Change, Finding, Image, Study
 from cxr_tasks.core.vocabulary import NO_FINDING
 from cxr_tasks.datasets.demo.anatomy import Chest, Frame
 from cxr_tasks.datasets.demo.cases import Case, Kind, Lesion
-from cxr_tasks.datasets.demo.dice import Dice
+from cxr_tasks.datasets.demo.seeded_random import SeededRandom
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,21 +118,21 @@ _INDICATIONS = (
 
 
 def write_report(case: Case, images: tuple[Image, ...], prior: Case | None) -> Study:
-    """The study of `case`, without its prior study attached."""
-    dice = Dice(f"{case.id} report")
-    grounded = tuple(_findings(case, prior, dice))
+    """Return the study of `case`, without its prior study attached."""
+    rng = SeededRandom(f"{case.id} report")
+    grounded = tuple(_findings(case, prior, rng))
     conclusions = [
-        _sentence(_filled(_WORDINGS[lesion.kind].impression, lesion), _change(lesion, prior, dice))
+        _sentence(_filled(_WORDINGS[lesion.kind].impression, lesion), _change(lesion, prior, rng))
         for lesion in case.lesions
     ]
-    interval = dice.pick(("two weeks", "one month", "three months"))
+    interval = rng.pick(("two weeks", "one month", "three months"))
     return Study(
         id=case.id,
         images=images,
         patient=case.patient,
         findings=" ".join(finding.text for finding in grounded),
-        impression=" ".join(conclusions) or dice.pick(_NORMAL_IMPRESSIONS),
-        indication=Dice(f"{case.id} indication").pick(_INDICATIONS),
+        impression=" ".join(conclusions) or rng.pick(_NORMAL_IMPRESSIONS),
+        indication=SeededRandom(f"{case.id} indication").pick(_INDICATIONS),
         technique="Portable AP view of the chest."
         if case.portable
         else "PA and lateral views of the chest.",
@@ -158,17 +158,17 @@ def _progression(case: Case, prior: Case) -> dict[str, Change]:
     }
 
 
-def _findings(case: Case, prior: Case | None, dice: Dice) -> Iterator[Finding]:
+def _findings(case: Case, prior: Case | None, rng: SeededRandom) -> Iterator[Finding]:
     frame, chest = Frame.of(case.id, case.patient), Chest.of(case.patient)
     for kinds, denials in _GROUPS.items():
         lesions = [lesion for lesion in case.lesions if lesion.kind in kinds]
         for lesion in lesions:
             wording = _WORDINGS[lesion.kind]
-            statement = _filled(dice.pick(wording.sentences), lesion)
+            statement = _filled(rng.pick(wording.sentences), lesion)
             boxes = tuple(frame.box(outline) for outline in chest.outlines(lesion))
-            yield Finding(_sentence(statement, _change(lesion, prior, dice)), boxes, wording.label)
+            yield Finding(_sentence(statement, _change(lesion, prior, rng)), boxes, wording.label)
         if denials and not lesions:
-            yield Finding(_sentence(dice.pick(denials)))
+            yield Finding(_sentence(rng.pick(denials)))
 
 
 def _filled(template: str, lesion: Lesion) -> str:
@@ -182,13 +182,13 @@ def _filled(template: str, lesion: Lesion) -> str:
     )
 
 
-def _change(lesion: Lesion, prior: Case | None, dice: Dice) -> str:
+def _change(lesion: Lesion, prior: Case | None, rng: SeededRandom) -> str:
     before = prior.lesion(lesion.kind) if prior else None
     if before is None:
         return ""
     if before.size == lesion.size:
         return "unchanged since the prior study"
-    return dice.pick(_WORSE if lesion.size > before.size else _BETTER)
+    return rng.pick(_WORSE if lesion.size > before.size else _BETTER)
 
 
 def _sentence(*clauses: str) -> str:

@@ -6,10 +6,11 @@ from cxr_tasks.core.dataset import Dataset
 from cxr_tasks.datasets.language import cblue, demo, medbench, own
 from cxr_tasks.datasets.language.medbench_sets import SETS
 
+_ZHANG, _CHEN = "Zhang et al., ACL 2022", "Chen et al., arXiv 2204.08997"
 # Both are given out after registration and under no open licence, so neither is open.
-_cblue = partial(Dataset, access="By registration", citation="Zhang et al., ACL 2022")
+_cblue = partial(Dataset, access="By registration", citation=_ZHANG)
 _medbench = partial(
-    Dataset, access="By registration; answers withheld", citation="Liu et al., 2024"
+    Dataset, access="By registration; answers withheld", citation="Liu et al., arXiv 2407.10990"
 )
 _demo = partial(Dataset, title="Invented items", access="Built in", is_open=True)
 
@@ -17,7 +18,7 @@ DATASETS = [
     _cblue("cblue-chip-cdn", cblue.read_chip_cdn, "CBLUE CHIP-CDN"),
     _cblue("cblue-cmeee", partial(cblue.read_cmeee, "CMeEE"), "CBLUE CMeEE"),
     _cblue("cblue-cmeee-v2", partial(cblue.read_cmeee, "CMeEE-V2"), "CBLUE CMeEE-V2"),
-    _cblue("cblue-imcs-v2", cblue.read_imcs, "CBLUE IMCS-V2"),
+    _cblue("cblue-imcs-v2", cblue.read_imcs, "CBLUE IMCS-V2", citation=f"{_ZHANG}; {_CHEN}"),
     *(_medbench(it.dataset, partial(medbench.read, it), f"MedBench {it.source}") for it in SETS),
     Dataset("custom-language", own.read, "Your table", "Yours"),
     *(_demo(f"demo-{kind}", partial(demo.read, kind)) for kind in demo.KINDS),

@@ -11,12 +11,11 @@ from cxr_tasks.core import references
 from cxr_tasks.core.dataset import Release, Request
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.records import Item
-from cxr_tasks.datasets.folders import Download
-from cxr_tasks.datasets.language.items import copy_of, distinct, id_of
+from cxr_tasks.datasets.folders import find_copy
+from cxr_tasks.datasets.language.items import distinct, id_of
 from cxr_tasks.files.tables import Row, index_by, read_table
 
-CBLUE = Download("cblue", "CBLUE", "https://tianchi.aliyun.com/dataset/95414, after registering")
-
+_ORIGIN = "https://tianchi.aliyun.com/dataset/95414, after registering"
 _OTHER_CMEEE = {
     "CMeEE": ("CMeEE-V2", "cxr_cmeee_cblue_v2"),
     "CMeEE-V2": ("CMeEE", "cxr_cmeee_cblue"),
@@ -25,17 +24,16 @@ _RESTORE = "Restore the publisher's development set: its test set has no answers
 
 
 def read_chip_cdn(request: Request) -> Release:
-    path = copy_of(CBLUE).require("CHIP-CDN_dev.json")
+    path = find_copy("cblue", _ORIGIN).require("CHIP-CDN_dev.json")
     rows = read_table(path, ("text", "normalized_result")).rows
     return _release("cblue-chip-cdn-dev", path, rows, list(map(_terms, rows)), 2000)
 
 
 def read_cmeee(name: str, request: Request) -> Release:
-    copy = copy_of(CBLUE)
-    if not (path := copy.find(f"{name}_dev.json")):
-        other, task = _OTHER_CMEEE[name]
-        cure = f"It has {other}, whose task is {task}." if copy.find(f"{other}_dev.json") else ""
-        raise copy.lacks(f"{name}_dev.json", cure)
+    copy = find_copy("cblue", _ORIGIN)
+    other, task = _OTHER_CMEEE[name]
+    note = f"It has {other}, whose task is {task}." if copy.find_all(f"{other}_dev.json") else ""
+    path = copy.require(f"{name}_dev.json", note=note)
     rows = read_table(path, ("text", "entities")).rows
     entities = list(map(_entities, rows))
     if not any(entities):
@@ -44,7 +42,7 @@ def read_cmeee(name: str, request: Request) -> Release:
 
 
 def read_imcs(request: Request) -> Release:
-    path = copy_of(CBLUE).require("IMCS-V2_dev.json", "IMCS-V2-MRG_dev.json")
+    path = find_copy("cblue", _ORIGIN).require("IMCS-V2_dev.json", "IMCS-V2-MRG_dev.json")
     table = read_table(path, ("id", "self_report", "dialogue", "report"))
     items = [Item(key, _dialogue(row), _reports(row)) for key, row in index_by(table, "id").items()]
     return Release("cblue-imcs-v2-dev", path, published_size=833, items=items)
@@ -65,7 +63,7 @@ def _terms(row: Row) -> str:
 
 
 def _entities(row: Row) -> list[tuple[str, str]]:
-    """By their text, because releases differ on whether `end_idx` is inclusive."""
+    """Read entities by their text, because releases differ on whether `end_idx` is inclusive."""
     entities = []
     for entity in _listed(row, "entities"):
         match entity:

@@ -27,16 +27,17 @@ class Key:
     entries: Mapping[str, Entry]  # by `id_of` the question
 
 
-def named(path: Path, its_set: MedBenchSet) -> Key | None:
-    """None where the file or folder holds only the keys of other sets, as it may for a group."""
+def find_key(path: Path, its_set: MedBenchSet) -> Key | None:
+    """Read a set's key from a file or folder. Return None if that holds only other sets' keys."""
     file = _in_folder(path, its_set) if path.is_dir() else path
-    key = in_file(file, its_set) if file else None
+    key = read_key(file, its_set) if file else None
     if key is None:
         logger.warning("%s has no key for %s, which gets no score from it.", path, its_set.source)
     return key
 
 
-def in_file(path: Path, its_set: MedBenchSet) -> Key | None:
+def read_key(path: Path, its_set: MedBenchSet) -> Key | None:
+    """Read the answers in a table. Return None if all its rows are of other sets."""
     rows = read_table(path, ("question", "answer"), ("other",), {"other": ("others",)}).rows
     rows = [row for row in rows if set_named_in(row.value("other")) in (None, its_set)]
     if not rows:

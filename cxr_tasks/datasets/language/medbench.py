@@ -12,16 +12,9 @@ from cxr_tasks.answers.chinese.common import texts_in
 from cxr_tasks.core.dataset import Release, Request
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.records import Item
-from cxr_tasks.datasets.folders import Download
+from cxr_tasks.datasets.folders import find_copy
 from cxr_tasks.datasets.language import key_files, submissions
-from cxr_tasks.datasets.language.items import (
-    ORDER,
-    copy_of,
-    distinct,
-    family_of,
-    id_of,
-    without_letters,
-)
+from cxr_tasks.datasets.language.items import ORDER, distinct, family_of, id_of, without_letters
 from cxr_tasks.datasets.language.medbench_sets import MedBenchSet, set_named_in
 from cxr_tasks.files.json_text import parse_documents
 from cxr_tasks.files.text import read_text, with_lf
@@ -29,9 +22,6 @@ from cxr_tasks.files.text import read_text, with_lf
 logger = logging.getLogger(__name__)
 
 _ORIGIN = "https://medbench.opencompass.org.cn, after registering"
-MEDBENCH = Download("medbench", "MedBench", _ORIGIN)
-MEDBENCH_V4 = Download("medbench-v4", "MedBench V4", _ORIGIN)
-
 _RESTORE = "Restore the publisher's file."
 
 
@@ -42,9 +32,9 @@ def read(its_set: MedBenchSet, request: Request) -> Release:
     ids = list(distinct(item.id for item in items))
     items = [replace(item, id=its_id) for item, its_id in zip(items, ids, strict=True)]
     name = its_set.dataset
-    key = key_files.named(request.references, its_set) if request.references else None
+    key = key_files.find_key(request.references, its_set) if request.references else None
     if key is None and any(key_files.as_text(row.get("answer")) for _, row in lines):
-        key = key_files.in_file(path, its_set)
+        key = key_files.read_key(path, its_set)
     if key is None:
         rows = {item.id: row for item, (_, row) in zip(items, lines, strict=True)}
         return Release(name, path, items=items, submit=partial(submissions.write, its_set, rows))
@@ -64,18 +54,16 @@ def read(its_set: MedBenchSet, request: Request) -> Release:
 
 
 def _file(its_set: MedBenchSet) -> Path:
-    copy = copy_of(MEDBENCH)
-    if its_set.is_v4 and (own_copy := copy_of(MEDBENCH_V4)).folders:
+    copy = find_copy("medbench", _ORIGIN)
+    if its_set.is_v4 and (own_copy := find_copy("medbench-v4", _ORIGIN)).folders:
         copy = own_copy
-    if path := copy.find(its_set.file_name):
-        return path
     other = replace(its_set, is_v4=not its_set.is_v4).file_name
-    cure = f"Its {other} is another release, with other questions. V4's tasks end in _v4."
-    raise copy.lacks(its_set.file_name, cure if copy.find(other) else "")
+    note = f"Its {other} is another release, with other questions. V4's tasks end in _v4."
+    return copy.require(its_set.file_name, note=note if copy.find_all(other) else "")
 
 
 def _lines(path: Path) -> list[tuple[str, dict[str, Any]]]:
-    """Whole rows, because a submission repeats every field."""
+    """Read whole rows, each with its place, because a submission repeats every field."""
     values, unit = parse_documents(read_text(path), path), "line"
     if len(values) == 1 and isinstance(only := values[0][1], list):
         values, unit = list(enumerate(only, start=1)), "item"

@@ -83,6 +83,6 @@ SETS = (
 
 
 def set_named_in(other: object) -> MedBenchSet | None:
-    """The set that a row's `other` field names, if it is one of ours."""
+    """Return the set that a row's `other` field names, if it is one of ours."""
     source = other.get("source") if isinstance(other, dict) else None
     return next((each for each in SETS if each.source == source), None)

@@ -20,6 +20,7 @@ _BAR = re.compile("[|\uff5c\n]")  # a Chinese keyboard types the wide one
 
 
 def read(request: Request) -> Release:
+    """Read the questions of the table that the option `cxr_manifest` names."""
     if request.manifest is None:
         raise SetupError(
             "This task reads your own questions. Name a CSV or JSON Lines file with the columns "
@@ -53,7 +54,7 @@ def _options(row: Row) -> tuple[str, ...]:
 
 
 def _cell(row: Row, column: str) -> str:
-    """An empty list is a reference too: that there is nothing to name."""
+    """Return a cell as text. An empty list is a reference too: that there is nothing to name."""
     value = row.value(column)
     return (
         (as_text(value) or str(value))

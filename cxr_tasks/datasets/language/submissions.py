@@ -4,12 +4,13 @@ A submission looks just like a key, and can hold no mark. So a note named for th
 answers lies beside it, and another in CXR_HOME, which still tells when the file has been moved.
 """
 
-import json
 import logging
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+import jsonlines
 
 from cxr_tasks.core import paths
 from cxr_tasks.core.errors import SetupError
@@ -30,7 +31,7 @@ def write(
     answers: Mapping[str, Answer],
     folder: Path,
 ) -> Path:
-    """Every row in its place. A failed reply is an empty answer; one not asked stays as it was."""
+    """Write every row in its place. A non-answer is empty, and a row not asked stays as it was."""
     written = {
         key: its_set.written(answer) if answer.outcome is Outcome.OK else ""
         for key, answer in answers.items()
@@ -40,7 +41,7 @@ def write(
     ]
     path = folder / its_set.file_name
     with private.writing(path) as file:
-        file.writelines(f"{json.dumps(row, ensure_ascii=False)}\n" for row in filled)
+        jsonlines.Writer(file).write_all(filled)
     for note in _notes([(id_of(rows[key]["question"]), written[key]) for key in written], folder):
         with suppress(SetupError), private.writing(note) as file:  # the submission matters more
             file.write(f"{path} holds a model's answers. It is not a key.\n")

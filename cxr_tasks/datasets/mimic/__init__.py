@@ -15,7 +15,7 @@ DATASETS = [
     _mimic("mimic-any", studies.read_any, "MIMIC-CXR, any split"),
     _mimic("mimic-labels", studies.read_labelled, "MIMIC-CXR, text-mined labels"),
     _mimic("mimic-radiologist", studies.read_radiologist, "MIMIC-CXR, a radiologist's labels"),
-    _ms_cxr("ms-cxr", ms_cxr.read_test, "MS-CXR, test split"),
-    _ms_cxr("ms-cxr-all", ms_cxr.read_all, "MS-CXR, all splits"),
+    _ms_cxr("ms-cxr", ms_cxr.read, "MS-CXR, test split"),
+    _ms_cxr("ms-cxr-all", partial(ms_cxr.read, test_only=False), "MS-CXR, all splits"),
     _mimic("ms-cxr-t", ms_cxr_t.read, "MS-CXR-T", citation="Bannur et al., 2023"),
 ]

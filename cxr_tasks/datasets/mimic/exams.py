@@ -7,23 +7,26 @@ from pathlib import Path
 
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.records import View
-from cxr_tasks.datasets.mimic import forms
-from cxr_tasks.datasets.mimic.arrow_tables import ArrowTable, read_arrow_table
+from cxr_tasks.datasets.mimic import tables
 from cxr_tasks.datasets.mimic.layout import study_stem
 from cxr_tasks.files import spellings
 from cxr_tasks.files.columns import shown
 
-_VIEW_CODE = "ViewCodeSequence_CodeMeaning"
+
+def _words(cell: str) -> str:
+    return " ".join(spellings.code(cell).lower().split())
+
+
 _COLUMNS = {
-    "dicom_id": forms.DICOM_ID,
-    "subject_id": forms.ID,
-    "study_id": forms.ID,
-    "ViewPosition": forms.TEXT,
-    _VIEW_CODE: forms.TEXT,
-    "Columns": forms.SIDE,
-    "Rows": forms.SIDE,
-    "StudyDate": forms.DATE,
-    "StudyTime": forms.TIME,
+    "dicom_id": tables.DICOM_ID,
+    "subject_id": tables.ID,
+    "study_id": tables.ID,
+    "ViewPosition": _words,
+    "ViewCodeSequence_CodeMeaning": _words,
+    "Columns": tables.SIDE,
+    "Rows": tables.SIDE,
+    "StudyDate": tables.DATE,
+    "StudyTime": tables.TIME,
 }
 # By ViewPosition or, where that is empty, by the view code. Images are put in this order.
 _VIEWS = {
@@ -69,27 +72,20 @@ class Exam:
     films: list[Film] = field(default_factory=list)
 
 
-def read_metadata(path: Path) -> ArrowTable:
-    return read_arrow_table(path, _COLUMNS)
-
-
-def exams_in(metadata: ArrowTable) -> dict[str, Exam]:
-    """By study id. The order of the table's rows changes nothing."""
+def read_exams(metadata: Path, column: str, among: Collection[str]) -> dict[str, Exam]:
+    """Read, by study id, the rows whose `column` is `among` these. Their order changes nothing."""
     exams: dict[str, Exam] = {}
     listed = []
-    for image, patient, study, position, code, width, height, date, time in metadata.rows(
-        *_COLUMNS
-    ):
+    rows = tables.select(metadata, _COLUMNS, column, among)
+    for image, patient, study, position, code, width, height, date, time in rows:
         start, end = (date, float(time or 0)), (date, float(time or _END_OF_DAY))
         exam = exams.get(study) or exams.setdefault(study, Exam(study, patient, start, end))
         if exam.patient != patient:
             raise SetupError(
-                f"{metadata.path}: the study {study} is listed for two patients. Download the "
-                "file again."
+                f"{metadata}: the study {study} is listed for two patients. Download it again."
             )
         exam.start, exam.end = min(exam.start, start), max(exam.end, end)
-        position = _words(position)
-        key = (position, "" if position else _words(code))
+        key = (position, "" if position else code)
         size = (int(width), int(height)) if width and height else None
         film = Film(image, exam.patient, exam.id, size, *_VIEWS.get(key, (View.UNKNOWN, "")))
         listed.append((_RANKS.get(key, len(_RANKS)), image, film))
@@ -98,13 +94,9 @@ def exams_in(metadata: ArrowTable) -> dict[str, Exam]:
     return exams
 
 
-def _words(cell: str) -> str:
-    return " ".join(spellings.code(cell).lower().split())
-
-
-def described(films: Collection[Film], metadata: ArrowTable) -> dict[str, Film]:
-    """By id, each with the size and projection that the metadata gives it, if it gives them."""
-    exams = exams_in(metadata.where("dicom_id", {film.id for film in films}))
+def with_metadata(films: Collection[Film], metadata: Path) -> dict[str, Film]:
+    """Return the films by id, with any size and projection that the metadata gives them."""
+    exams = read_exams(metadata, "dicom_id", {film.id for film in films})
     listed = {film.id: film for exam in exams.values() for film in exam.films}
     known = ((film, listed.get(film.id, film)) for film in films)
     return {
@@ -114,7 +106,7 @@ def described(films: Collection[Film], metadata: ArrowTable) -> dict[str, Film]:
 
 
 def priors_of(studies: Iterable[str], exams: Mapping[str, Exam]) -> dict[str, str]:
-    """The patient's last study that is strictly earlier, for each study that has one."""
+    """Find the patient's last study that is strictly earlier, for each study that has one."""
     latest_first: dict[str, list[Exam]] = {}
     for exam in sorted(exams.values(), key=lambda exam: (exam.end, exam.id), reverse=True):
         latest_first.setdefault(exam.patient, []).append(exam)
@@ -126,12 +118,11 @@ def priors_of(studies: Iterable[str], exams: Mapping[str, Exam]) -> dict[str, st
     return priors
 
 
-def film_at(path: str, column: str, where: str) -> Film:
-    """The image at a path in MIMIC's tree, which is how the MS-CXR sets name theirs."""
-    match = _FILM_PATH.search(path.strip().replace("\\", "/").lower())
-    if not match:
-        raise SetupError(
-            f"{where}: {column} must be a path like p10/p10000000/s50000000/ID, but is "
-            f"{shown(path) if path.strip() else 'empty'}. Download the file again."
-        )
-    return Film(match["id"], match["patient"], match["study"])
+def film_at(path: str) -> Film:
+    """Read a cell with a path in MIMIC's tree, which is how the MS-CXR sets name their images."""
+    if match := _FILM_PATH.search(path.replace("\\", "/").lower()):
+        return Film(match["id"], match["patient"], match["study"])
+    raise ValueError(
+        f"a path like p10/p10000000/s50000000/ID, but is {shown(path) if path else 'empty'}. "
+        "Download the file again"
+    )

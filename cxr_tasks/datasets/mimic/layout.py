@@ -1,120 +1,72 @@
-"""Find PhysioNet's files, however deep a download put them, without listing the images."""
+"""PhysioNet's files, which may lie in either of MIMIC's two folders and in several versions."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from cxr_tasks.core import paths
-from cxr_tasks.core.errors import SetupError
-from cxr_tasks.datasets.folders import walk
+from cxr_tasks.datasets.folders import find_copy
 
 JPG, DICOM = "mimic-cxr-jpg", "mimic-cxr"
 
-_MAX_DEPTH = 6  # wget's physionet.org/files/NAME/VERSION, then mimic-cxr-reports/files
-_PATIENT_GROUP = re.compile(r"p\d\d")
+_PATIENT_GROUPS = [f"p{number}" for number in range(10, 20)]
 _VERSION = re.compile(r"(\d+)\.(\d+)\.(\d+)")
 
 
 @dataclass(frozen=True)
-class Part:
-    """One published file."""
-
-    dataset: str
+class PublishedFile:
+    project: str  # on PhysioNet, and also the name of its folder in CXR_DATA
     name: str
-    pattern: str  # also matches its other versions and packings
+    other_formats: tuple[str, ...] = ()
+
+    @property
+    def patterns(self) -> list[str]:
+        """They match its other versions too."""
+        name = Path(_VERSION.sub("*[0-9]", self.name).removesuffix(".gz"))
+        return [name.stem + suffix for suffix in (name.suffix, *self.other_formats)]
 
 
-def _table(kind: str, version: str = "2.0.0", suffix: str = ".csv.gz") -> Part:
-    return Part(JPG, f"mimic-cxr-{version}-{kind}{suffix}", rf"mimic-cxr-[\d.]+-{kind}\.csv(\.gz)?")
+METADATA = PublishedFile(JPG, "mimic-cxr-2.0.0-metadata.csv.gz")
+SPLIT = PublishedFile(JPG, "mimic-cxr-2.0.0-split.csv.gz")
+CHEXPERT = PublishedFile(JPG, "mimic-cxr-2.0.0-chexpert.csv.gz")
+RADIOLOGIST = PublishedFile(JPG, "mimic-cxr-2.1.0-test-set-labeled.csv")
+REPORTS = PublishedFile(DICOM, "mimic-cxr-reports.zip")
+MS_CXR = PublishedFile("ms-cxr", "MS_CXR_Local_Alignment_v1.1.0.csv", (".json",))
+MS_CXR_T = PublishedFile("ms-cxr-t", "MS_CXR_T_temporal_image_classification_v1.0.0.csv")
 
 
-METADATA, SPLIT, CHEXPERT = _table("metadata"), _table("split"), _table("chexpert")
-RADIOLOGIST = _table("test-set-labeled", "2.1.0", ".csv")
-REPORTS = Part(DICOM, "mimic-cxr-reports.zip", r"mimic-cxr-reports\.zip")
-MS_CXR = Part(
-    "ms-cxr",
-    "MS_CXR_Local_Alignment_v1.1.0.csv",
-    r"MS_CXR_Local_Alignment_v[\d.]+\.(csv|json)(\.gz)?",
-)
-MS_CXR_T = Part(
-    "ms-cxr-t",
-    "MS_CXR_T_temporal_image_classification_v1.0.0.csv",
-    r"MS_CXR_T_temporal_image_classification_v[\d.]+\.csv(\.gz)?",
-)
-_PARTS = (METADATA, SPLIT, CHEXPERT, RADIOLOGIST, REPORTS, MS_CXR, MS_CXR_T)
-_PART = re.compile("|".join(f"(?P<_{at}>{it.pattern})" for at, it in enumerate(_PARTS)), re.I)
+class Copies:
+    """The user's copies of MIMIC's two projects and of `others`, which are searched in turn."""
 
+    def __init__(self, *others: str) -> None:
+        self.by_project = {
+            name: find_copy(name, f"https://physionet.org/content/{name}/, which needs credentials")
+            for name in (JPG, DICOM, *others)
+        }
+        self.trees = [  # the folders that hold p10 to p19
+            tree
+            for copy in self.by_project.values()
+            for tree in sorted(copy.holding(_PATIENT_GROUPS), key=_precedence)
+        ]
 
-@dataclass(frozen=True)
-class Copy:
-    roots: tuple[Path, ...]
-    files: dict[Part, Path]
-    trees: tuple[Path, ...]  # the folders that hold p10 to p19
+    def find(self, file: PublishedFile) -> Path | None:
+        for copy in self.by_project.values():
+            if found := copy.find_all(*file.patterns):
+                return min(found, key=_precedence)
+        return None
 
-    def require(self, part: Part) -> Path:
-        if part not in self.files:
-            raise SetupError(f"There is no {part.name}{self.searched()}. {cure(part)}")
-        return self.files[part]
-
-    def searched(self) -> str:
-        if not self.roots:
-            return ": CXR_DATA is not set"
-        return f" in {' or '.join(map(str, self.roots))}"
-
-
-def cure(part: Part) -> str:
-    variable = paths.dataset_variable(part.dataset)
-    return (
-        f"Get it from https://physionet.org/content/{part.dataset}/, which needs credentials. Put "
-        f"it in a folder named {part.dataset} inside CXR_DATA, or set {variable} to its folder."
-    )
-
-
-def survey(*also: str) -> Copy:
-    """What MIMIC's two folders hold, and the folders of the datasets in `also`."""
-    roots = tuple(dict.fromkeys(root for name in (JPG, DICOM, *also) if (root := _root(name))))
-    files: dict[Part, Path] = {}
-    trees: list[Path] = []
-    for root in roots:
-        for path in sorted(_finds(root), key=_precedence):
-            if match := _PART.fullmatch(path.name):
-                files.setdefault(_PARTS[int(str(match.lastgroup)[1:])], path)
-            else:
-                trees.append(path)
-    return Copy(roots, files, tuple(dict.fromkeys(trees)))
+    def require(self, file: PublishedFile, note: str = "") -> Path:
+        if path := self.find(file):
+            return path
+        raise self.by_project[file.project].lacks(file.name, note)
 
 
 def study_stem(patient: str, study: str) -> str:
-    """In a tree, this is the folder of a study's images, and with .txt its report."""
+    """Return the folder of a study's images within a tree. With .txt, it is the report."""
     return f"p{patient[:2]}/p{patient}/s{study}"
 
 
-def is_there(path: Path) -> bool:
-    try:
-        return path.exists()
-    except OSError:  # a folder on the way is closed to this user
-        return False
-
-
-def _root(name: str) -> Path | None:
-    folder = paths.dataset_folder(name)
-    if folder and not folder.exists():
-        mirror = folder.parent / "physionet.org" / "files" / name  # wget was run in CXR_DATA
-        return mirror if mirror.is_dir() else folder
-    return folder
-
-
-def _finds(root: Path) -> Iterator[Path]:
-    """The published files and the trees under `root`."""
-    for folder, files, inner in walk(root, _MAX_DEPTH):
-        yield from (folder / name for name in files if _PART.fullmatch(name))
-        if any(map(_PATIENT_GROUP.fullmatch, inner)):
-            yield folder
-
-
 def _precedence(path: Path) -> tuple[object, ...]:
-    """The newest first; then CSV, the shallowest, and the publisher's own gzip or `files`."""
+    """Sort the newest first; then CSV, the shallowest, and the publisher's own gzip or `files`."""
     name = path.name.lower()
     is_json, is_remade = ".json" in name, not (name.endswith(".gz") or name == "files")
     return _age(name), _age(str(path.parent)), is_json, len(path.parts), is_remade, path

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from cxr_tasks.datasets.mimic.headings import Opens, opened_by
+from cxr_tasks.datasets.mimic.headings import Heading, kind_of_heading
 from cxr_tasks.files.text import with_lf
 
 _FINAL_REPORT = re.compile(r"\n[ \t]*+FINAL REPORT[ \t]*+(?=\n)")
@@ -23,7 +23,7 @@ _SHORT_LINE_CHARS = 55  # text is wrapped at about 80, so a shorter line was end
 _WORD_AS_HEADING = re.compile(
     r"\b(?:([A-Za-z]{7,14}+) ?:|([A-Z]{7,14}+)\b|^([A-Za-z]{7,14})$)", re.M
 )
-_RESULTS = (Opens.FINDINGS, Opens.IMPRESSION)
+_RESULTS = (Heading.FINDINGS, Heading.IMPRESSION)
 _OTHER_HEADING = re.compile(
     r"(?i:\bwet ?read|\b(?:pfi|addendum|notification|recommendation(?:s|\(s\))?) ?:)"
     r"|\b(?:CHEST|VIEWS?):"
@@ -47,7 +47,7 @@ _READS_AS_RESULT = re.compile(
 
 
 class Sections(NamedTuple):
-    """Named as in Study. Each is one line, or empty."""
+    """The sections of a report, named as in Study. Each is one line, or empty."""
 
     findings: str = ""
     impression: str = ""
@@ -56,48 +56,49 @@ class Sections(NamedTuple):
     comparison: str = ""
 
 
-def divide(report: str) -> Sections:
-    last: dict[Opens, str] = {}
+def split_report(report: str) -> Sections:
+    """Divide a report into its sections."""
+    last: dict[Heading, str] = {}
     has_results_begun = False
     for kind, text in _headed(_final_part(with_lf(report))):
         if text.strip().lower() in ("", "nan", "nan."):
             continue
-        if kind in _RESULTS or kind is Opens.VIEW:
-            last[Opens.FINDINGS if kind is Opens.VIEW else kind] = text
+        if kind in _RESULTS or kind is Heading.VIEW:
+            last[Heading.FINDINGS if kind is Heading.VIEW else kind] = text
             has_results_begun |= kind in _RESULTS
         elif not has_results_begun:
             last[kind] = text
     findings, impression = (_one_line(last.get(kind, "")) for kind in _RESULTS)
 
-    def context(kind: Opens) -> str:
+    def context(kind: Heading) -> str:
         return _before_results(last.get(kind, ""), kind, bool(findings))
 
-    indication = context(Opens.INDICATION) or context(Opens.HISTORY)
+    indication = context(Heading.INDICATION) or context(Heading.HISTORY)
     return Sections(
-        findings, impression, indication, context(Opens.TECHNIQUE), context(Opens.COMPARISON)
+        findings, impression, indication, context(Heading.TECHNIQUE), context(Heading.COMPARISON)
     )
 
 
 def _final_part(report: str) -> str:
-    """Less the wet reads and addenda, which stand outside the final report."""
+    """Drop the wet reads and addenda, which stand outside the final report."""
     report = _FINAL_REPORT.split(f"\n{report}\n", maxsplit=1)[-1]
     return _FINAL_ADDENDUM.split(report, maxsplit=1)[0] + "\n"
 
 
-def _headed(report: str) -> Iterator[tuple[Opens, str]]:
-    kind, start = Opens.OTHER, 0
+def _headed(report: str) -> Iterator[tuple[Heading, str]]:
+    kind, start = Heading.OTHER, 0
     for heading in _HEADING.finditer(report):
-        opens = opened_by(heading[1])
+        opens = kind_of_heading(heading[1])
         # As in "FINDINGS:" with "LUNGS: Clear." on the next line.
-        if opens is Opens.OTHER and kind in _RESULTS and heading.start() == start:
+        if opens is Heading.OTHER and kind in _RESULTS and heading.start() == start:
             continue
         yield kind, report[start : heading.start()]
         kind, start = opens, heading.end()
     yield kind, report[start:]
 
 
-def _before_results(text: str, kind: Opens, has_findings: bool) -> str:
-    """A report without a FINDINGS heading has its findings under whichever heading came last."""
+def _before_results(text: str, kind: Heading, has_findings: bool) -> str:
+    """Cut a section where results begin: with no FINDINGS heading, they follow the last one."""
     if not text:
         return ""
     text = _BLANK_LINE.split(text.lstrip() if has_findings else text, maxsplit=1)[0]
@@ -105,7 +106,7 @@ def _before_results(text: str, kind: Opens, has_findings: bool) -> str:
     if not has_findings:
         text = _before_ended_line(text, len(kind.name))
     sentences = _SENTENCE_END.split(_one_line(text))
-    if kind in (Opens.TECHNIQUE, Opens.COMPARISON):
+    if kind in (Heading.TECHNIQUE, Heading.COMPARISON):
         telling = (at for at, it in enumerate(sentences) if _CLINICAL.search(it))
     else:
         later = () if has_findings else enumerate(sentences[1:], 1)
@@ -117,7 +118,7 @@ def _before_heading(text: str) -> str:
     if other := _OTHER_HEADING.search(text):
         text = text[: other.start()]
     for word in _WORD_AS_HEADING.finditer(text):
-        if opened_by(word[word.lastindex or 0]) in _RESULTS:
+        if kind_of_heading(word[word.lastindex or 0]) in _RESULTS:
             return text[: word.start()]
     return text
 
@@ -125,7 +126,7 @@ def _before_heading(text: str) -> str:
 def _before_ended_line(text: str, heading_chars: int) -> str:
     lines = text.split("\n")
     for count, (line, following) in enumerate(pairwise(lines), 1):
-        is_short = len(line) + heading_chars * (count == 1) < _SHORT_LINE_CHARS
+        is_short = len(line) + (heading_chars if count == 1 else 0) < _SHORT_LINE_CHARS
         if is_short and line.strip() and following.lstrip()[:1].isupper():
             return "\n".join(lines[:count])
     return text

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from cxr_tasks.datasets.mentions import labels_from
+from cxr_tasks.datasets.labels import labels_from
 
 _STATED = {
     "Cardiomegaly": ("cardiomegaly",),
@@ -65,7 +65,7 @@ _SAY_NOTHING = {"", "no indexing", "technical quality of image unsatisfactory"}
 
 
 def labels_of(codes: Iterable[str]) -> dict[str, bool]:
-    """Empty for a report that was not coded, which is not the same as a normal one."""
+    """Label a report by its codes. One that was not coded has no labels, unlike a normal one."""
     stated: set[str] = set()
     possible: set[str] = set()
     heads = set()

@@ -6,8 +6,9 @@ from cxr_tasks.core.dataset import Release, Request
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.records import Image, Study, View
 from cxr_tasks.datasets import cells
+from cxr_tasks.datasets.folders import find_copy
 from cxr_tasks.datasets.openi.coding import labels_of
-from cxr_tasks.datasets.openi.layouts import KAGGLE, OPENI, require
+from cxr_tasks.datasets.openi.layouts import KAGGLE, layouts_in
 from cxr_tasks.files.spellings import SPREADSHEET_ERROR
 from cxr_tasks.files.tables import Row, index_by, read_table
 
@@ -17,9 +18,9 @@ _IMAGE = r"\d+_IM.+\.dcm\.png"
 
 
 def read(request: Request) -> Release:
-    copy = OPENI.survey()
-    reports = require(copy, KAGGLE, _ORIGIN)
-    views = require(copy, "indiana_projections.csv", _ORIGIN)
+    copy = find_copy("openi", _ORIGIN)
+    reports = copy.require(KAGGLE, note=layouts_in(copy))
+    views = copy.require("indiana_projections.csv")
     folder = copy.fullest(_IMAGE) or reports.parent / "images" / "images_normalized"
     images = _images_by_study(views, folder)
     optional = ("impression", "comparison", "MeSH")
@@ -63,6 +64,6 @@ def _images_by_study(views: Path, folder: Path) -> dict[int, list[Image]]:
 
 
 def _indication(row: Row) -> str:
-    """The published table has #NAME? for three that began with + or -."""
+    # The published table has #NAME? for three that began with + or -.
     text = cells.text(row, "indication")
     return "" if SPREADSHEET_ERROR.fullmatch(text) else text

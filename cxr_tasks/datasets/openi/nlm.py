@@ -9,9 +9,9 @@ from cxr_tasks.core import paths
 from cxr_tasks.core.dataset import Release, Request
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.records import Image, Study
-from cxr_tasks.datasets.folders import Copy
+from cxr_tasks.datasets.folders import Copy, find_copy
 from cxr_tasks.datasets.openi.coding import labels_of
-from cxr_tasks.datasets.openi.layouts import NLM_REPORT, OPENI, lack
+from cxr_tasks.datasets.openi.layouts import NLM_REPORT, layouts_in
 from cxr_tasks.datasets.openi.views import with_views_from_pixels
 from cxr_tasks.datasets.xml_files import read_xml
 from cxr_tasks.files.archives import unpack
@@ -19,7 +19,7 @@ from cxr_tasks.images import VIEW_RULE_VERSION
 
 logger = logging.getLogger(__name__)
 
-ADDRESS = OPENI.origin
+ADDRESS = "https://openi.nlm.nih.gov/imgs/collections/"
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ IMAGES = Archive("NLMCXR_png", ".png", 7470, 2**33, r"CXR\d+_.+\.png")
 
 
 def read(request: Request) -> Release:
-    copy = OPENI.survey()
+    copy = find_copy("openi", ADDRESS)
     reports, images = (_folder(archive, copy, request) for archive in (REPORTS, IMAGES))
     files = [path for path in reports.iterdir() if re.fullmatch(NLM_REPORT, path.name.lower())]
     studies = [_study(path, images) for path in sorted(files, key=lambda path: int(path.stem))]
@@ -60,7 +60,7 @@ def _study(path: Path, images: Path) -> Study:
 
 
 def _folder(archive: Archive, copy: Copy, request: Request) -> Path:
-    """The user's files, or else their archive unpacked, or else our download."""
+    """Find the user's files, or else unpack their archive, or else our download."""
     if folder := copy.fullest(archive.member):
         return folder
     ours = paths.home() / "data" / "openi"
@@ -82,7 +82,8 @@ def _folder(archive: Archive, copy: Copy, request: Request) -> Path:
 
 
 def _download(target: Path, copy: Copy, request: Request) -> None:
-    problem = lack(copy, f"copy of Open-i's {target.name}")
+    absence = copy.absence(f"copy of Open-i's {target.name}")
+    problem = f"{absence} {layouts_in(copy)}".rstrip()
     failure = "A run will download it."
     if request.download:
         from cxr_tasks.files.download import DownloadError, download

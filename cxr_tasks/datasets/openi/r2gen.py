@@ -7,8 +7,8 @@ from cxr_tasks.core.dataset import Release, Request
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.records import Image, Study, View
 from cxr_tasks.core.signature import digest
-from cxr_tasks.datasets.folders import Copy
-from cxr_tasks.datasets.openi.layouts import OPENI, R2GEN, REXRANK, require
+from cxr_tasks.datasets.folders import Copy, find_copy
+from cxr_tasks.datasets.openi.layouts import R2GEN, REXRANK, layouts_in
 from cxr_tasks.datasets.openi.views import with_views_from_pixels
 from cxr_tasks.files.tables import Row, index_by, read_json, read_table
 from cxr_tasks.images import VIEW_RULE_VERSION
@@ -20,15 +20,15 @@ _TEST_DIGEST = "675750188cc2"  # of the test ids and their Findings
 
 
 def read(request: Request) -> Release:
-    """No Indication, which R2Gen lacks, and views from the pixels: both files give the same."""
-    copy = OPENI.survey()
+    """Read the test studies from either file, with no Indication and views from the pixels."""
+    copy = find_copy("openi", _R2GEN_ORIGIN)
     if not copy.find_all(R2GEN) and (path := copy.find(REXRANK)):
         entries = [
             (study_id, row.text("section_findings"), row.value("image_path"))
             for study_id, row in _rexrank_rows(path).items()
         ]
     else:
-        path = require(copy, R2GEN, _R2GEN_ORIGIN)
+        path = copy.require(R2GEN, note=layouts_in(copy))
         entries = _r2gen_entries(path)
     folder = _image_folder(copy, path, [study_id for study_id, _, _ in entries])
     studies = [
@@ -37,13 +37,13 @@ def read(request: Request) -> Release:
     ]
     _check_unedited(studies, path)
     name = f"openi-r2gen.views{VIEW_RULE_VERSION}"
-    return Release(name, path, with_views_from_pixels(_mixed(studies)), _SIZES["test"])
+    return Release(name, path, with_views_from_pixels(_shuffled(studies)), _SIZES["test"])
 
 
 def read_rexrank(request: Request) -> Release:
-    """Each study has the one image that ReXrank chose, and its Indication."""
-    copy = OPENI.survey()
-    path = require(copy, REXRANK, _REXRANK_ORIGIN)
+    """Read ReXrank's file: each study has the one image that it chose, and its Indication."""
+    copy = find_copy("openi", _REXRANK_ORIGIN)
+    path = copy.require(REXRANK, note=layouts_in(copy))
     rows = _rexrank_rows(path)
     folder = _image_folder(copy, path, list(rows))
     studies = []
@@ -63,24 +63,18 @@ def read_rexrank(request: Request) -> Release:
             )
         )
     _check_unedited(studies, path)
-    return Release("openi-rexrank", path, _mixed(studies), _SIZES["test"])
+    return Release("openi-rexrank", path, _shuffled(studies), _SIZES["test"])
 
 
-def _mixed(studies: Sequence[Study]) -> list[Study]:
-    """The published files begin with their normal studies, which is all that --limit would see."""
+def _shuffled(studies: Sequence[Study]) -> list[Study]:
+    """Shuffle by id. The files begin with their normal studies, all that --limit would see."""
     return sorted(studies, key=lambda study: digest(study.id))
 
 
 def _rexrank_rows(path: Path) -> dict[str, Row]:
-    needed = (
-        "id",
-        "section_findings",
-        "context",
-        "image_path",
-        "key_image_path",
-        "frontal_lateral",
-    )
-    return index_by(read_table(path, needed, ("section_impression",)), "id")
+    images = ("image_path", "key_image_path", "frontal_lateral")
+    table = read_table(path, ("id", "section_findings", "context", *images), ["section_impression"])
+    return index_by(table, "id")
 
 
 def _r2gen_entries(path: Path) -> list[tuple[str, str, object]]:
@@ -108,13 +102,13 @@ def _images(names: object, folder: Path, where: str) -> tuple[Image, ...]:
 
 
 def _image_folder(copy: Copy, table: Path, study_ids: Sequence[str]) -> Path:
-    """One beside the table, or else any. With none, the check of the images names what it lacks."""
+    """Find a folder beside the table, or else any. The check of the images names what it lacks."""
     folders = copy.holding(study_ids) or [table.parent / "images"]
     return min(folders, key=lambda folder: not folder.is_relative_to(table.parent))
 
 
 def _check_unedited(studies: Sequence[Study], path: Path) -> None:
-    """Edited files circulate under the same name. A shorter one counts as a partial copy."""
+    """Refuse the edited files that circulate. A shorter one counts as a partial copy."""
     if len({study.id for study in studies}) < len(studies):
         raise _edited(path, "an id stands twice among its test studies")
     found = digest(sorted((study.id, study.findings) for study in studies))

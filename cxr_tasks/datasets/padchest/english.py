@@ -10,13 +10,13 @@ from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.records import Image, Study, View
 from cxr_tasks.core.signature import digest
 from cxr_tasks.datasets import cells
-from cxr_tasks.datasets.folders import Download, stem_of
+from cxr_tasks.datasets.folders import find_copy, stem_of
 from cxr_tasks.datasets.padchest import grounded, table
 from cxr_tasks.files.tables import index_by, read_own_table
 
 logger = logging.getLogger(__name__)
 
-PADCHEST = Download("padchest", "PadChest", "https://bimcv.cipf.es/bimcv-projects/padchest/")
+ORIGIN = "https://bimcv.cipf.es/bimcv-projects/padchest/"
 
 _SPANISH = "PadChest's own reports are stemmed Spanish"
 _ALIASES = {"StudyID": ("study_id", "id"), "findings": ("reference",)}
@@ -33,9 +33,9 @@ class _English:
 
 
 def read(request: Request) -> Release:
-    copy = PADCHEST.survey()
+    copy = find_copy("padchest", ORIGIN)
     path = copy.require(*table.NAMES)
-    english = _users(request.references) if request.references else _from_grounded()
+    english = _from_table(request.references) if request.references else _from_grounded()
     logger.info("%s, so the references are the English ones of %s.", _SPANISH, english.path)
     visits = table.read_visits(path)
     chosen = [visit for name, visit in visits.items() if name in english.scored]
@@ -55,7 +55,7 @@ def read(request: Request) -> Release:
     return Release(english.release, path, studies, english.size, counts)
 
 
-def _users(path: Path) -> _English:
+def _from_table(path: Path) -> _English:
     given = read_own_table(path, ("StudyID", "findings"), ("impression", "split"), _ALIASES)
     rows = dict(sorted(index_by(given, "StudyID").items()))
     reports = {
@@ -77,7 +77,7 @@ def _users(path: Path) -> _English:
 
 
 def _from_grounded() -> _English:
-    copy = grounded.PADCHEST_GR.survey()
+    copy = find_copy("padchest-gr", grounded.ORIGIN)
     if not copy.find_all(*grounded.REPORTS):
         raise SetupError(
             f"{_SPANISH}, and cannot serve as references. Name a table of English ones, with the "
@@ -111,7 +111,7 @@ def _with_report(study: Study, english: _English) -> Study:
 
 
 def _with_boxes(study: Study, report: Study, name: str, path: Path) -> Study:
-    """The image that the boxes were drawn on becomes the first frontal."""
+    """Add the boxes, and make the image that they were drawn on the first frontal."""
     others = [image for image in study.images if image.id != stem_of(name)]
     projection = next((image.projection for image in study.images if image not in others), "")
     images = (Image(stem_of(name), path, View.FRONTAL, projection), *others)

@@ -9,14 +9,12 @@ from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.records import Box, Finding, Image, Study, View
 from cxr_tasks.core.vocabulary import NO_FINDING
 from cxr_tasks.datasets import cells
-from cxr_tasks.datasets.folders import Copy, Download, stem_of
-from cxr_tasks.datasets.frames import Frames, in_order
+from cxr_tasks.datasets.folders import Copy, find_copy, stem_of
+from cxr_tasks.datasets.frames import BoxFitter, in_order
 from cxr_tasks.datasets.padchest import terms
 from cxr_tasks.files.tables import Row, index_by, read_table
 
-PADCHEST_GR = Download(
-    "padchest-gr", "PadChest-GR", "https://bimcv.cipf.es/bimcv-projects/padchest-gr/"
-)
+ORIGIN = "https://bimcv.cipf.es/bimcv-projects/padchest-gr/"
 REPORTS = ("grounded_reports_20240819.json", "grounded_reports*.json")
 SIZES = {"train": 3185, "validation": 455, "test": 915}
 
@@ -34,7 +32,7 @@ class Report:
 
 
 def read(split: str, request: Request) -> Release:
-    copy = PADCHEST_GR.survey()
+    copy = find_copy("padchest-gr", ORIGIN)
     path, reports = reports_in(copy)
     chosen = in_split(reports, split, path)
     paths = copy.require_images([report.image for report in chosen], _UNPACK)
@@ -61,32 +59,32 @@ def reports_in(copy: Copy) -> tuple[Path, list[Report]]:
     facts = cells.grouped(table.rows, lambda row: cells.filled(row, "ImageID"))  # a row per label
     columns = ("StudyID", "ImageID", "findings")
     table = read_table(path, columns, ("PreviousImageID", "PreviousStudyID"))
-    frames = Frames("[x0, y0, x1, y1] in fractions of the image")
+    fitter = BoxFitter("[x0, y0, x1, y1] in fractions of the image")
     reports = []
     for image, row in index_by(table, "ImageID").items():
         if image not in facts:
             raise SetupError(
                 f"{master} has no row, and so no split, for the image of {row.where}. Get both "
-                f"files again from {PADCHEST_GR.origin}."
+                f"files again from {ORIGIN}."
             )
-        reports.append(_report(image, row, facts[image], frames))
+        reports.append(_report(image, row, facts[image], fitter))
     index_by(table, "StudyID")  # refuses a repeated one
-    frames.report()
+    fitter.report()
     return path, sorted(reports, key=lambda report: report.study.id)
 
 
-def _report(image: str, row: Row, facts: Sequence[Row], frames: Frames) -> Report:
+def _report(image: str, row: Row, facts: Sequence[Row], fitter: BoxFitter) -> Report:
     split = cells.agreed(facts, "split", cells.split)
     items = row.value("findings")
     if not isinstance(items, list):
         raise SetupError(f"{row.where}: 'findings' must be a list.")
-    read = [_finding(item, f"{row.where}, finding {n}", frames) for n, item in enumerate(items, 1)]
+    read = [_finding(item, f"{row.where}, finding {n}", fitter) for n, item in enumerate(items, 1)]
     sentences = tuple(finding for finding, _ in read)
     found = [term for _, its_terms in read for term in its_terms]
     study = Study(
         id=cells.long_id(row, "StudyID"),
         patient=cells.agreed(facts, "PatientID", cells.long_id),
-        findings=" ".join(_closed(finding.text) for finding in sentences),
+        findings=" ".join(_with_full_stop(finding.text) for finding in sentences),
         grounded=sentences,
         labels=_labels(found) if items else {},
         sex=cells.sex(cells.agreed(facts, "PatientSex_DICOM")),
@@ -100,29 +98,29 @@ def _labels(found: Sequence[str]) -> dict[str, bool]:
     return terms.labels_of(found or ["normal"], terms.DIAGNOSES) | {NO_FINDING: not found}
 
 
-def _finding(item: object, where: str, frames: Frames) -> tuple[Finding, list[str]]:
-    """With the terms for what is abnormal. `extra_boxes` are a second set, and are not read."""
+def _finding(item: object, where: str, fitter: BoxFitter) -> tuple[Finding, list[str]]:
+    """Read a sentence, and its terms for what is abnormal. Its `extra_boxes` are not read."""
     match item:
         case {"sentence_en": str(text), "abnormal": bool(abnormal), **rest} if text.strip():
             labels, boxes = rest.get("labels") or [], rest.get("boxes") or []
             if isinstance(labels, list) and isinstance(boxes, list):
                 found = [str(label) for label in labels or ["unlabelled"]] if abnormal else []
-                fitted = in_order(each for box in boxes for each in _box(box, where, frames))
+                fitted = in_order(each for box in boxes for each in _box(box, where, fitter))
                 return Finding(text.strip(), fitted, terms.name_of(found)), found
     raise SetupError(
         f"{where}: must have a text 'sentence_en', a true or false 'abnormal', and lists for "
-        f"any 'boxes' and 'labels'. Get the file again from {PADCHEST_GR.origin}."
+        f"any 'boxes' and 'labels'. Get the file again from {ORIGIN}."
     )
 
 
-def _box(box: object, where: str, frames: Frames) -> list[Box]:
+def _box(box: object, where: str, fitter: BoxFitter) -> list[Box]:
     if isinstance(box, list) and len(box) == 4 and all(isinstance(x, int | float) for x in box):
-        return frames.fit(box, (1, 1), where)
+        return fitter.fit(box, (1, 1), where)
     raise SetupError(f"{where}: each box must be four numbers, [x0, y0, x1, y1].")
 
 
-def _closed(sentence: str) -> str:
-    """Without its full stop a sentence would run into the next, and its negation with it."""
+def _with_full_stop(sentence: str) -> str:
+    """End a sentence, which would else run into the next, and its negation with it."""
     return sentence if sentence.endswith((".", "!", "?")) else f"{sentence}."
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -12,8 +13,7 @@ from cxr_tasks.core.records import Image, Study, View
 from cxr_tasks.datasets import cells
 from cxr_tasks.datasets.folders import stem_of
 from cxr_tasks.datasets.padchest import terms
-from cxr_tasks.files.large_tables import read_rows
-from cxr_tasks.files.tables import Row
+from cxr_tasks.files.tables import Row, stream_rows
 
 NAMES = (
     "PADCHEST_chest_x_ray_images_labels_160K_01.02.19.csv",
@@ -46,11 +46,9 @@ class Visit:
         row = self.rows[0]
         if not (text := cells.text(row, "StudyDate_DICOM")):
             return None
-        try:
-            if match := _DATE.fullmatch(text):
+        if match := _DATE.fullmatch(text):
+            with suppress(ValueError):
                 return date(*map(int, match.groups()))
-        except ValueError:
-            pass
         raise SetupError(f"{row.where}: 'StudyDate_DICOM' must be a date such as 20140915.")
 
     @property
@@ -79,13 +77,13 @@ class Visit:
 
 
 def read_visits(path: Path) -> dict[str, Visit]:
-    table, _ = read_rows(path, _REQUIRED, _OPTIONAL, keep=lambda row: True)
-    by_study = cells.grouped(table.rows, lambda row: cells.long_id(row, "StudyID"))
-    return {name: Visit(name, sorted(rows, key=_image)) for name, rows in by_study.items()}
+    rows = stream_rows(path, _REQUIRED, _OPTIONAL)
+    by_study = cells.grouped(rows, lambda row: cells.long_id(row, "StudyID"))
+    return {name: Visit(name, sorted(its, key=_image)) for name, its in by_study.items()}
 
 
 def priors_of(chosen: Sequence[Visit], visits: Mapping[str, Visit]) -> dict[str, Visit]:
-    """The patient's last study with a frontal image on an earlier day: there is no time of day."""
+    """Find each patient's last study with a frontal image on an earlier day. None has a time."""
     histories: dict[str, list[Visit]] = {visit.patient: [] for visit in chosen}
     for visit in visits.values():
         if visit.patient in histories and any(v is View.FRONTAL for v, _ in visit.views.values()):

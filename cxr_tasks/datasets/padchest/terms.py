@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from cxr_tasks.datasets.mentions import labels_from
+from cxr_tasks.datasets.labels import labels_from
 
 _ATELECTASES = ("laminar", "lobar", "segmental", "total", "round")
 _VEINS = ("jugular", "subclavian", "umbilical")
@@ -83,13 +83,13 @@ _LEAVE_THE_REST_OPEN = {"unchanged", "exclude", "suboptimal study"}
 
 
 def name_of(terms: Iterable[str]) -> str | None:
-    """The standard name of one sentence, if all its terms have that one. Else its boxes may not."""
+    """Return the standard name that all of a sentence's terms, and so its boxes, share."""
     names = {_NAME_OF.get(term) for term in _plain(terms)}
     return names.pop() if len(names) == 1 else None
 
 
 def labels_of(terms: Iterable[str], uncoded: Iterable[str] = ()) -> dict[str, bool]:
-    """Of a whole study. No term at all says nothing: a normal study has the term `normal`."""
+    """Label a whole study. No term at all says nothing: a normal one has the term `normal`."""
     found = _plain(terms)
     stated = {_NAME_OF[term] for term in found if term in _NAME_OF}
     if not found or found & _LEAVE_THE_REST_OPEN:

@@ -7,8 +7,8 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
-class Dice:
-    """Built on `random()` alone: Python promises a fixed stream for no other method."""
+class SeededRandom:
+    """A generator built on `random()`, the only method for which Python fixes the stream."""
 
     def __init__(self, seed: str) -> None:
         self._random = random.Random(seed).random

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from cxr_tasks import images
 from cxr_tasks.core.records import Image
+from cxr_tasks.datasets.folders import is_there
 from cxr_tasks.datasets.mimic.exams import Film
-from cxr_tasks.datasets.mimic.layout import METADATA, Copy, is_there
+from cxr_tasks.datasets.mimic.layout import METADATA, Copies
 
 logger = logging.getLogger(__name__)
 
@@ -18,10 +19,16 @@ _SUFFIXES = (*_PUBLISHED, ".png", ".jpeg")  # by preference
 _LOOKED_FOR = (20, 2000)  # the second only if none of the first is there
 _OPENED = 5
 _SHAPE_TOLERANCE = 0.02  # rounding the sides of a thumbnail changes its shape a little
+_RESHAPED = (
+    " Its shape differs too: the boxes fit if it was stretched, but are WRONG if it was cropped "
+    "or padded."
+)
 
 
 @dataclass(frozen=True)
-class Pixels:
+class ImageFiles:
+    """The one kind of image file that a run uses."""
+
     tree: Path
     suffix: str
     name: str  # for the signature
@@ -30,18 +37,19 @@ class Pixels:
         return Image(film.id, self.tree / f"{film.stem}{self.suffix}", film.view, film.projection)
 
 
-def find_pixels(copy: Copy, films: Iterable[Film], *, has_boxes: bool = False) -> Pixels:
-    """Kinds of file are never mixed. Missing files are left to the check of every image."""
+def find_images(copies: Copies, films: Iterable[Film], *, has_boxes: bool = False) -> ImageFiles:
+    """Choose a tree and a format from a sample. The check of every image names missing files."""
     ordered = sorted(films, key=lambda film: (film.patient, film.id))
     for count in _LOOKED_FOR:
         sample = _spread(ordered, count)
         for suffix in _SUFFIXES:
-            held = {tree: _held(tree, suffix, sample) for tree in copy.trees}
+            held = {tree: _held(tree, suffix, sample) for tree in copies.trees}
             if any(held.values()):
                 tree = max(held, key=lambda tree: len(held[tree]))
-                return Pixels(tree, suffix, _name(tree, suffix, held[tree], has_boxes))
-    beside = copy.files[METADATA].parent if METADATA in copy.files else copy.roots[0]
-    return Pixels(beside / "files", ".jpg", "jpg")
+                return ImageFiles(tree, suffix, _name(tree, suffix, held[tree], has_boxes))
+    metadata = copies.find(METADATA)
+    beside = metadata.parent if metadata else copies.by_project[METADATA.project].root or Path()
+    return ImageFiles(beside / "files", ".jpg", "jpg")
 
 
 def _spread(films: Sequence[Film], count: int) -> Sequence[Film]:
@@ -67,8 +75,7 @@ def _name(tree: Path, suffix: str, held: Mapping[Film, Path], has_boxes: bool) -
             path.name,
             *size,
             *published,
-            " Its shape differs too: the boxes fit if it was stretched, but are WRONG if it was "
-            "cropped or padded." * (has_boxes and is_reshaped),
+            _RESHAPED if has_boxes and is_reshaped else "",
         )
         return f"{name}-resized-{size[0]}x{size[1]}"
     if suffix not in _PUBLISHED:

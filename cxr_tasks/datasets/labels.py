@@ -10,7 +10,7 @@ from cxr_tasks.files.columns import shown
 def labels_from(
     coded: Iterable[str], stated: Collection[str], possible: Collection[str], *, is_normal: bool
 ) -> dict[str, bool]:
-    """Of the names that the set has codes for, those that nothing hints at are absent.
+    """Label a study. Of the names that the set has codes for, those with no hint are absent.
 
     `possible` are those for which a vaguer code was given. What is broader than a stated or a
     possible finding is not absent either. Sets differ on whether a device or a worn spine is a
@@ -23,7 +23,7 @@ def labels_from(
 
 
 def name_among(names: Collection[str], label: str, where: str, title: str) -> str:
-    """The standard name for a label of the set `title`, whose own are `names`."""
+    """Return the standard name for a label of the set `title`, whose own are `names`."""
     name = standard_name(label)
     if name is None or name not in names:
         raise SetupError(
