@@ -60,6 +60,10 @@ class Wanted:
     def columns(self) -> tuple[str, ...]:
         return (*self.required, *self.optional)
 
+    @property
+    def numbered(self) -> dict[str, int]:
+        return {column: at for at, column in enumerate(self.columns)}
+
     def among(self, names: Iterable[str]) -> set[str]:
         """Return the wanted columns that `names` offer."""
         offered = {plain(name) for name in names}

@@ -5,11 +5,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
+from operator import itemgetter
 from pathlib import Path
 
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.files.columns import Wanted, others, plain
-from cxr_tasks.files.rows import Row, Source, Table
+from cxr_tasks.files.rows import ABSENT, Row, Source, Table
 from cxr_tasks.files.text import MAX_BYTES
 
 MAX_LINES_ABOVE_HEADER = 100
@@ -51,11 +52,9 @@ def stream_csv_table(
         )
     positions = wanted.locate(header.names, where)
     _refuse_rows_above(header, top, path, wanted)
-    source = Source(path, "line", frozenset(wanted.columns))
-    rows = (
-        Row(source, line, {column: cells[at] for column, at in positions.items()})
-        for line, cells in _data_records(header, chain(top[header.index :], lines), path)
-    )
+    places = [positions.get(column, -1) for column in wanted.columns]
+    source = Source(path, "line", wanted.numbered)
+    rows = _rows(header, chain(top[header.index :], lines), source, places)
     return Table(path, frozenset(positions), others(header.names, positions), []), rows
 
 
@@ -97,10 +96,11 @@ def _refuse_rows_above(header: _Header, lines: list[str], path: Path, wanted: Wa
             )
 
 
-def _data_records(
-    header: _Header, lines: Iterator[str], path: Path
-) -> Iterator[tuple[int, list[str]]]:
-    """Yield the records under the header, each with one cell for every column."""
+def _rows(
+    header: _Header, lines: Iterator[str], source: Source, places: list[int]
+) -> Iterator[Row]:
+    """Yield the rows under the header, with the cells at `places`. A place of -1 is absent."""
+    path, pick = source.path, itemgetter(*places, -1)  # the last makes a tuple even of one cell
     width, names = header.width, [plain(name) for name in header.names[: header.width]]
     first_cells = {name.strip().casefold() for name in header.names}
     first_lines: dict[int, int] = {}  # by the number of cells
@@ -125,7 +125,8 @@ def _data_records(
             first_lines[len(cells)] = line
             if len(first_lines) > 1 and (most := max(first_lines)) > len(header.names):
                 raise _wrong_width(header, path, first_lines[most], most)
-        yield line, cells
+        cells.append(ABSENT)
+        yield Row(source, line, pick(cells))
 
 
 def _records(header: _Header, lines: Iterator[str], path: Path) -> Iterator[tuple[int, list[str]]]:

@@ -7,7 +7,7 @@ from typing import Any
 from cxr_tasks.core.errors import SetupError, some_of
 from cxr_tasks.files.columns import Wanted, others, plain, shown
 from cxr_tasks.files.json_text import parse_documents
-from cxr_tasks.files.rows import Row, Source, Table
+from cxr_tasks.files.rows import ABSENT, Row, Source, Table
 
 _SHAPES = "Give a list of objects, an object of objects by id, or one object on each line."
 
@@ -31,11 +31,11 @@ def table_of(records: Sequence[tuple[int, Any]], unit: str, path: Path, wanted: 
 
     names = list({name: None for _, record in records for name in record})
     positions = wanted.locate(names, str(path))
-    keys = [(column, names[position]) for column, position in positions.items()]
-    source = Source(path, unit, frozenset(wanted.columns))
+    keys = [names[positions[it]] if it in positions else None for it in wanted.columns]
+    source = Source(path, unit, wanted.numbered)
     rows = []
     for number, record in records:
-        row = Row(source, number, {column: record[key] for column, key in keys if key in record})
+        row = Row(source, number, tuple(record.get(key, ABSENT) for key in keys))
         if lacking := [column for column in wanted.required if not row.has(column)]:
             raise SetupError(
                 f"{row.where}: has no key {names[positions[lacking[0]]]!r}, which other rows have. "

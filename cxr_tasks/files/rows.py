@@ -2,16 +2,18 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.files.json_text import SpelledFloat
 from cxr_tasks.files.text import with_lf
 
 Value = TypeVar("Value")
+
+ABSENT: Any = object()  # the cell of an optional column that a row lacks
 
 # JSON can escape half of an emoji, which no encoder would take later.
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
@@ -23,7 +25,7 @@ class Source:
 
     path: Path
     unit: str  # what rows are counted in: "line" or "item"
-    asked_for: frozenset[str]
+    positions: Mapping[str, int]  # of each wanted column among a row's cells
 
 
 @dataclass(slots=True)
@@ -35,7 +37,7 @@ class Row:
 
     _source: Source
     _number: int
-    _cells: Mapping[str, object] = field(repr=False)
+    _cells: Sequence[object] = field(repr=False)
 
     @property
     def place(self) -> str:
@@ -49,19 +51,19 @@ class Row:
 
     def has(self, column: str) -> bool:
         """Say whether the row carries this cell or key, even an empty or null one."""
-        if column not in self._source.asked_for:
-            raise KeyError(f"{column!r} was not among the columns given to read_table")
-        return column in self._cells
+        return self._cells[self._source.positions[column]] is not ABSENT
 
     def value(self, column: str) -> object:
         """Return the cell's text or JSON value; None when it is absent, null or NaN."""
-        return self._cells[column] if self.has(column) else None
+        value = self._cells[self._source.positions[column]]
+        return None if value is ABSENT else value
 
     def text(self, column: str) -> str:
         """Return the cell as it was written, untrimmed; empty when it is absent, null or NaN."""
-        match value := self.value(column):
-            case str():
-                return with_lf(value if value.isascii() else _LONE_SURROGATE.sub("\ufffd", value))
+        value = self.value(column)
+        if isinstance(value, str):
+            return with_lf(value if value.isascii() else _LONE_SURROGATE.sub("\ufffd", value))
+        match value:
             case None:
                 return ""
             case SpelledFloat():

@@ -101,7 +101,7 @@ def _encoding_of(file: IO[bytes], path: Path) -> str:
         line += error.object.count(b"\n", 0, error.start)
     problem = f"{path}, line {line}: is not {unicode.upper().removesuffix('-SIG')}"
     data = b"".join(_chunks(file, path))
-    guess = chardetng_py.detect(data, tld=b"uk")  # a Western domain makes it lean to Windows-1252
+    guess: str = chardetng_py.detect(data, tld=b"uk")  # which makes it lean to Windows-1252
     if unicode == "utf-8" and guess in _LEGACY_ENCODINGS:
         with suppress(UnicodeDecodeError):
             data.decode(guess)
