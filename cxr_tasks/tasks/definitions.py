@@ -116,7 +116,7 @@ def _names_in(file: Path, *, is_ours: bool) -> Iterator[tuple[str, Kind]]:
         yield file.stem.removeprefix("_"), "group" if file.stem.startswith("_") else "task"
         return
     try:
-        root = read(file)
+        root = located(file)
     except SetupError:  # as in lm-eval, it troubles only those who name it
         with suppress(OSError):
             for name in _NAME_LINE.findall(file.read_text("utf-8", "replace")):
@@ -137,8 +137,13 @@ def _is_cxr_task(config: Config) -> bool:
     return kind.name == TASK_CLASS if isinstance(kind, Function) else "protocol" in config
 
 
-def read(file: Path, seen: set[Path] | None = None) -> Located:
+def read(file: Path) -> Config:
     """Read a YAML, whose own keys replace those of the files that it includes."""
+    return dict(located(file).value)
+
+
+def located(file: Path, seen: set[Path] | None = None) -> Located:
+    """Read as `read` does, and keep the place of each value."""
     file, seen = file.expanduser().resolve(), set() if seen is None else seen
     if file in seen:
         raise SetupError(f"{file} is included twice, which lm-eval refuses.")
@@ -148,5 +153,5 @@ def read(file: Path, seen: set[Path] | None = None) -> Located:
     inherited: dict[str, Located] = {}
     for base in own.pop("include").listed() if "include" in own else ():
         with base.blamed():
-            inherited |= read(file.parent / str(base.value), seen).mapping()
+            inherited |= located(file.parent / str(base.value), seen).mapping()
     return replace(root, content=inherited | own)

@@ -242,7 +242,7 @@ def config_of(name: str) -> Config:
             " `cxr-tasks tasks` lists them. For a YAML of your own, add --include_path."
         )
         raise SetupError(f"There is no task named {name!r}.{cure}")
-    return dict(definitions.read(found.file).value)
+    return definitions.read(found.file)
 
 
 @contextmanager
@@ -254,7 +254,7 @@ def _placed(config: Mapping[str, Any], file: Path | None) -> Iterator[None]:
         problem = f"The task {config.get('task')} has a mistake: {error}"
         if not file:
             raise SetupError(problem) from None
-        root, key = definitions.read(file), str(error.location[0])
+        root, key = definitions.located(file), str(error.location[0])
         written = root.value.get(key)
         if written != config.get(key) and not _has_function(written):
             raise SetupError(f"In the keys that a group sets for {file}: {problem}") from None
