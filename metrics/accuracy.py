@@ -1,43 +1,42 @@
 """Scores of closed questions, on 0..1. A reply that chooses no option is wrong."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from functools import partial
 from string import ascii_uppercase
 
 import numpy as np
 
 from cxr_tasks.core.records import Kind
-from cxr_tasks.metrics.core import Array, Mean, Metric, Pair, Rows, Runtime, quotient, ratio
+from cxr_tasks.metrics.core import (
+    Array,
+    Mean,
+    Metric,
+    Pair,
+    PlainScorer,
+    Rows,
+    mean_rows,
+    quotient,
+    ratio,
+)
 
 _WORDS = ("yes", "no")
 _MOST_CLASSES = 100  # beyond that the answers are no classes, and their rows would fill the memory
 
 
-@dataclass(frozen=True)
-class _Accuracy:
-    def prepare(self, runtime: Runtime) -> str:
-        return "accuracy.1"
-
-    def rows(self, pairs: Sequence[Pair], runtime: Runtime) -> Rows:
-        rows = [(_is_right(pair), _chance(pair), not _chance(pair), True) for pair in pairs]
-        return Rows(np.array(rows, dtype=np.float64), kept=slice(1, None))
+def _rows(pairs: Sequence[Pair]) -> Rows:
+    values = [(_is_right(pair), _chance(pair), not _chance(pair)) for pair in pairs]
+    return mean_rows(values, kept=slice(1, None))
 
 
-@dataclass(frozen=True)
-class _ByClass:
-    """For each class, a column of right replies and one of questions."""
-
-    def prepare(self, runtime: Runtime) -> str:
-        return "accuracy.1"
-
-    def rows(self, pairs: Sequence[Pair], runtime: Runtime) -> Rows:
-        classes, places = np.unique([_class_of(pair) for pair in pairs], return_inverse=True)
-        if len(classes) > _MOST_CLASSES:
-            notes = {"different right answers, too many for accuracy_macro": len(classes)}
-            return Rows(np.zeros((len(pairs), 2)), notes)
-        values = np.zeros((len(pairs), len(classes), 2))
-        values[np.arange(len(pairs)), places] = [(_is_right(pair), 1) for pair in pairs]
-        return Rows(values.reshape(len(pairs), -1), kept=slice(1, None, 2))
+def _rows_by_class(pairs: Sequence[Pair]) -> Rows:
+    """Give each class a column of right replies and one of questions."""
+    classes, places = np.unique([_class_of(pair) for pair in pairs], return_inverse=True)
+    if len(classes) > _MOST_CLASSES:
+        notes = {"different right answers, too many for accuracy_macro": len(classes)}
+        return Rows(np.zeros((len(pairs), 2)), notes)
+    values = np.zeros((len(pairs), len(classes), 2))
+    values[np.arange(len(pairs)), places] = [(_is_right(pair), 1) for pair in pairs]
+    return Rows(values.reshape(len(pairs), -1), kept=slice(1, None, 2))
 
 
 def _is_right(pair: Pair) -> bool:
@@ -76,16 +75,8 @@ def _asked(rows: Array) -> Array:
 
 
 def metrics() -> Iterator[Metric]:
-    yield Metric("accuracy", _Accuracy(), Mean(0), reads=Kind.CHOICE, by_topic=True)
-    yield Metric(
-        "accuracy_chance", _Accuracy(), _mean_chance, None, has_interval=False, reads=Kind.CHOICE
-    )
-    yield Metric(
-        "accuracy_macro",
-        _ByClass(),
-        _macro,
-        reads=Kind.CHOICE,
-        by_topic=True,
-        cases=_asked,
-        is_macro=True,
-    )
+    plain, by_class = PlainScorer("accuracy.1", _rows), PlainScorer("accuracy.1", _rows_by_class)
+    on_choices = partial(Metric, reads=Kind.CHOICE)
+    yield on_choices("accuracy", plain, Mean(0), by_topic=True)
+    yield on_choices("accuracy_chance", plain, _mean_chance, None, has_interval=False)
+    yield on_choices("accuracy_macro", by_class, _macro, by_topic=True, cases=_asked, is_macro=True)

@@ -7,7 +7,7 @@ where a side is empty. Rescaling moves a typical unrelated pair to 0, and an emp
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -22,8 +22,7 @@ PRECISION, RECALL, F1, RAW_PRECISION, RAW_RECALL, RAW_F1 = range(6)
 
 
 @dataclass(frozen=True)
-class Model:
-    repository: str
+class Model(HubModel):
     layer: int
     baselines: tuple[float, float, float] = (0, 0, 0)  # of precision, recall and F1
     languages: frozenset[str] = ENGLISH
@@ -41,28 +40,27 @@ MODELS = {
 
 @dataclass(frozen=True)
 class BertScore:
-    model: str
+    model: str  # a key of MODELS
     idf: bool = False  # weigh tokens by their rarity among the references that are scored
 
     def prepare(self, runtime: Runtime) -> str:
-        folder, network = self._network(runtime)
-        once(f"{network} fits", lambda: self._check(folder))
+        network = self._network(runtime)
+        once(f"{network} fits", lambda: self._matcher(runtime, None))
         return f"bertscore{'-idf' if self.idf else ''}.1@{network}"
 
     def rows(self, pairs: Sequence[Pair], runtime: Runtime) -> Rows:
-        folder, network = self._network(runtime)
         texts = [(pair.prediction.strip(), pair.reference.strip()) for pair in pairs]
         corpus = sorted(reference for _, reference in texts) if self.idf else None
 
         def compute(missing: list[str]) -> Iterator[tuple[str, object]]:
-            from cxr_tasks.metrics import bertscore_model, devices
+            from cxr_tasks.metrics import devices
 
-            matcher = bertscore_model.Matcher(folder, MODELS[self.model].layer, network, corpus)
+            matcher = self._matcher(runtime, corpus)
             for pair, row in matcher.match(list(map(json.loads, missing)), devices.choose(runtime)):
                 yield json.dumps(pair), row
 
         keys = list(map(json.dumps, texts))
-        matched = cached(f"bertscore.1@{network} {digest(corpus)}", keys, compute)
+        matched = cached(f"bertscore.1@{self._network(runtime)} {digest(corpus)}", keys, compute)
         raw, cut = np.hsplit(np.array([matched[key] for key in keys]), [3])
         baselines = np.array(MODELS[self.model].baselines)
         values = np.hstack([(raw - baselines) / (1 - baselines), raw, np.ones_like(cut)])
@@ -75,30 +73,24 @@ class BertScore:
         }
         return Rows(values, notes, ALL_COLUMNS)  # an empty text has the lowest score already
 
-    def _network(self, runtime: Runtime) -> tuple[Path, str]:
-        """The model's folder, and a name for all that its embeddings depend on."""
+    def _network(self, runtime: Runtime) -> str:
+        """Name all that the embeddings depend on."""
         model = MODELS[self.model]
-        on_hub = HubModel(model.repository)
-        return on_hub.locate(runtime), f"{on_hub.identity(runtime)}-layer{model.layer}"
+        return f"{model.identity(runtime)}-layer{model.layer}"
 
-    def _check(self, folder: Path) -> None:
-        from cxr_tasks.metrics import bertscore_model
+    def _matcher(self, runtime: Runtime, corpus: Sequence[str] | None) -> Any:
+        from cxr_tasks.metrics.bertscore_model import Matcher
 
-        bertscore_model.load(folder, MODELS[self.model].layer)
+        model = MODELS[self.model]
+        return Matcher(model.locate(runtime), model.layer, self._network(runtime), corpus)
 
 
 def _metric(name: str, scorer: BertScore, column: int) -> Metric:
     model = MODELS[scorer.model]
     baseline = model.baselines[column] if column <= F1 else 0
-    lowest = round(-baseline / (1 - baseline), 2) + 0.0  # that of an empty text
-    return Metric(
-        name,
-        scorer,
-        Mean(column),
-        bounds=(lowest, 1),
-        needs=model.repository,
-        languages=model.languages,
-    )
+    bounds = (round(-baseline / (1 - baseline), 2) + 0.0, 1)  # an empty text has the lowest
+    needs, languages = model.repository, model.languages
+    return Metric(name, scorer, Mean(column), bounds=bounds, needs=needs, languages=languages)
 
 
 def metrics() -> Iterator[Metric]:

@@ -7,7 +7,6 @@ the share of replies that answer.
 
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -17,8 +16,8 @@ from cxr_tasks.metrics.core import (
     Array,
     Metric,
     Pair,
+    PlainScorer,
     Rows,
-    Runtime,
     ratio,
     share_answered,
     with_answered,
@@ -32,45 +31,31 @@ _PREDICTION_LENGTH, _REFERENCE_LENGTH = 0, 1
 _MATCHES, _NGRAMS, _NLTK_NGRAMS = slice(2, 6), slice(6, 10), slice(10, 14)
 
 
-@dataclass(frozen=True)
-class _WordCounts:
-    preparation: str
-
-    def prepare(self, runtime: Runtime) -> str:
-        return f"bleu-{self.preparation}.1"
-
-    def rows(self, pairs: Sequence[Pair], runtime: Runtime) -> Rows:
-        values = with_answered(pairs, np.array([self._row(pair) for pair in pairs]))
-        return Rows(values, kept=[_REFERENCE_LENGTH, *range(_NLTK_NGRAMS.start, values.shape[1])])
-
-    def _row(self, pair: Pair) -> list[int]:
-        prepared = PREPARATIONS[self.preparation]
-        prediction, reference = prepared(pair.prediction).split(), prepared(pair.reference).split()
-        return [
-            len(prediction),
-            len(reference),
-            *(shared_ngrams(prediction, reference, order) for order in _ORDERS),
-            *(max(0, len(prediction) - order + 1) for order in _ORDERS),
-            *(max(1, len(prediction) - order + 1) for order in _ORDERS),
-        ]
+def _word_counts(preparation: str, pairs: Sequence[Pair]) -> Rows:
+    prepared = PREPARATIONS[preparation]
+    rows = [_row(prepared(it.prediction).split(), prepared(it.reference).split()) for it in pairs]
+    values = with_answered(pairs, rows)
+    return Rows(values, kept=[_REFERENCE_LENGTH, *range(_NLTK_NGRAMS.start, values.shape[1])])
 
 
-@dataclass(frozen=True)
-class _SacreCounts:
-    tokeniser: str
-    lower_case: bool = False
+def _row(prediction: Sequence[str], reference: Sequence[str]) -> list[int]:
+    return [
+        len(prediction),
+        len(reference),
+        *(shared_ngrams(prediction, reference, order) for order in _ORDERS),
+        *(max(0, len(prediction) - order + 1) for order in _ORDERS),
+        *(max(1, len(prediction) - order + 1) for order in _ORDERS),
+    ]
 
-    def prepare(self, runtime: Runtime) -> str:
-        return f"sacrebleu-{self.tokeniser}{'-lower' if self.lower_case else ''}.1"
 
-    def rows(self, pairs: Sequence[Pair], runtime: Runtime) -> Rows:
-        from sacrebleu import BLEU
+def _sacre_counts(tokeniser: str, pairs: Sequence[Pair], *, lower_case: bool = False) -> Rows:
+    from sacrebleu import BLEU
 
-        # effective_order silences a warning; it has no effect on the counts.
-        bleu = BLEU(lowercase=self.lower_case, tokenize=self.tokeniser, effective_order=True)
-        scores = (bleu.sentence_score(pair.prediction, [pair.reference]) for pair in pairs)
-        rows = [[score.sys_len, score.ref_len, *score.counts, *score.totals] for score in scores]
-        return Rows(with_answered(pairs, np.array(rows)), kept=ALL_COLUMNS)
+    # effective_order silences a warning; it has no effect on the counts.
+    bleu = BLEU(lowercase=lower_case, tokenize=tokeniser, effective_order=True)
+    scores = (bleu.sentence_score(pair.prediction, [pair.reference]) for pair in pairs)
+    rows = [[score.sys_len, score.ref_len, *score.counts, *score.totals] for score in scores]
+    return Rows(with_answered(pairs, rows), kept=ALL_COLUMNS)
 
 
 def _coco(order: int, sums: Array) -> Array:
@@ -112,15 +97,21 @@ def _sacre(order: int, sums: Array) -> Array:
 
 
 def metrics() -> Iterator[Metric]:
+    dot, raw, r2gen = (
+        PlainScorer(f"bleu-{it}.1", partial(_word_counts, it)) for it in ("dot", "raw", "r2gen")
+    )
+    cased = PlainScorer("sacrebleu-13a.1", partial(_sacre_counts, "13a"))
+    lower = PlainScorer("sacrebleu-13a-lower.1", partial(_sacre_counts, "13a", lower_case=True))
+    chinese = PlainScorer("sacrebleu-zh.1", partial(_sacre_counts, "zh"))
     on_words = partial(Metric, languages=SPACED)
     for order in _ORDERS:
         name = f"bleu{order}"
         coco, nltk, sacre = (partial(formula, order) for formula in (_coco, _nltk, _sacre))
-        yield on_words(name, _WordCounts("dot"), coco)
-        yield on_words(f"{name}_raw", _WordCounts("raw"), coco)
-        yield on_words(f"{name}_r2gen", _WordCounts("r2gen"), coco)
-        yield on_words(f"{name}_nltk", _WordCounts("dot"), nltk)
-        yield on_words(f"{name}_nltk_raw", _WordCounts("raw"), nltk)
-        yield on_words(f"{name}_sacre", _SacreCounts("13a"), sacre)
-        yield on_words(f"{name}_sacre_lower", _SacreCounts("13a", lower_case=True), sacre)
-        yield Metric(f"{name}_sacre_zh", _SacreCounts("zh"), sacre, languages=None)
+        yield on_words(name, dot, coco)
+        yield on_words(f"{name}_raw", raw, coco)
+        yield on_words(f"{name}_r2gen", r2gen, coco)
+        yield on_words(f"{name}_nltk", dot, nltk)
+        yield on_words(f"{name}_nltk_raw", raw, nltk)
+        yield on_words(f"{name}_sacre", cased, sacre)
+        yield on_words(f"{name}_sacre_lower", lower, sacre)
+        yield Metric(f"{name}_sacre_zh", chinese, sacre, languages=None)

@@ -1,11 +1,11 @@
-"""The one shape of a metric: a scorer makes a row for each pair, a formula reads their sums."""
+"""The shape of every metric: a scorer makes a row for each pair, and a formula reads their sums."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.records import Facts, Finding, Kind, Outcome
@@ -13,12 +13,10 @@ from cxr_tasks.judges.base import Judge
 from cxr_tasks.metrics.languages import ENGLISH
 
 Array = NDArray[np.float64]
-
-# Takes summed rows of shape (..., columns) to scores of shape (...), so that one call serves
-# the corpus and all of its resamples. NaN stands for "undefined".
 Formula = Callable[[Array], Array]
-
 PerLabel = dict[str, dict[str, float | None]]  # None: undefined
+Notes = Mapping[str, int]
+Columns = Sequence[int] | slice
 
 ALL_COLUMNS = slice(None)
 
@@ -29,18 +27,24 @@ class UnavailableError(SetupError):
 
 @dataclass(frozen=True, slots=True)
 class Pair:
+    """A parsed reply and its reference, as a scorer gets them.
+
+    The prediction of a non-answer (an empty, refused or unreadable reply) is the empty text.
+    """
+
     id: str
     prediction: str
     reference: str
-    patient: str | None = None
+    patient: str | None = None  # one patient's pairs are resampled together
     outcome: Outcome = Outcome.OK
-    # A grounded report comes as findings too, and needs no splitting. None: narrative text.
+    # Only of grounded reports and boxes: each sentence with its boxes.
     predicted_findings: tuple[Finding, ...] | None = None
     reference_findings: tuple[Finding, ...] | None = None
+    # Only of lists of findings or terms.
     predicted_names: tuple[str, ...] | None = None
     reference_names: tuple[str, ...] | None = None
-    faults: tuple[str, ...] = ()
-    facts: Facts = field(default_factory=Facts)
+    faults: tuple[str, ...] = ()  # what the parser found wrong with the reply
+    facts: Facts = field(default_factory=Facts)  # of the question, such as its options
     signed: str | None = None  # stands for the reference in the signature, if its text cannot
     as_written: bool = False  # whatever it holds, it is scored as the reference packages would
 
@@ -50,54 +54,96 @@ class Pair:
 
     @property
     def has_reference(self) -> bool:
-        """An empty list of names or of findings is a reference, and an empty text is none."""
+        """Whether it can be scored. An empty list is a reference, and an empty text is none."""
         parts = self.reference_findings, self.reference_names
         return self.as_written or bool(self.reference.strip()) or parts != (None, None)
 
 
 @dataclass(frozen=True, slots=True)
 class Runtime:
-    """What scorers may use."""
+    """What the user lets a scorer use: a device, the network and an LLM judge."""
 
-    device: str | None = None  # None: a GPU where there is one
-    download: bool = True
+    device: str | None = None  # as torch names it. None: a GPU where there is one
+    download: bool = True  # whether missing weights may be fetched
     judge: Judge | None = None
     accept_failures: str | None = None  # under "all", a judge's failures do not stop a score
+
+    def required_judge(self, alternative: str) -> Judge:
+        """Return the judge, or raise an error that offers the `alternative` metrics."""
+        if self.judge is None:
+            raise UnavailableError(
+                "It needs a judge. Name one with --metadata cxr_judge=ADDRESS (a server, such as "
+                "http://localhost:8000/v1) or cxr_judge=BACKEND (such as hf), and "
+                f"cxr_judge_model=NAME. {alternative} need none."
+            )
+        return self.judge
 
 
 @dataclass(frozen=True, slots=True)
 class Rows:
-    values: Array  # one row for each pair
-    notes: Mapping[str, int] = field(default_factory=dict)  # counts that the user must see
-    # The columns that a non-answer keeps, as they count it or tell of its reference. Others are 0.
-    kept: Sequence[int] | slice = (-1,)
+    """A scorer's result: for each pair, in order, a row of numbers that can be added up.
+
+    The last column usually holds 1, and so counts the pairs. A non-answer earns nothing: its row
+    is set to 0 in all but the `kept` columns, which count it or tell only of its reference.
+    """
+
+    values: Array  # of shape (pairs, columns)
+    notes: Notes = field(default_factory=dict)  # counts for the user, such as {"texts cut": 3}
+    kept: Columns = (-1,)
     judge_failures: int = 0  # that the user has accepted
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "values", np.asarray(self.values, dtype=np.float64))
         object.__setattr__(self, "notes", {note: n for note, n in self.notes.items() if n})
 
 
 class Scorer(Hashable, Protocol):
-    """Metrics whose scorers are equal share one pass over the pairs."""
+    """Turns pairs into rows. Make it a frozen dataclass: equal scorers run once for all metrics."""
 
     def prepare(self, runtime: Runtime) -> str:
-        """Check that scoring can work, and name the variant and weights for the signature."""
+        """Check that scoring can work, and return a name for the signature, such as "words.1".
 
-    def rows(self, pairs: Sequence[Pair], runtime: Runtime) -> Rows: ...
+        It runs before generation, and raises a SetupError if something is lacking. The name must
+        change with anything that moves the rows: the code's version, its settings, its weights.
+        """
+
+    def rows(self, pairs: Sequence[Pair], runtime: Runtime) -> Rows:
+        """Score all the pairs of a run."""
+
+
+@dataclass(frozen=True)
+class PlainScorer:
+    """A scorer that needs no weights, device or judge: a name, and a function of the pairs."""
+
+    name: str
+    function: Callable[[Sequence[Pair]], Rows]
+
+    def prepare(self, runtime: Runtime) -> str:
+        return self.name
+
+    def rows(self, pairs: Sequence[Pair], runtime: Runtime) -> Rows:
+        return self.function(pairs)
 
 
 @dataclass(frozen=True, slots=True)
 class Metric:
+    """A named score. Intervals, paired tests, subgroups and shards need no more than this.
+
+    `formula` takes summed rows of shape (..., columns) to scores of shape (...), so that one call
+    serves the corpus and all of its resamples. It gives NaN where the score is undefined. `Mean`
+    is the usual one: `Metric("words", WordCount(), Mean(0), None, bounds=(0, math.inf))`.
+    """
+
     name: str
     scorer: Scorer
     formula: Formula
-    higher_is_better: bool | None = True
+    higher_is_better: bool | None = True  # None: it describes the replies, and ranks nothing
     has_interval: bool = True
-    per_label: Callable[[Array], PerLabel] | None = None
-    bounds: tuple[float, float] = (0, 1)
-    needs: str = ""  # weights, extras or a judge, in a few words
+    per_label: Callable[[Array], PerLabel] | None = None  # from the summed rows
+    bounds: tuple[float, float] = (0, 1)  # which no interval passes
+    needs: str = ""  # weights, extras or a judge, in a few words for the user
     reads: Kind | None = Kind.TEXT  # None: answers of any kind
-    languages: frozenset[str] | None = ENGLISH  # in which it can read a report. None: any
+    languages: frozenset[str] | None = ENGLISH  # of the reports that it can read. None: any
     by_topic: bool = False  # also scored on the questions of each topic
     # Takes rows to the formula's denominators, a column for each part of a macro mean. Needed only
     # for those, and by a formula that gives a number for a row on which it has nothing to count.
@@ -105,13 +151,21 @@ class Metric:
     is_macro: bool = False  # a mean over findings or classes, however few cases each has
     needs_judge: bool = False  # its scorer asks `Runtime.judge`
 
+    def __post_init__(self) -> None:
+        has_methods = hasattr(self.scorer, "prepare") and hasattr(self.scorer, "rows")
+        if isinstance(self.scorer, type) or not (has_methods and isinstance(self.scorer, Hashable)):
+            raise SetupError(
+                f"The scorer of the metric {self.name} must be an instance of a frozen dataclass "
+                "with the methods prepare and rows."
+            )
+
     @property
     def rewards_answers(self) -> bool:
         """Whether it says how good the answers are, and so is also given for those alone."""
         return self.reads is not None and self.higher_is_better is not None
 
     def cases_in(self, rows: Array) -> Array:
-        """What each row adds to the evidence. By default one case, if it has a score by itself."""
+        """Count each row's cases: by default one, if it has a score by itself."""
         if self.cases:
             return self.cases(rows)
         counts = rows.any(axis=1) & np.isfinite(self.formula(rows))
@@ -120,7 +174,7 @@ class Metric:
 
 @dataclass(frozen=True, slots=True)
 class Mean:
-    """The formula for the mean of one column, for rows whose last column is 1."""
+    """The formula for the mean of a column, for rows whose last column is 1 (0 leaves one out)."""
 
     column: int
 
@@ -130,7 +184,7 @@ class Mean:
 
 @dataclass(frozen=True, slots=True)
 class Pooled:
-    """The formula for one column over the next."""
+    """The formula for the sum of one column over that of the next."""
 
     column: int
 
@@ -138,17 +192,30 @@ class Pooled:
         return quotient(sums[..., self.column], sums[..., self.column + 1])
 
 
+def mean_rows(values: ArrayLike, notes: Notes | None = None, kept: Columns = (-1,)) -> Rows:
+    """Make rows of each pair's value or values, with a last column of 1 for `Mean`."""
+    table = np.asarray(values, dtype=np.float64)
+    return Rows(np.column_stack([table, np.ones(len(table))]), notes or {}, kept)
+
+
 def scored_rows(scorer: Scorer, pairs: Sequence[Pair], runtime: Runtime) -> Rows:
-    """Run a scorer so that a non-answer earns nothing."""
+    """Run a scorer, check the shape of its rows, and give non-answers no credit."""
     rows = scorer.rows(list(map(as_scored, pairs)), runtime)
-    earned = np.ones(rows.values.shape[1], dtype=bool)
+    shape = rows.values.shape if isinstance(rows, Rows) else ()
+    if len(shape) != 2 or shape[0] != len(pairs) or shape[1] < 2:
+        given = f"rows of shape {shape}" if shape else f"a {type(rows).__name__}"
+        raise SetupError(
+            f"The scorer {type(scorer).__name__} gave {given} for {len(pairs):,} pairs. It must "
+            "give Rows with a row for each pair and at least two columns, such as a value and 1."
+        )
+    earned = np.ones(shape[1], dtype=bool)
     earned[rows.kept if isinstance(rows.kept, slice) else list(rows.kept)] = False
     is_forfeit = np.outer([not pair.is_answered for pair in pairs], earned)
     return replace(rows, values=np.where(is_forfeit, 0.0, rows.values))
 
 
 def as_scored(pair: Pair) -> Pair:
-    """The pair, without the words of a non-answer."""
+    """Return the pair without the words of a non-answer."""
     if pair.is_answered:
         return pair
     if pair.outcome is Outcome.UNREADABLE and pair.predicted_names is not None:
@@ -156,7 +223,7 @@ def as_scored(pair: Pair) -> Pair:
     return replace(pair, prediction="", predicted_findings=pair.predicted_findings and ())
 
 
-def with_answered(pairs: Sequence[Pair], values: Array) -> Array:
+def with_answered(pairs: Sequence[Pair], values: ArrayLike) -> Array:
     """Add two last columns, for `share_answered`. A non-answer must keep the very last."""
     return np.column_stack([values, [pair.is_answered for pair in pairs], np.ones(len(pairs))])
 
@@ -170,22 +237,28 @@ def unanswered(rows: Array) -> Array:
 
 
 def precision_of(value: Array, sums: Array) -> Array:
-    """A precision, charged for non-answers. Else a model could raise it by its silence."""
+    """Charge a precision for non-answers, or a model could raise it by its silence."""
     share = share_answered(sums)
     return np.where(share == 0, 0.0, value * share)
 
 
+def f_score(precision: float, recall: float, beta: float = 1) -> float:
+    """Return the weighted harmonic mean of the two, or 0 where that is undefined."""
+    denominator = recall + beta**2 * precision
+    return (1 + beta**2) * precision * recall / denominator if denominator else 0.0
+
+
 def numbered_id(place: int) -> str:
-    """An id for a pair that has none. Such ids sort as their numbers do."""
+    """Make an id for a pair that has none. Such ids sort as their numbers do."""
     return f"{place:09}"
 
 
 def ratio(numerator: Array, denominator: Array) -> Array:
-    """The quotient, and 0 where the denominator is 0, for a definition that says so."""
+    """Divide, and give 0 where the denominator is 0, for a definition that says so."""
     defined = denominator != 0
     return np.where(defined, numerator / np.where(defined, denominator, 1), 0.0)
 
 
 def quotient(numerator: Array, denominator: Array) -> Array:
-    """The quotient, which is undefined where the denominator is 0."""
+    """Divide, and give NaN (undefined) where the denominator is 0."""
     return np.where(denominator != 0, ratio(numerator, denominator), np.nan)

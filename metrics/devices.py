@@ -1,10 +1,10 @@
 """Run a torch model over token sequences, in batches of like length, on a GPU or the CPU."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import torch
 from tqdm import tqdm
@@ -21,6 +21,7 @@ _TOKENS_PER_BATCH_ON_GPU = 16384
 
 
 def choose(runtime: Runtime) -> torch.device:
+    """Return the user's device, or else a GPU where there is one."""
     if runtime.device is None:
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     try:
@@ -37,14 +38,14 @@ def choose(runtime: Runtime) -> torch.device:
 
 
 def is_out_of_memory(error: Exception) -> bool:
-    """A card that is too full for a context or a cuBLAS handle raises other kinds of error."""
+    """Tell whether memory ran out. A card that is too full to start on raises other errors."""
     signs = ("out of memory", "ALLOC_FAILED", "CUBLAS_STATUS_NOT_INITIALIZED", "busy or unavail")
     return isinstance(error, torch.OutOfMemoryError) or any(sign in str(error) for sign in signs)
 
 
 @contextmanager
 def in_float32(device: torch.device) -> Iterator[None]:
-    """Inference, whatever TF32 or autocast the model under test or a training loop has set.
+    """Infer in float32, whatever TF32 or autocast the model under test has set.
 
     They would flip close labels, which the cache would then hand to every later run.
     """
@@ -67,7 +68,7 @@ class Batcher(Generic[Result]):
     and at last the work moves to the CPU.
     """
 
-    model: torch.nn.Module
+    model: Any  # with a method to(device)
     forward: Callable[[torch.Tensor, torch.Tensor], Sequence[Result]]
     device: torch.device
     title: str
@@ -75,9 +76,9 @@ class Batcher(Generic[Result]):
     _halvings: int = 0
     _placed: bool = False
 
-    def run(self, sequences: Sequence[Sequence[int]]) -> Iterator[tuple[int, Result]]:
-        """Each sequence's place and result, longest first."""
-        waiting = sorted(range(len(sequences)), key=lambda place: -len(sequences[place]))
+    def run(self, sequences: Mapping[str, Sequence[int]]) -> Iterator[tuple[str, Result]]:
+        """Yield each sequence's key and result, longest first."""
+        waiting = sorted(sequences, key=lambda key: -len(sequences[key]))
         done = 0
         while done < len(waiting):
             on_cpu = self.device.type == "cpu"
@@ -85,7 +86,7 @@ class Batcher(Generic[Result]):
             size = (tokens >> self._halvings) // len(sequences[waiting[done]])
             batch = waiting[done : done + max(1, size)]
             try:
-                results = self._attempt([sequences[place] for place in batch])
+                results = self._attempt([sequences[key] for key in batch])
             except RuntimeError as error:
                 if not is_out_of_memory(error):
                     raise
@@ -105,28 +106,23 @@ class Batcher(Generic[Result]):
         if not self._placed:
             self.model.to(self.device)
             self._placed = True
+        width = len(batch[0])
+        token_ids = [[*ids, *[self.padding_id] * (width - len(ids))] for ids in batch]
+        mask = torch.arange(width) < torch.tensor([[len(ids)] for ids in batch])
         with in_float32(self.device):
-            return self.forward(*_padded(batch, self.padding_id, self.device))
+            return self.forward(
+                torch.tensor(token_ids).to(self.device), mask.long().to(self.device)
+            )
 
 
 def run_in_batches(
-    model: torch.nn.Module,
+    model: Any,
     forward: Callable[[torch.Tensor, torch.Tensor], Sequence[Result]],
-    sequences: Sequence[Sequence[int]],
+    sequences: Mapping[str, Sequence[int]],
     device: torch.device,
     title: str,
     padding_id: int = 0,
-) -> Iterator[tuple[int, Result]]:
-    """One run of a Batcher, with a progress bar."""
+) -> Iterator[tuple[str, Result]]:
+    """Run a Batcher once, with a progress bar."""
     results = Batcher(model, forward, device, title, padding_id).run(sequences)
     yield from tqdm(results, title, len(sequences), unit="text", delay=2)
-
-
-def _padded(
-    sequences: Sequence[Sequence[int]], padding_id: int, device: torch.device
-) -> tuple[torch.Tensor, torch.Tensor]:
-    width = max(map(len, sequences))
-    token_ids = [[*sequence, *[padding_id] * (width - len(sequence))] for sequence in sequences]
-    lengths = torch.tensor([len(sequence) for sequence in sequences])
-    mask = torch.arange(width) < lengths[:, None]
-    return torch.tensor(token_ids, device=device), mask.long().to(device)

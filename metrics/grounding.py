@@ -1,67 +1,60 @@
 """What goes wrong with boxes and with grounded reports.
 
-docs/boxes.md defines each metric. The `rules_` ones take two sentences to agree if the rule
-labeller finds one of the same findings, present or uncertain, in both.
+The `rules_` metrics take two sentences to agree if the rule labeller finds one of the same
+findings, present or uncertain, in both.
 """
 
 import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from cxr_tasks.core.geometry import area, boxes_of, iou, is_hit
 from cxr_tasks.core.records import Finding, Kind
-from cxr_tasks.metrics.core import ALL_COLUMNS, Array, Mean, Metric, Pair, Pooled, Rows, Runtime
-from cxr_tasks.metrics.radfact.scores import failure_metrics
+from cxr_tasks.metrics.core import (
+    ALL_COLUMNS,
+    Array,
+    Mean,
+    Metric,
+    Pair,
+    PlainScorer,
+    Pooled,
+    Rows,
+    mean_rows,
+)
 from cxr_tasks.text import labeller
 from cxr_tasks.text.labels import Label
 
 FAULTS = ("boxes_none", "boxes_cut_off", "boxes_malformed", "boxes_inverted", "boxes_outside")
 
 
-@dataclass(frozen=True)
-class _Faults:
-    def prepare(self, runtime: Runtime) -> str:
-        return "box-faults.1"
-
-    def rows(self, pairs: Sequence[Pair], runtime: Runtime) -> Rows:
-        rows = [[*(fault in pair.faults for fault in FAULTS), True] for pair in pairs]
-        for row, pair in zip(rows, pairs, strict=True):
-            row[0] &= bool(boxes_of(pair.reference_findings))  # a normal study calls for none
-        return Rows(np.array(rows, dtype=np.float64), kept=ALL_COLUMNS)
+def _fault_rows(pairs: Sequence[Pair]) -> Rows:
+    rows = [[fault in pair.faults for fault in FAULTS] for pair in pairs]
+    for row, pair in zip(rows, pairs, strict=True):
+        row[0] &= bool(boxes_of(pair.reference_findings))  # a normal study calls for none
+    return mean_rows(rows, kept=ALL_COLUMNS)
 
 
-@dataclass(frozen=True)
-class _Areas:
-    def prepare(self, runtime: Runtime) -> str:
-        return "box-areas.1"
-
-    def rows(self, pairs: Sequence[Pair], runtime: Runtime) -> Rows:
-        rows = []
-        for pair in pairs:
-            ours, theirs = map(area, map(boxes_of, _sides(pair)))
-            rows.append((math.log(ours / theirs), 1) if ours and theirs else (0, 0))
-        return Rows(np.array(rows, dtype=np.float64))
+def _area_rows(pairs: Sequence[Pair]) -> Rows:
+    rows = []
+    for pair in pairs:
+        ours, theirs = map(area, map(boxes_of, _sides(pair)))
+        rows.append((math.log(ours / theirs), 1) if ours and theirs else (0, 0))
+    return Rows(np.array(rows))
 
 
 def _geometric_mean(sums: Array) -> Array:
     return np.exp(Pooled(0)(sums))
 
 
-@dataclass(frozen=True)
-class _ByRules:
-    def prepare(self, runtime: Runtime) -> str:
-        return f"rules.{labeller.VERSION}+boxes.1"
-
-    def rows(self, pairs: Sequence[Pair], runtime: Runtime) -> Rows:
-        named = functools.cache(_named)
-        rows = [_by_rules(*_sides(pair), named) for pair in pairs]
-        boxed = (each for pair in pairs for each in _sides(pair)[1] if each.boxes)
-        unnamed = sum(not named(finding.text) for finding in boxed)
-        note = "boxed reference sentences left out, as they name none of the labeller's findings"
-        return Rows(np.array(rows, dtype=np.float64), {note: unnamed}, ALL_COLUMNS)
+def _rule_rows(pairs: Sequence[Pair]) -> Rows:
+    named = functools.cache(_named)
+    rows = [_by_rules(*_sides(pair), named) for pair in pairs]
+    boxed = (each for pair in pairs for each in _sides(pair)[1] if each.boxes)
+    unnamed = sum(not named(finding.text) for finding in boxed)
+    note = "boxed reference sentences left out, as they name none of the labeller's findings"
+    return Rows(np.array(rows), {note: unnamed}, ALL_COLUMNS)
 
 
 def _by_rules(
@@ -99,13 +92,14 @@ def _sides(pair: Pair) -> tuple[Sequence[Finding], Sequence[Finding]]:
 
 
 def metrics() -> Iterator[Metric]:
+    faults, areas = PlainScorer("box-faults.1", _fault_rows), PlainScorer("box-areas.1", _area_rows)
+    rules = PlainScorer(f"rules.{labeller.VERSION}+boxes.1", _rule_rows)
     for column, fault in enumerate(FAULTS):
-        yield Metric(fault, _Faults(), Mean(column), False, reads=None)
+        yield Metric(fault, faults, Mean(column), False, reads=None)
     grounded = functools.partial(Metric, reads=Kind.GROUNDED)
     yield grounded(
-        "box_area_ratio", _Areas(), _geometric_mean, None, bounds=(0, math.inf), languages=None
+        "box_area_ratio", areas, _geometric_mean, None, bounds=(0, math.inf), languages=None
     )
-    yield grounded("rules_findings_missed", _ByRules(), Pooled(0), False)
-    yield grounded("rules_box_wrong_sentence", _ByRules(), Pooled(2), False)
-    yield grounded("rules_box_iou", _ByRules(), Pooled(4))
-    yield from failure_metrics()
+    yield grounded("rules_findings_missed", rules, Pooled(0), False)
+    yield grounded("rules_box_wrong_sentence", rules, Pooled(2), False)
+    yield grounded("rules_box_iou", rules, Pooled(4))

@@ -5,28 +5,28 @@ no box has no IoU.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from cxr_tasks.core.geometry import boxes_of, iou, is_hit
 from cxr_tasks.core.records import Kind
-from cxr_tasks.metrics.core import Mean, Metric, Pair, Rows, Runtime
+from cxr_tasks.metrics.core import (
+    Mean,
+    Metric,
+    Pair,
+    PlainScorer,
+    Rows,
+)
 
 
-@dataclass(frozen=True)
-class _Overlap:
-    def prepare(self, runtime: Runtime) -> str:
-        return "iou-union.1"
-
-    def rows(self, pairs: Sequence[Pair], runtime: Runtime) -> Rows:
-        sides = [(boxes_of(p.predicted_findings), boxes_of(p.reference_findings)) for p in pairs]
-        values = np.array([(iou(*both), is_hit(*both), 1) for both in sides], dtype=np.float64)
-        is_lacking = np.array([not reference for _, reference in sides])
-        values[is_lacking] = 0
-        return Rows(values, {"references left out, as they have no box": int(is_lacking.sum())})
+def _rows(pairs: Sequence[Pair]) -> Rows:
+    sides = [(boxes_of(it.predicted_findings), boxes_of(it.reference_findings)) for it in pairs]
+    rows = [(iou(*both), is_hit(*both), 1) if both[1] else (0, 0, 0) for both in sides]
+    lacking = sum(not reference for _, reference in sides)
+    return Rows(np.array(rows), {"references left out, as they have no box": lacking})
 
 
 def metrics() -> Iterator[Metric]:
+    scorer = PlainScorer("iou-union.1", _rows)
     for column, name in enumerate(("iou", "iou_acc")):
-        yield Metric(name, _Overlap(), Mean(column), reads=Kind.BOXES, by_topic=True)
+        yield Metric(name, scorer, Mean(column), reads=Kind.BOXES, by_topic=True)

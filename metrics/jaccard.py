@@ -5,12 +5,20 @@ Two empty sets score 1. An empty, refused or unreadable reply scores 0.
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-
-import numpy as np
+from functools import partial
 
 from cxr_tasks.core.records import Kind, Outcome
 from cxr_tasks.core.vocabulary import HARDWARE, broader_than
-from cxr_tasks.metrics.core import ALL_COLUMNS, Mean, Metric, Pair, Rows, Runtime
+from cxr_tasks.metrics.core import (
+    ALL_COLUMNS,
+    Mean,
+    Metric,
+    Pair,
+    PlainScorer,
+    Rows,
+    Runtime,
+    mean_rows,
+)
 from cxr_tasks.metrics.labellers import names_llm
 from cxr_tasks.text.finding_names import standardised
 
@@ -19,14 +27,9 @@ _IDENTITY = "jaccard.1"
 Predicted = Sequence[str] | None  # None: the reply gives no set
 
 
-@dataclass(frozen=True)
-class _ByRules:
-    def prepare(self, runtime: Runtime) -> str:
-        return _IDENTITY
-
-    def rows(self, pairs: Sequence[Pair], runtime: Runtime) -> Rows:
-        said = [pair.predicted_names if pair.outcome is Outcome.OK else None for pair in pairs]
-        return _rows(pairs, said, {})
+def _by_rules(pairs: Sequence[Pair]) -> Rows:
+    said = [pair.predicted_names if pair.outcome is Outcome.OK else None for pair in pairs]
+    return _rows(pairs, said, {})
 
 
 @dataclass(frozen=True)
@@ -38,11 +41,10 @@ class _ByJudge:
         texts = [pair.prediction for pair in pairs if _is_for_judge(pair)]
         judged = names_llm.judged_names(texts, runtime)
         failures = sum(text not in judged for text in texts)
+        unanswered = sum(judged.get(text, ()) is None for text in texts)
         notes = {
             "judge failures, scored 0": failures,
-            "replies in which the judge finds no answer": sum(
-                judged.get(text, ()) is None for text in texts
-            ),
+            "replies in which the judge finds no answer": unanswered,
             "replies cut for the judge": sum(len(text) > names_llm.LONGEST for text in texts),
         }
         said = [judged.get(pair.prediction) if _is_for_judge(pair) else None for pair in pairs]
@@ -54,7 +56,7 @@ def _is_for_judge(pair: Pair) -> bool:
 
 
 def overlap(predicted: Iterable[str], true: Iterable[str], known: Iterable[str]) -> tuple[int, int]:
-    """The sizes of the intersection and the union. With nothing `known`, every name counts.
+    """Count the intersection and the union. With nothing `known`, every name counts.
 
     Otherwise see `_counted_as`. A name that both sets hold takes its broader ones with it, so as to
     count once. A reply that names a disease, counted or not, is never the empty set.
@@ -81,24 +83,17 @@ def _rows(pairs: Sequence[Pair], said: Sequence[Predicted], notes: dict[str, int
     for pair, names in zip(pairs, said, strict=True):
         known, true = standardised(pair.facts.options), pair.reference_names or ()
         shared, either = (0, 1) if names is None else overlap(names, true, known)
-        rows.append((shared / either if either else 1, 2 * shared > either or not either, True))
+        rows.append((shared / either if either else 1, 2 * shared > either or not either))
         if known:
             uncounted += sum(not _counted_as(name, {*known}, {*true}) for name in names or ())
     notes = {**notes, "predicted names that the labels neither bear out nor deny": uncounted}
-    return Rows(np.array(rows, dtype=np.float64), notes, ALL_COLUMNS)
+    return mean_rows(rows, notes, ALL_COLUMNS)
 
 
 def metrics() -> Iterator[Metric]:
-    for name, scorer, needs in (
-        ("jaccard", _ByRules(), ""),
-        ("jaccard_llm", _ByJudge(), "an LLM judge (cxr_judge)"),
-    ):
-        for suffix, column in (("", 0), ("_acc", 1)):
-            yield Metric(
-                name + suffix,
-                scorer,
-                Mean(column),
-                needs=needs,
-                reads=Kind.FINDINGS,
-                needs_judge=bool(needs),
-            )
+    on_lists = partial(Metric, reads=Kind.FINDINGS)
+    judged = partial(on_lists, needs="an LLM judge (cxr_judge)", needs_judge=True)
+    yield on_lists("jaccard", PlainScorer(_IDENTITY, _by_rules), Mean(0))
+    yield on_lists("jaccard_acc", PlainScorer(_IDENTITY, _by_rules), Mean(1))
+    yield judged("jaccard_llm", _ByJudge(), Mean(0))
+    yield judged("jaccard_llm_acc", _ByJudge(), Mean(1))

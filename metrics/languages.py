@@ -28,9 +28,9 @@ _STRAYS = 0.01  # so few foreign references may be the identifier's mistakes
 
 
 def languages_of(texts: Iterable[str]) -> dict[str, str]:
-    """By text, the code of its language. The texts are one corpus, such as a model's replies.
+    """Identify the language of each text of one corpus, such as a model's replies.
 
-    A few words say little, so one that could be English is, unless it resembles the rest.
+    A few words say little, so a text that could be English is, unless it resembles the rest.
     """
 
     def identified(missing: list[str]) -> Iterator[tuple[str, tuple[str, bool]]]:
@@ -48,13 +48,13 @@ def languages_of(texts: Iterable[str]) -> dict[str, str]:
 
 
 def unread(references: Sequence[str], readable: frozenset[str]) -> Counter[str]:
-    """How many references are in each other language."""
+    """Count the references in each language that is not `readable`."""
     found = languages_of(references)
     return Counter(found[text] for text in references if found[text] not in readable)
 
 
 def why_unreadable(references: Sequence[str], readable: frozenset[str]) -> str | None:
-    """Why a metric that reads these languages must not score these references, and what can."""
+    """Say why a metric for these languages must not score the references, and which can."""
     others = unread(references, readable)
     if others.total() <= _STRAYS * len(references):
         return None

@@ -4,14 +4,13 @@ On 0..1, higher is better; the corpus value is the mean over pairs, and an empty
 It is about twice Meteor 1.5, which the R2Gen family prints under the same name.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
-
-import numpy as np
+from functools import cache, partial
+from types import SimpleNamespace
 
 from cxr_tasks.metrics import wordnet
-from cxr_tasks.metrics.core import Mean, Metric, Pair, Rows, Runtime
+from cxr_tasks.metrics.core import Mean, Metric, Pair, Rows, Runtime, mean_rows
 from cxr_tasks.text.preparation import PREPARATIONS
 
 
@@ -28,53 +27,27 @@ class _NltkMeteor:
         from nltk.stem.porter import PorterStemmer
         from nltk.translate.meteor_score import single_meteor_score
 
-        stemmer = _Stemmer(cache(PorterStemmer().stem))
+        stemmer = SimpleNamespace(stem=cache(PorterStemmer().stem))
         synonyms: dict[str, list[str]] = {}
         if self.with_synonyms:  # nltk looks up the stems of the prediction, not its words
             stems = {stemmer.stem(word) for pair in pairs for word in self._words(pair.prediction)}
             synonyms = wordnet.synonyms(stems, wordnet.locate(runtime))
-        thesaurus = _Thesaurus(synonyms)
-        scores = [
-            single_meteor_score(
-                self._words(pair.reference),
-                self._words(pair.prediction),
-                stemmer=stemmer,
-                wordnet=thesaurus,
-            )
-            for pair in pairs
-        ]
-        return Rows(np.column_stack([scores, np.ones(len(scores))]))
+        score = partial(single_meteor_score, stemmer=stemmer, wordnet=_thesaurus(synonyms))
+        return mean_rows(
+            [score(self._words(it.reference), self._words(it.prediction)) for it in pairs]
+        )
 
     def _words(self, text: str) -> list[str]:
         return PREPARATIONS[self.preparation](text).lower().split()
 
 
-@dataclass(frozen=True, slots=True)
-class _Stemmer:
-    stem: Callable[[str], str]
-
-
-@dataclass(frozen=True, slots=True)
-class _Synonym:
-    """To nltk, both a synset and its only lemma."""
-
-    word: str
-
-    def lemmas(self) -> list["_Synonym"]:
-        return [self]
-
-    def name(self) -> str:
-        return self.word
-
-
-class _Thesaurus:
-    """Answers nltk in WordNet's place, from synonyms that were each looked up once."""
-
-    def __init__(self, synonyms: Mapping[str, list[str]]) -> None:
-        self._synsets = {word: list(map(_Synonym, others)) for word, others in synonyms.items()}
-
-    def synsets(self, word: str) -> list[_Synonym]:
-        return self._synsets.get(word, [])
+def _thesaurus(synonyms: Mapping[str, list[str]]) -> SimpleNamespace:
+    """Stand in for nltk's WordNet, with one synset for each word, whose lemmas are its synonyms."""
+    synsets = {}
+    for word, others in synonyms.items():
+        lemmas = [SimpleNamespace(name=partial(str, other)) for other in others]
+        synsets[word] = [SimpleNamespace(lemmas=lemmas.copy)]
+    return SimpleNamespace(synsets=lambda word: synsets.get(word, []))
 
 
 def metrics() -> Iterator[Metric]:

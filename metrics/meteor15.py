@@ -88,7 +88,7 @@ def _score(sums: Array) -> Array:
 
 
 def request(prediction: str, reference: str) -> str:
-    """One line of the program's protocol, which a line break or its separator would derail."""
+    """Write one line of the program's protocol, without line breaks or its separator."""
     sides = (" ".join(text.replace("|||", "").split()) for text in (reference, prediction))
     return " ||| ".join(["SCORE", *sides])
 

@@ -1,4 +1,4 @@
-"""Each paper's or leaderboard's variants, under one name. docs/metrics.md says what is inferred."""
+"""Each paper's or leaderboard's variants, under one name."""
 
 _CHEXBERT_F1 = tuple(f"chexbert_f1_{part}" for part in ("macro14", "micro14", "macro5", "micro5"))
 _RADGRAPH_XL = ("radgraph_simple", "radgraph_partial", "radgraph_complete")

@@ -32,7 +32,7 @@ _SPACES = re.compile(" +")
 
 @dataclass(frozen=True)
 class Regression:
-    """Over RadGraph F1, BERTScore, the cosine of CheXbert's vectors and BLEU-2, in that order."""
+    """A linear fit to RadGraph F1, BERTScore, CheXbert's cosine and BLEU-2, in that order."""
 
     means: tuple[float, ...]
     scales: tuple[float, ...]
@@ -66,7 +66,7 @@ V1 = Regression(
 
 @dataclass(frozen=True)
 class RadCliQ:
-    """A row holds v0, v1, then 1."""
+    """Scores each pair with a row of v0, v1 and 1."""
 
     # RadEval weighs BERTScore by idf and keeps runs of spaces. Its BLEU differs too, but v1, the
     # only version that it has, gives BLEU no weight.

@@ -6,14 +6,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cxr_tasks.metrics.core import Mean, Metric, Pair, Rows, Runtime, ratio
+from cxr_tasks.metrics.core import (
+    Mean,
+    Metric,
+    Pair,
+    PlainScorer,
+    Rows,
+    Runtime,
+    mean_rows,
+    ratio,
+)
 from cxr_tasks.metrics.labellers.chexbert import CheXbert
 from cxr_tasks.metrics.languages import SPACED
 from cxr_tasks.text.preparation import shared_ngrams
 
 
 def sentence_bleu2(prediction: str, reference: str) -> float:
-    """As CXR-Report-Metric gets it from fast-bleu, where no shared bigram counts as a tenth."""
+    """Compute BLEU-2 as CXR-Report-Metric does, where no shared bigram counts as a tenth."""
     predicted, true = _words(prediction), _words(reference)
     unigrams, bigrams = (shared_ngrams(predicted, true, order) for order in (1, 2))
     if not unigrams:
@@ -27,14 +36,8 @@ def _words(text: str) -> list[str]:
     return [word for word in text.lower().replace(".", " .").split(" ") if word]
 
 
-@dataclass(frozen=True)
-class _SentenceBleu:
-    def prepare(self, runtime: Runtime) -> str:
-        return "bleu-sentence.1"
-
-    def rows(self, pairs: Sequence[Pair], runtime: Runtime) -> Rows:
-        scores = (sentence_bleu2(pair.prediction, pair.reference) for pair in pairs)
-        return Rows(np.array([[score, 1.0] for score in scores]))
+def _bleu_rows(pairs: Sequence[Pair]) -> Rows:
+    return mean_rows([sentence_bleu2(pair.prediction, pair.reference) for pair in pairs])
 
 
 @dataclass(frozen=True)
@@ -50,10 +53,10 @@ class Similarity:
         predicted, true = np.split(vectors.astype(np.float64), 2)
         lengths = np.linalg.norm(predicted, axis=1) * np.linalg.norm(true, axis=1)
         cosines = ratio((predicted * true).sum(axis=1), lengths)
-        notes = {"texts cut at 512 tokens for CheXbert": cut}
-        return Rows(np.column_stack([cosines, np.ones(len(pairs))]), notes)
+        return mean_rows(cosines, {"texts cut at 512 tokens for CheXbert": cut})
 
 
 def metrics() -> Iterator[Metric]:
-    yield Metric("bleu2_sentence", _SentenceBleu(), Mean(0), languages=SPACED)
+    bleu = PlainScorer("bleu-sentence.1", _bleu_rows)
+    yield Metric("bleu2_sentence", bleu, Mean(0), languages=SPACED)
     yield Metric("chexbert_similarity", Similarity(), Mean(0), bounds=(-1, 1), needs=CheXbert.needs)

@@ -7,13 +7,19 @@ a-z and 0-9, and give 0 where a side has none. COCO's form gives 1 for two empty
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from functools import partial
 from itertools import product
 
-import numpy as np
-
 from cxr_tasks.files.cache import cached
-from cxr_tasks.metrics.core import Mean, Metric, Pair, Rows, Runtime
+from cxr_tasks.metrics.core import (
+    Mean,
+    Metric,
+    Pair,
+    PlainScorer,
+    Rows,
+    f_score,
+    mean_rows,
+)
 from cxr_tasks.metrics.languages import LATIN, SPACED
 from cxr_tasks.text.preparation import PREPARATIONS, shared_ngrams
 
@@ -21,69 +27,48 @@ _WORD = re.compile(r"[a-z0-9]+")
 _COCO_BETA = 1.2
 
 
-@dataclass(frozen=True)
-class _GoogleRouge:
-    """Rows of precision, recall and F1, for ROUGE-1, 2 and L in turn."""
-
-    stem: bool
-
-    def prepare(self, runtime: Runtime) -> str:
-        return f"rouge-{'stem' if self.stem else 'nostem'}.1"
-
-    def rows(self, pairs: Sequence[Pair], runtime: Runtime) -> Rows:
-        texts = {text for pair in pairs for text in (pair.prediction, pair.reference)}
-        words = {text: _WORD.findall(text.lower()) for text in texts}
-        if self.stem:
-            stems = _stems({word for each in words.values() for word in each if len(word) > 3})
-            words = {text: [stems.get(word, word) for word in words[text]] for text in texts}
-        rows = [self._row(words[pair.prediction], words[pair.reference]) for pair in pairs]
-        return Rows(np.array(rows))
-
-    @staticmethod
-    def _row(prediction: Sequence[str], reference: Sequence[str]) -> list[float]:
-        ours, theirs = len(prediction), len(reference)
-        return [
-            *overlap(shared_ngrams(prediction, reference, 1), ours, theirs),
-            *overlap(shared_ngrams(prediction, reference, 2), ours - 1, theirs - 1),
-            *overlap(common_subsequence_length(prediction, reference), ours, theirs),
-            1.0,
-        ]
+def _rouge_score_rows(stem: bool, pairs: Sequence[Pair]) -> Rows:
+    texts = {text for pair in pairs for text in (pair.prediction, pair.reference)}
+    words = {text: _WORD.findall(text.lower()) for text in texts}
+    if stem:
+        stems = _stems({word for each in words.values() for word in each if len(word) > 3})
+        words = {text: [stems.get(word, word) for word in words[text]] for text in texts}
+    return mean_rows([on_tokens(words[pair.prediction], words[pair.reference]) for pair in pairs])
 
 
-@dataclass(frozen=True)
-class _CocoRouge:
-    preparation: str
-
-    def prepare(self, runtime: Runtime) -> str:
-        return f"rouge-coco-{self.preparation}.1"
-
-    def rows(self, pairs: Sequence[Pair], runtime: Runtime) -> Rows:
-        return Rows(np.array([[self._f_measure(pair), 1.0] for pair in pairs]))
-
-    def _f_measure(self, pair: Pair) -> float:
-        prepared = PREPARATIONS[self.preparation]
+def _coco_rows(preparation: str, pairs: Sequence[Pair]) -> Rows:
+    prepared, scores = PREPARATIONS[preparation], []
+    for pair in pairs:
         # The reference splits at each single space, so a doubled one makes an empty token.
-        prediction = prepared(pair.prediction).split(" ")
-        reference = prepared(pair.reference).split(" ")
-        shared = common_subsequence_length(prediction, reference)
-        return overlap(shared, len(prediction), len(reference), _COCO_BETA)[2]
+        ours, theirs = prepared(pair.prediction).split(" "), prepared(pair.reference).split(" ")
+        shared = _subsequence_length(ours, theirs)
+        scores.append(overlap(shared, len(ours), len(theirs), _COCO_BETA)[2])
+    return mean_rows(scores)
+
+
+def on_tokens(ours: Sequence[str], theirs: Sequence[str]) -> list[float]:
+    """Give precision, recall and F1, for ROUGE-1, 2 and L in turn."""
+    return [
+        *overlap(shared_ngrams(ours, theirs, 1), len(ours), len(theirs)),
+        *overlap(shared_ngrams(ours, theirs, 2), len(ours) - 1, len(theirs) - 1),
+        *overlap(_subsequence_length(ours, theirs), len(ours), len(theirs)),
+    ]
 
 
 def overlap(shared: int, ours: int, theirs: int, beta: float = 1) -> tuple[float, float, float]:
-    if shared == 0:
-        return 0.0, 0.0, 0.0
-    precision, recall = shared / ours, shared / theirs
-    return precision, recall, (1 + beta**2) * precision * recall / (recall + beta**2 * precision)
+    """Give precision, recall and F, from the number shared and the two totals."""
+    precision, recall = (shared / ours, shared / theirs) if shared else (0.0, 0.0)
+    return precision, recall, f_score(precision, recall, beta)
 
 
-def common_subsequence_length(first: Sequence[str], second: Sequence[str]) -> int:
+def _subsequence_length(first: Sequence[str], second: Sequence[str]) -> int:
     short, long = sorted((first, second), key=len)
     (last,) = deque(subsequence_rows(short, long), maxlen=1)
     return len(short) - last.bit_count()
 
 
 def subsequence_rows(across: Sequence[str], down: Sequence[str]) -> Iterator[int]:
-    """Hyyrö's bit-parallel table: a row is one integer, with a 0 bit where the length grows."""
+    """Yield Hyyrö's bit-parallel table: a row is an integer, with a 0 where the length grows."""
     places: dict[str, int] = {}
     for place, token in enumerate(across):
         places[token] = places.get(token, 0) | 1 << place
@@ -107,10 +92,10 @@ def _stems(words: Iterable[str]) -> dict[str, str]:
 
 
 def metrics() -> Iterator[Metric]:
-    for stemming, stem in (("", True), ("_nostem", False)):
-        columns = product("12L", ("_precision", "_recall", ""))
-        for column, (kind, measure) in enumerate(columns):
-            name = f"rouge{kind}{stemming}{measure}"
-            yield Metric(name, _GoogleRouge(stem), Mean(column), languages=LATIN)
+    for suffix, variant, stem in (("", "stem", True), ("_nostem", "nostem", False)):
+        scorer = PlainScorer(f"rouge-{variant}.1", partial(_rouge_score_rows, stem))
+        for column, (kind, measure) in enumerate(product("12L", ("_precision", "_recall", ""))):
+            yield Metric(f"rouge{kind}{suffix}{measure}", scorer, Mean(column), languages=LATIN)
     for suffix, preparation in (("", "raw"), ("_dot", "dot"), ("_r2gen", "r2gen")):
-        yield Metric(f"rougeL_coco{suffix}", _CocoRouge(preparation), Mean(0), languages=SPACED)
+        scorer = PlainScorer(f"rouge-coco-{preparation}.1", partial(_coco_rows, preparation))
+        yield Metric(f"rougeL_coco{suffix}", scorer, Mean(0), languages=SPACED)

@@ -10,32 +10,31 @@ the `rouge` package. That counts each distinct n-gram once, and ends a sentence 
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from functools import partial
 from itertools import chain, pairwise
 
 import numpy as np
 
-from cxr_tasks.metrics.core import Array, Mean, Metric, Pair, Rows, Runtime, quotient
-from cxr_tasks.metrics.rouge import common_subsequence_length, overlap, subsequence_rows
-from cxr_tasks.text.preparation import encodable, shared_ngrams
+from cxr_tasks.metrics.core import (
+    Array,
+    Mean,
+    Metric,
+    Pair,
+    PlainScorer,
+    Rows,
+    mean_rows,
+    quotient,
+)
+from cxr_tasks.metrics.rouge import on_tokens, overlap, subsequence_rows
+from cxr_tasks.text.preparation import encodable
 
 
-@dataclass(frozen=True)
-class _ChineseRouge:
-    variant: str
-    scores: Callable[[str, str], list[float]]
-
-    def prepare(self, runtime: Runtime) -> str:
-        return f"rouge-{self.variant}.1"
-
-    def rows(self, pairs: Sequence[Pair], runtime: Runtime) -> Rows:
-        faults = Counter(fault for pair in pairs for fault in pair.faults)
-        return Rows(np.array([[*self._row(pair), 1.0] for pair in pairs]), dict(faults))
-
-    def _row(self, pair: Pair) -> Array:
+def _rows(scores: Callable[[str, str], list[float]], pairs: Sequence[Pair]) -> Rows:
+    rows = []
+    for pair in pairs:
         references = pair.reference_names or (pair.reference,)
-        scores = [self.scores(pair.prediction, each) for each in references]
-        return np.asarray(np.mean(scores, axis=0))
+        rows.append(np.mean([scores(pair.prediction, each) for each in references], axis=0))
+    return mean_rows(rows, Counter(fault for pair in pairs for fault in pair.faults))
 
 
 def basic_tokens(text: str) -> list[str]:
@@ -45,13 +44,8 @@ def basic_tokens(text: str) -> list[str]:
     return [token for token, _ in pre_tokenizers.BertPreTokenizer().pre_tokenize_str(plain)]
 
 
-def _on_tokens(prediction: str, reference: str) -> list[float]:
-    ours, theirs = basic_tokens(prediction), basic_tokens(reference)
-    return [
-        _f1(shared_ngrams(ours, theirs, 1), len(ours), len(theirs)),
-        _f1(shared_ngrams(ours, theirs, 2), len(ours) - 1, len(theirs) - 1),
-        _f1(common_subsequence_length(ours, theirs), len(ours), len(theirs)),
-    ]
+def _on_basic_tokens(prediction: str, reference: str) -> list[float]:
+    return on_tokens(basic_tokens(prediction), basic_tokens(reference))[2::3]
 
 
 def _on_distinct_characters(prediction: str, reference: str) -> list[float]:
@@ -66,9 +60,9 @@ def _on_distinct_characters(prediction: str, reference: str) -> list[float]:
         for character in _common_subsequence(their_sentence, our_sentence)
     }
     return [
-        _f1(len(our_units & their_units), len(our_units), len(their_units)),
-        _f1(len(our_pairs & their_pairs), len(our_pairs), len(their_pairs)),
-        _f1(len(in_order), len(our_units), len(their_units)),
+        overlap(len(our_units & their_units), len(our_units), len(their_units))[2],
+        overlap(len(our_pairs & their_pairs), len(our_pairs), len(their_pairs))[2],
+        overlap(len(in_order), len(our_units), len(their_units))[2],
     ]
 
 
@@ -96,17 +90,14 @@ def _common_subsequence(reference: Sequence[str], prediction: Sequence[str]) -> 
             ours -= 1
 
 
-def _f1(shared: int, ours: int, theirs: int) -> float:
-    return overlap(shared, ours, theirs)[2]
-
-
 def _mean_of_three(sums: Array) -> Array:
     return quotient(sums[..., :3].mean(axis=-1), sums[..., -1])
 
 
 def metrics() -> Iterator[Metric]:
-    cblue = _ChineseRouge("cblue", _on_distinct_characters)
-    for scorer in (_ChineseRouge("zh", _on_tokens), cblue):
+    zh = PlainScorer("rouge-zh.1", partial(_rows, _on_basic_tokens))
+    cblue = PlainScorer("rouge-cblue.1", partial(_rows, _on_distinct_characters))
+    for variant, scorer in (("zh", zh), ("cblue", cblue)):
         for column, kind in enumerate("12L"):
-            yield Metric(f"rouge{kind}_{scorer.variant}", scorer, Mean(column), languages=None)
+            yield Metric(f"rouge{kind}_{variant}", scorer, Mean(column), languages=None)
     yield Metric("rouge_mean_cblue", cblue, _mean_of_three, languages=None)

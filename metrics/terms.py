@@ -10,16 +10,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from cxr_tasks.core.records import Kind
 from cxr_tasks.metrics.core import (
     Array,
     Mean,
     Metric,
     Pair,
+    PlainScorer,
     Rows,
-    Runtime,
     precision_of,
     quotient,
     unanswered,
@@ -29,16 +27,9 @@ from cxr_tasks.metrics.core import (
 _RIGHT, _PREDICTED, _WANTED, _EXACT, _ALL_FOUND = range(5)
 
 
-@dataclass(frozen=True)
-class _Terms:
-    def prepare(self, runtime: Runtime) -> str:
-        return "terms.1"
-
-    def rows(self, pairs: Sequence[Pair], runtime: Runtime) -> Rows:
-        faults = Counter(fault for pair in pairs for fault in pair.faults)
-        return Rows(
-            with_answered(pairs, np.array(list(map(_row, pairs)))), dict(faults), (_WANTED, -1)
-        )
+def _rows(pairs: Sequence[Pair]) -> Rows:
+    faults = Counter(fault for pair in pairs for fault in pair.faults)
+    return Rows(with_answered(pairs, list(map(_row, pairs))), faults, (_WANTED, -1))
 
 
 def _row(pair: Pair) -> list[int]:
@@ -62,9 +53,10 @@ class _RightAmong:
 
 
 def metrics() -> Iterator[Metric]:
+    scorer = PlainScorer("terms.1", _rows)
     measures = {"f1": (_PREDICTED, _WANTED), "precision": (_PREDICTED,), "recall": (_WANTED,)}
     for measure, columns in measures.items():
         formula = _RightAmong(columns)
-        yield Metric(f"terms_{measure}", _Terms(), formula, reads=Kind.TERMS, cases=formula.cases)
-    yield Metric("terms_exact", _Terms(), Mean(_EXACT), reads=Kind.TERMS)
-    yield Metric("terms_all_found", _Terms(), Mean(_ALL_FOUND), reads=Kind.TERMS)
+        yield Metric(f"terms_{measure}", scorer, formula, reads=Kind.TERMS, cases=formula.cases)
+    yield Metric("terms_exact", scorer, Mean(_EXACT), reads=Kind.TERMS)
+    yield Metric("terms_all_found", scorer, Mean(_ALL_FOUND), reads=Kind.TERMS)

@@ -22,6 +22,8 @@ _SETTINGS = ("config.json", "tokenizer.json")
 
 @dataclass(frozen=True)
 class HubFile:
+    """One file of a repository on the hub."""
+
     repository: str
     name: str
     flat: bool = True  # whether it may lie directly in CXR_WEIGHTS, where names can clash
@@ -45,22 +47,17 @@ class HubModel:
 
     def locate(self, runtime: Runtime) -> Path:
         config = HubFile(self.repository, "config.json")
-        folders = list(_user_folders(self.repository, flat=False))
-        folder = next(filter(self._is_in, folders), None)
-        if not folder and (in_cache := _in_cache(config)) and self._is_in(in_cache.parent):
+        folder = next(filter(_holds_model, _user_folders(self.repository, flat=False)), None)
+        if not folder and (in_cache := _in_cache(config)) and _holds_model(in_cache.parent):
             folder = in_cache.parent
         return folder or _fetched(config, self.repository, runtime, self._download)
 
     def identity(self, runtime: Runtime) -> str:
-        """The model's name, and the fingerprints of its weights and settings, for a signature."""
+        """Name the model, with the fingerprints of its weights and settings, for a signature."""
         folder = self.locate(runtime)
-        weights = weights_in(folder)
-        assert weights
         settings = digest([fingerprint(folder / name) for name in _SETTINGS])
-        return f"{self.repository.rpartition('/')[2]}@{fingerprint(weights)}-{settings[:6]}"
-
-    def _is_in(self, folder: Path) -> bool:
-        return all((folder / name).is_file() for name in _SETTINGS) and bool(weights_in(folder))
+        weights = fingerprint(weights_in(folder))
+        return f"{self.repository.rpartition('/')[2]}@{weights}-{settings[:6]}"
 
     def _download(self) -> Path:
         from huggingface_hub import snapshot_download
@@ -68,17 +65,22 @@ class HubModel:
         # The weights come last, so a folder that has them is whole.
         for names in (list(_SETTINGS), *_WEIGHT_FILES):
             folder = Path(snapshot_download(self.repository, allow_patterns=names))
-            if self._is_in(folder):
+            if _holds_model(folder):
                 return folder
         raise FileNotFoundError(self.repository)
 
 
-def weights_in(folder: Path) -> Path | None:
-    return next(filter(Path.is_file, (folder / name for name in _WEIGHT_FILES)), None)
+def weights_in(folder: Path) -> Path:
+    safe, pickled = (folder / name for name in _WEIGHT_FILES)
+    return safe if safe.is_file() else pickled
+
+
+def _holds_model(folder: Path) -> bool:
+    return all((folder / name).is_file() for name in _SETTINGS) and weights_in(folder).is_file()
 
 
 def fingerprint(path: Path) -> str:
-    """The start of the file's SHA-256. It is read again only when it has changed."""
+    """Give the start of the file's SHA-256. It is read again only when it has changed."""
     status = path.stat()
     return _hashed(path.resolve(), f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}")
 
@@ -128,7 +130,7 @@ def _fetched(probe: HubFile, what: str, runtime: Runtime, download: Callable[[],
 
 @cache
 def _obstacle(file: HubFile) -> str | None:
-    """Why the hub will not give `file`. A download would retry for minutes before it said so."""
+    """Say why the hub will not give `file`. A download would first retry for minutes."""
     from huggingface_hub import constants, get_hf_file_metadata, hf_hub_url
 
     if constants.HF_HUB_OFFLINE:

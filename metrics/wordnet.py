@@ -34,7 +34,7 @@ _LEXNAMES = "".join(f"{number:02}\ttopic{number}\t0\n" for number in range(45))
 
 
 def locate(runtime: Runtime) -> Path:
-    """Our own copy, because nltk refuses files that are linked or that a group can write."""
+    """Find or make our own copy: nltk refuses files that are linked or that a group can write."""
     copy = paths.home() / "wordnet" / RELEASE
     archive = copy.with_name("wordnet.zip")
     why = "a run or `cxr-tasks fetch` downloads it"
@@ -64,7 +64,7 @@ def locate(runtime: Runtime) -> Path:
 
 
 def synonyms(words: Iterable[str], folder: Path) -> dict[str, list[str]]:
-    """Each word's synonyms in any sense, as nltk finds them."""
+    """Look up each word's synonyms in any sense, as nltk finds them."""
     finder = f"{RELEASE}|nltk-{importlib.metadata.version('nltk')}"
     return cached(finder, words, partial(_look_up, folder))
 

@@ -111,9 +111,9 @@ def seeded_weights(folder: Path, reports: list[str]) -> Path:
 
 def ask(python: Path, scratch: Path, pairs: object, laid_out: object) -> Any:
     from cxr_tasks.metrics.core import Runtime
-    from cxr_tasks.metrics.ratescore.models import Encoder, Tagger
+    from cxr_tasks.metrics.ratescore.models import ENCODER, TAGGER
 
-    folders = [str(model(Runtime(download=False)).folder) for model in (Tagger, Encoder)]
+    folders = [str(model.locate(Runtime(download=False))) for model in (TAGGER, ENCODER)]
     (scratch / "question.json").write_text(json.dumps([folders, pairs, laid_out]))
     quiet = os.environ | {"LOGURU_LEVEL": "ERROR"}
     subprocess.run([python, __file__, "--answer", scratch], check=True, env=quiet)
@@ -167,7 +167,7 @@ def compare_scores(pairs: list[tuple[str, str]], theirs: list[Any]) -> bool:
     runtime = Runtime("cpu", download=False)
     (metric,) = ratescore.metrics()
     ours = metric.scorer.rows([Pair("", *pair) for pair in pairs], runtime).values[:, 0]
-    entities, _ = models.Tagger(runtime).entities(text for pair in pairs for text in pair)
+    entities, _ = models.entities((text for pair in pairs for text in pair), runtime)
 
     def verdict(pair: tuple[str, str], score: float, other: Any) -> str:
         if other is None:
@@ -199,7 +199,7 @@ def with_their_matches(other: Any, runtime: Any) -> float:
     from cxr_tasks.metrics.ratescore import matching, models
 
     sides = other["entities"]
-    vectors, _ = models.Encoder(runtime).vectors(name for side in sides for name, _ in side)
+    vectors, _ = models.vectors((name for side in sides for name, _ in side), runtime)
 
     def one_way(ours: list[list[str]], theirs: list[list[str]], matches: list[int]) -> float:
         credits, weights = [], []

@@ -34,6 +34,7 @@ class Decoded:
         return (height, width) if self.turn in _TURNS_THAT_SWAP_SIDES else (width, height)
 
     def upright(self, max_side: int | None) -> Image.Image:
+        """Shrink the image to `max_side`, and turn it upright."""
         size = bounded_size(self.stored_size_px, max_side)
         image = self.grey.resize(size, Image.Resampling.BICUBIC, self.box_px)
         # Metadata would be applied again downstream, and would travel to an API with the pixels.
@@ -42,7 +43,7 @@ class Decoded:
 
 
 def exif_turn(content: bytes) -> Image.Transpose | None:
-    """The turn that the EXIF orientation asks for. As in viewers, unreadable EXIF asks for none."""
+    """Find the turn that the EXIF orientation asks for. As in viewers, bad EXIF asks for none."""
     exif = Image.Exif()
     try:
         exif.load(content)

@@ -13,14 +13,15 @@ from numpy.typing import NDArray
 from pydicom.dataset import Dataset
 from pydicom.multival import MultiValue
 
-from cxr_tasks.images.faults import UnusableError
 from cxr_tasks.images.levels import WHITE, Levels, Samples, Values, to_levels
+from cxr_tasks.images.limits import UnusableError
 
 # A window that leaves less of the image than this between black and white was meant for other data.
 _LEAST_SHARE_IN_WINDOW = 0.05
 
 
 def display_levels(samples: Samples, dataset: Dataset) -> Levels:
+    """Map the stored values of a greyscale image to the levels that a viewer shows."""
     lowest, highest = int(samples.min()), int(samples.max())
     offsets = samples.astype(np.int32) - lowest
     stored = np.arange(lowest, highest + 1, dtype=np.float64)

@@ -15,9 +15,8 @@ from pydicom.pixels.decoders.base import get_decoder
 from pydicom.pixels.utils import get_expected_length
 
 from cxr_tasks.images import jpeg
-from cxr_tasks.images.faults import UnusableError
 from cxr_tasks.images.levels import Samples
-from cxr_tasks.images.limits import check_frame_count
+from cxr_tasks.images.limits import UnusableError, check_frame_count
 from cxr_tasks.images.sizes import Size
 
 _JPEG_SYNTAXES = {*uid.JPEGTransferSyntaxes, *uid.JPEGLSTransferSyntaxes}
@@ -25,7 +24,7 @@ _JPEG_2000_START = b"\xff\x4f\xff\x51"
 
 
 def read(dataset: Dataset) -> Samples:
-    """Colour comes as RGB."""
+    """Decode the one frame. Colour comes as RGB."""
     syntax = dataset.file_meta.TransferSyntaxUID
     if syntax in uid.UncompressedTransferSyntaxes:
         dataset.PixelData = _without_padding(dataset)
@@ -78,14 +77,14 @@ def _of_rle(stream: bytes, dataset: Dataset) -> Samples:
 
 def _of_jpeg(stream: bytes, dataset: Dataset) -> Samples:
     frame = jpeg.checked_frame(stream)
-    _check_size(frame.size_px, dataset)
+    _check_size(frame.size_px, frame.channels, dataset)
     if not frame.is_ordinary:
-        samples = jpeg.rare_samples(stream, frame, convert_colour=dataset.SamplesPerPixel == 1)
+        samples = jpeg.rare_samples(stream, frame, convert_colour=frame.channels == 1)
         return _as_stored(samples, dataset.BitsStored, dataset)
-    samples = _by_pydicom(stream, dataset, "pillow")
-    if samples.ndim > 2 or samples[-1, -1] == jpeg.FILLER_LEVEL:
-        jpeg.check_all_rows(stream, frame)
-    return samples
+    grey = jpeg.decode_ordinary(stream, frame, None).grey
+    if frame.channels > 1:  # it is whole, but only pydicom knows what the header says of colour
+        return _by_pydicom(stream, dataset, "pillow")
+    return _as_stored(np.asarray(grey), min(8, dataset.BitsStored), dataset)
 
 
 def _of_jpeg_2000(stream: bytes, dataset: Dataset) -> Samples:
@@ -93,15 +92,15 @@ def _of_jpeg_2000(stream: bytes, dataset: Dataset) -> Samples:
     if start < 0:
         raise UnusableError("is corrupt: its pixel data is not JPEG 2000")
     right, bottom, left, top, channels, depth = struct.unpack_from(">8x4I16xHB", stream, start)
-    _check_size((right - left, bottom - top), dataset)
+    _check_size((right - left, bottom - top), channels, dataset)
     bits = depth % 128 + 1  # it overrules BitsStored
-    if channels != dataset.SamplesPerPixel or bits > 16:
-        raise UnusableError(f"is corrupt: its JPEG 2000 data has {channels} x {bits} bits a pixel")
+    if bits > 16:
+        raise UnusableError(f"is corrupt: its JPEG 2000 data has {bits} bits a sample")
     return _as_stored(imagecodecs.jpeg2k_decode(stream[start:]), bits, dataset)
 
 
-def _check_size(size_px: Size, dataset: Dataset) -> None:
-    if size_px != (dataset.Columns, dataset.Rows):
+def _check_size(size_px: Size, channels: int, dataset: Dataset) -> None:
+    if (*size_px, channels) != (dataset.Columns, dataset.Rows, dataset.SamplesPerPixel):
         raise UnusableError("is corrupt: its header and its JPEG data state different sizes")
 
 

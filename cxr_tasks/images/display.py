@@ -8,9 +8,7 @@ from PIL import Image
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.images import jpeg, png
 from cxr_tasks.images.decoded import Decoded
-from cxr_tasks.images.faults import ImageError, UnusableError
-from cxr_tasks.images.limits import check_byte_count
-from cxr_tasks.images.truncation import strict_pillow
+from cxr_tasks.images.limits import ImageError, UnusableError, check_byte_count
 
 VERSION: int = 1  # raise it whenever the display pixels of any file change
 
@@ -24,7 +22,7 @@ _NOT_READ = {
 
 
 def load(path: Path, max_side: int | None = None) -> Image.Image:
-    """The 8-bit display pixels (mode "L") of a PNG, JPEG or DICOM file, upright.
+    """Read a PNG, JPEG or DICOM file as upright 8-bit display pixels (mode "L").
 
     The image is shrunk to `bounded_size(its size, max_side)`. Raises `ImageError`.
     """
@@ -32,13 +30,11 @@ def load(path: Path, max_side: int | None = None) -> Image.Image:
 
 
 def decode(path: Path, max_side: int | None) -> Decoded:
-    """Every step of `load` that can fail."""
+    """Take every step of `load` that can fail."""
     if max_side is not None and max_side < 1:  # which must not be blamed on the file
         raise ValueError(f"max_side must be at least 1, not {max_side}")
     try:
-        content = _read(Path(path))
-        with strict_pillow:
-            return _decode_by_content(content, max_side)
+        return _decode_by_content(_read(Path(path)), max_side)
     except UnusableError as cause:
         raise ImageError(f"{path} {cause}") from None
     # These two are not the file's fault, so cxr_skip_bad_images must not drop it for them.

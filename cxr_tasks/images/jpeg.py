@@ -1,21 +1,21 @@
-"""JPEG files and streams. Ordinary ones are decoded at no more than the resolution needed."""
+"""JPEG files, and the JPEG streams in DICOM files."""
 
 import io
 import re
 import struct
 from dataclasses import dataclass
+from itertools import chain
+from typing import Any
 
 from PIL import Image
 from PIL.JpegImagePlugin import JpegImageFile
 
 from cxr_tasks.images.decoded import Decoded, exif_turn
-from cxr_tasks.images.faults import UnusableError
 from cxr_tasks.images.levels import Samples, luma, stretched
-from cxr_tasks.images.limits import check_pixel_count
+from cxr_tasks.images.limits import UnusableError, check_pixel_count
 from cxr_tasks.images.sizes import Size, bounded_size
 
 SIGNATURE = b"\xff\xd8\xff"
-FILLER_LEVEL = 128  # what libjpeg puts where the data has run out
 
 _END_MARK = b"\xff\xd9"
 _SCAN_MARK = b"\xff\xda"
@@ -36,6 +36,7 @@ class Frame:
     marker: int
     depth: int
     size_px: Size
+    channels: int
     scan_at: int  # where the header of the first scan begins
 
     @property
@@ -46,23 +47,34 @@ class Frame:
 
 def decode(content: bytes, max_side: int | None) -> Decoded:
     frame = checked_frame(content)
-    size = frame.size_px
-    if not frame.is_ordinary:
-        samples = rare_samples(content, frame)
-        grey = samples if samples.ndim == 2 else luma(samples)
-        levels = grey.astype("u1") if frame.depth == 8 else stretched(grey)
-        return Decoded(Image.fromarray(levels), size)
-    image = JpegImageFile(io.BytesIO(content))
-    _, box = image.draft("L", bounded_size(size, max_side)) or (None, None)
-    image.load()
-    shown = image if image.mode == "L" else image.convert("L")
-    if image.mode != "L" or image.getpixel((-1, -1)) == FILLER_LEVEL:
-        check_all_rows(content, frame)
-    return Decoded(shown, size, exif_turn(image.info.get("exif", b"")), box)
+    if frame.is_ordinary:
+        return decode_ordinary(content, frame, max_side)
+    samples = rare_samples(content, frame)
+    grey = samples if samples.ndim == 2 else luma(samples)
+    levels = grey.astype("u1") if frame.depth == 8 else stretched(grey)
+    return Decoded(Image.fromarray(levels), frame.size_px)
+
+
+def decode_ordinary(content: bytes, frame: Frame, max_side: int | None) -> Decoded:
+    """Decode 8-bit lossy JPEG with Pillow, at no more than the resolution needed."""
+    header = JpegImageFile(io.BytesIO(content))
+    _, box = header.draft("L", bounded_size(frame.size_px, max_side)) or (None, None)
+    # At an early end mark libjpeg fills in the rest in silence. Without it, it asks for more data.
+    mark = _MARK_AFTER_SCAN.search(content, frame.scan_at + len(_SCAN_MARK))
+    if frame.marker in _SEQUENTIAL_MARKERS and mark and mark[0] == _END_MARK:
+        content = content[: mark.start()] + bytes(_LOOK_AHEAD_BYTES)
+    # Not `load`, which hides damage once another library has set LOAD_TRUNCATED_IMAGES.
+    settings: Any = header.tile[0].args, header.decoderconfig
+    try:
+        image = Image.frombytes(header.mode, header.size, content, "jpeg", *chain(*settings))
+    except ValueError:
+        raise UnusableError("is corrupt, or holds fewer rows than its header states") from None
+    grey = image if image.mode == "L" else image.convert("L")
+    return Decoded(grey, frame.size_px, exif_turn(header.info.get("exif", b"")), box)
 
 
 def rare_samples(content: bytes, frame: Frame, *, convert_colour: bool = True) -> Samples:
-    """The samples of 12-bit JPEG, lossless JPEG or JPEG-LS.
+    """Decode 12-bit JPEG, lossless JPEG or JPEG-LS.
 
     Of pydicom's decoders for these, pylibjpeg-libjpeg is under the GPL, and GDCM aborts the whole
     process on some damaged files.
@@ -76,7 +88,7 @@ def rare_samples(content: bytes, frame: Frame, *, convert_colour: bool = True) -
 
 
 def checked_frame(content: bytes) -> Frame:
-    """The header of a stream that is not too large and whose pixel data has an end.
+    """Read the header of any kind of JPEG, and refuse one that is too large or has no end.
 
     A broken download may be filled up with zeros, which libjpeg would decode as pixels. The
     segments are walked because a thumbnail among them has an end mark of its own.
@@ -98,22 +110,6 @@ def checked_frame(content: bytes) -> Frame:
         )
         if marker in _FRAME_MARKERS:
             check_pixel_count((width, height), channels)
-            header = marker, depth, (width, height)
+            header = marker, depth, (width, height), channels
         position += 1 if marker in (0x00, 0xFF) else 2 + length
     raise UnusableError("is truncated: the JPEG data stops before its end mark")
-
-
-def check_all_rows(content: bytes, frame: Frame) -> None:
-    """For an ordinary stream whose last pixel may be filler. It costs a second decoding.
-
-    At an early end mark libjpeg fills in the rest and Pillow says nothing. Without the mark,
-    libjpeg asks for more data, and Pillow raises.
-    """
-    mark = _MARK_AFTER_SCAN.search(content, frame.scan_at + len(_SCAN_MARK))
-    if frame.marker in _SEQUENTIAL_MARKERS and mark and mark[0] == _END_MARK:
-        image = JpegImageFile(io.BytesIO(content[: mark.start()] + bytes(_LOOK_AHEAD_BYTES)))
-        image.draft("L", (1, 1))
-        try:
-            image.load()
-        except OSError:
-            raise UnusableError("is corrupt: it holds fewer rows than its header states") from None

@@ -41,7 +41,7 @@ _LIVE_SOURCES: weakref.WeakValueDictionary[str, _Source] = weakref.WeakValueDict
 class LazyImage(Image.Image):
     """A rendering in mode "RGB", decoded whenever its pixels are needed.
 
-    The host keeps every request's images for the whole run, so the pixels live only in a small
+    lm-eval keeps every request's images for the whole run, so the pixels live only in a small
     shared cache. An image that is changed in place gets pixels of its own and is lazy no more.
     """
 

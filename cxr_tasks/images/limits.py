@@ -1,10 +1,18 @@
-"""What an image file may claim. Each claim is checked before memory is spent on it."""
+"""Why an image file is refused, and the limits that are checked before memory is spent on it."""
 
-from cxr_tasks.images.faults import UnusableError
+from cxr_tasks.core.errors import SetupError
 from cxr_tasks.images.sizes import Size
 
 MAX_PIXELS = 80_000_000  # a 43 cm square detector with 50 micrometre pixels has 74 million
 MAX_BYTES = 9 * MAX_PIXELS  # four 16-bit channels, uncompressed, and room to spare
+
+
+class ImageError(SetupError):
+    """An image that cannot be shown to a model. The message names the file and the cause."""
+
+
+class UnusableError(Exception):
+    """A decoder's cause for refusing its bytes, worded to follow the name of the file."""
 
 
 def check_pixel_count(size: Size, channels: int = 1) -> None:

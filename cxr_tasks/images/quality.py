@@ -49,7 +49,7 @@ class Quality:
 
 
 def measure(path: Path) -> Quality:
-    """Raises `ImageError`."""
+    """Measure the quality of an image file. Raises `ImageError`."""
     return measure_pixels(load(path, _MAX_SIDE))
 
 

@@ -26,7 +26,7 @@ class Midline:
 
 
 def exposed_field(levels: Values) -> Values:
-    """`levels` without blank borders: padding, or a shutter. A blank image stays whole."""
+    """Crop blank borders, such as padding or a shutter. A blank image stays whole."""
 
     def span(axis: int) -> slice:
         low, high = np.percentile(levels, (5, 95), axis=axis)
@@ -38,7 +38,7 @@ def exposed_field(levels: Values) -> Values:
 
 
 def midline(field: Values) -> Midline:
-    """The axis about which the chest is most symmetric."""
+    """Find the axis about which the chest is most symmetric."""
     slopes = _slopes_by_angle(field)
     # Less of the disc has a mirror image when the axis is off centre. Chance matches grow with
     # the square root of the overlap, so that is what is divided out.
@@ -58,7 +58,7 @@ def midline(field: Values) -> Midline:
 
 
 def cut_off(field: Values, axis: Midline) -> float:
-    """From 0, where tissue closes the lungs in on all sides, to 1, where they run off an edge."""
+    """Rate from 0, where tissue closes the lungs in, to 1, where they run off an edge."""
     picture = Image.fromarray(field.astype(np.float32))
     coarse = np.asarray(picture.resize((_LUNG_MAP_SIDE, _LUNG_MAP_SIDE), _BOX), dtype=float)
     if axis.offset < 0:

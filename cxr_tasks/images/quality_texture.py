@@ -20,7 +20,7 @@ _FINEST = (_CYCLES_PER_PIXEL > 0.33) & (_CYCLES_PER_PIXEL <= 0.5)
 
 
 def noise_and_sharpness(chest: Values) -> tuple[float, float]:
-    """The noise in grey levels, and the amplitude of fine detail as a share of that of coarse."""
+    """Measure noise in grey levels, and the amplitude of fine detail as a share of coarse."""
     windows = sliding_window_view(chest, _TAPER.shape)[:: _SIDE // 2, :: _SIDE // 2]
     patches = windows.reshape(-1, *_TAPER.shape)
     means = patches.mean(axis=(1, 2))

@@ -8,12 +8,14 @@ from PIL import Image, ImageOps
 
 from cxr_tasks.core.records import Canvas
 from cxr_tasks.images.display import load
-from cxr_tasks.images.faults import ImageError
+from cxr_tasks.images.limits import ImageError
 from cxr_tasks.images.sizes import Size, bounded_size
 
 
 @dataclass(frozen=True)
 class Rendering:
+    """A file, and the steps that make of it the pixels which a model is sent."""
+
     path: Path
     own_size_px: Size
     max_side: int | None
@@ -25,7 +27,7 @@ class Rendering:
         return self.canvas.size_px if self.canvas else bounded_size(self.own_size_px, self.max_side)
 
     def pixels(self) -> Image.Image:
-        """In mode "L"."""
+        """Read the file and take the steps. The result is in mode "L"."""
         grey = self.load(self.path, self.max_side)
         expected = bounded_size(self.own_size_px, self.max_side)
         if grey.size != expected:

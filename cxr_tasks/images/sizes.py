@@ -4,7 +4,7 @@ Size = tuple[int, int]  # width, height
 
 
 def bounded_size(size: Size, max_side: int | None) -> Size:
-    """`size` shrunk, never enlarged, so that its long side is at most `max_side`.
+    """Shrink `size`, if need be, so that its long side is at most `max_side`.
 
     The short side is rounded to the nearest pixel, halves up, and is at least 1.
     """

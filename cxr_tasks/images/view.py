@@ -33,17 +33,17 @@ WEIGHTS = (
 
 
 def view_from_pixels(path: Path) -> View:
-    """`View.FRONTAL` or `View.LATERAL`, for an upright chest radiograph. Raises `ImageError`."""
+    """Tell whether an upright chest radiograph is frontal or lateral. Raises `ImageError`."""
     return View.FRONTAL if frontal_score(load(path, _MAX_SIDE)) > 0 else View.LATERAL
 
 
 def frontal_score(grey: Image.Image) -> int:
-    """Above 0 for a frontal. A blank image scores 0, so it never passes for one."""
+    """Score above 0 for a frontal. A blank image scores 0, so it never passes for one."""
     return int((direction_counts(grey) * WEIGHTS).sum())
 
 
 def direction_counts(grey: Image.Image) -> NDArray[np.int64]:
-    """How many cells of each region brighten in each direction, in the layout of `WEIGHTS`.
+    """Count the cells of each region that brighten in each direction, in the layout of `WEIGHTS`.
 
     The right half is folded onto the left, so a mirrored image gives the same counts.
     """

@@ -46,7 +46,7 @@ class CheXbert:
         return [Labelled(tuple(map(Label, classes)), cut) for classes, cut in columns]
 
     def embed(self, texts: Sequence[str], runtime: Runtime) -> tuple[NDArray[np.float32], int]:
-        """The last layer's [CLS] vector of each text, and how many texts were cut."""
+        """Give the last layer's [CLS] vector of each text, and count the texts that were cut."""
         readings = self._read(texts, runtime)
         return readings["vector"], int(readings["cut"].sum())
 

@@ -9,11 +9,10 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 from tokenizers.implementations.bert_wordpiece import BertWordPieceTokenizer
 
-from cxr_tasks.core.errors import some_of
-from cxr_tasks.metrics import checkpoints, tokens
+from cxr_tasks.metrics import networks
 from cxr_tasks.metrics.core import UnavailableError
 from cxr_tasks.metrics.devices import run_in_batches
-from cxr_tasks.metrics.encoder import Architecture, Encoder
+from cxr_tasks.metrics.encoder import Encoder
 from cxr_tasks.text.labels import FINDINGS
 
 _MAX_TOKENS = 512
@@ -24,54 +23,38 @@ _HEADS = (*FINDINGS[1:], "No Finding")
 def read_reports(
     texts: Sequence[str], checkpoint: Path, vocabulary: Path, device: torch.device
 ) -> Iterator[tuple[str, list[int], bool, NDArray[np.float32]]]:
-    """Each text with its classes in the order of FINDINGS, whether it was cut, and its vector."""
+    """Yield each text, its classes in the order of FINDINGS, whether it was cut, and its vector."""
     tensors = read_checkpoint(checkpoint)
-    encoder = Encoder(tensors, Architecture(_LAYERS))
-    heads = [
-        [
-            tensors[f"linear_heads.{_HEADS.index(finding)}.{part}"].detach().float().numpy()
-            for part in ("weight", "bias")
-        ]
-        for finding in FINDINGS
-    ]
+    encoder = Encoder(tensors, _LAYERS)
+    heads = [f"linear_heads.{_HEADS.index(finding)}" for finding in FINDINGS]
+    arrays = {name: it.detach().float().numpy() for name, it in tensors.items() if "heads" in name}
 
     def summaries(token_ids: torch.Tensor, mask: torch.Tensor) -> list[NDArray[np.float32]]:
-        return list(encoder(token_ids, mask, first_token_only=True).cpu().numpy())
+        return list(encoder.forward(token_ids, mask, first_token_only=True).cpu().numpy())
 
     tokeniser = Tokenizer.from_str(BertWordPieceTokenizer(str(vocabulary), lowercase=True).to_str())
-    encoded = [tokens.token_ids(tokeniser, text, _MAX_TOKENS) for text in texts]
-    sequences, cut = zip(*encoded, strict=True)
-    for place, vector in run_in_batches(encoder, summaries, sequences, device, "CheXbert"):
-        classes = [int((weight @ vector + bias).argmax()) for weight, bias in heads]
-        yield texts[place], classes, cut[place], vector
+    sequences, cut = networks.tokenise(tokeniser, texts, _MAX_TOKENS)
+    for text, vector in run_in_batches(encoder, summaries, sequences, device, "CheXbert"):
+        logits = (arrays[f"{head}.weight"] @ vector + arrays[f"{head}.bias"] for head in heads)
+        yield text, [int(each.argmax()) for each in logits], text in cut, vector
 
 
 def read_checkpoint(path: Path) -> dict[str, torch.Tensor]:
-    """The network's tensors, all of them and no other."""
-    stored = checkpoints.read(path)
+    """Read the network's tensors. The file must hold all of them, and no other."""
+    stored = networks.read_tensors(path)
     state = stored.get("model_state_dict") if isinstance(stored, Mapping) else None
     if not isinstance(state, Mapping):
-        raise UnavailableError(f"{path} holds no model_state_dict. {checkpoints.CURE}")
-    tensors = {str(name).removeprefix("module."): tensor for name, tensor in state.items()}
-    tensors.pop("bert.embeddings.position_ids", None)  # a constant that some releases saved
-    if faults := _faults(tensors):
-        raise UnavailableError(
-            f"{path} does not fit CheXbert: {some_of(faults)}. {checkpoints.CURE}"
+        raise UnavailableError(f"{path} holds no model_state_dict. {networks.CURE}")
+    named = {str(name).removeprefix("module."): tensor for name, tensor in state.items()}
+    shapes = _published_shapes()
+    tensors = {it: named[it] for it in shapes if getattr(named.get(it), "shape", ()) == shapes[it]}
+    faults = [f"{name} is unexpected" for name in named.keys() - shapes.keys()]
+    for name in shapes.keys() - tensors.keys():
+        faults.append(
+            f"{name} is " + (f"not of shape {shapes[name]}" if name in named else "missing")
         )
+    networks.check_fit(path, "CheXbert", tensors.items(), faults)
     return tensors
-
-
-def _faults(tensors: Mapping[str, object]) -> list[str]:
-    expected = _published_shapes()
-    faults = [f"{name} is missing" for name in expected if name not in tensors]
-    for name, tensor in tensors.items():
-        if name not in expected:
-            faults.append(f"{name} is unexpected")
-        elif not isinstance(tensor, torch.Tensor) or tensor.shape != expected[name]:
-            faults.append(f"{name} is not of shape {expected[name]}")
-        elif not checkpoints.is_finite(tensor):
-            faults.append(f"{name} is not finite")
-    return faults
 
 
 def _published_shapes() -> dict[str, tuple[int, ...]]:
@@ -94,11 +77,6 @@ def _published_shapes() -> dict[str, tuple[int, ...]]:
         },
     }
     embeddings = {"word": _WORDS, "position": _MAX_TOKENS, "token_type": 2}
-    return {
-        **{f"{name}.weight": shape for name, shape in with_bias.items()},
-        **{f"{name}.bias": shape[:1] for name, shape in with_bias.items()},
-        **{
-            f"bert.embeddings.{kind}_embeddings.weight": (n, _HIDDEN)
-            for kind, n in embeddings.items()
-        },
-    }
+    weights = {f"bert.embeddings.{kind}_embeddings": (n, _HIDDEN) for kind, n in embeddings.items()}
+    shapes = {f"{name}.weight": shape for name, shape in (with_bias | weights).items()}
+    return shapes | {f"{name}.bias": shape[:1] for name, shape in with_bias.items()}

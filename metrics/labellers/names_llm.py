@@ -8,12 +8,13 @@ from typing import Any
 from cxr_tasks.core.signature import digest
 from cxr_tasks.core.vocabulary import BROADER
 from cxr_tasks.judges.asking import ask
-from cxr_tasks.judges.base import Judge, Prompt, Query, object_schema, quoted
-from cxr_tasks.metrics.core import Runtime, UnavailableError
+from cxr_tasks.judges.base import Prompt, Query, object_schema, quoted
+from cxr_tasks.metrics.core import Runtime
 from cxr_tasks.text.finding_names import IDENTITY, standardised
 
 LONGEST = 6000  # characters of a reply, so that it fits a context of 4,096 tokens
 _TITLE = "Naming findings"
+_WITHOUT_JUDGE = "jaccard and jaccard_acc"
 
 # That a model normalises the names comes from CX-Mind. The words and the examples are ours.
 _RULES = f"""\
@@ -57,12 +58,16 @@ TRIAL = _query("A rib is broken, and the heart is of normal size.")
 
 
 def prepare(runtime: Runtime) -> str:
-    return f"{_judge(runtime).prepare(TRIAL)},prompt.{digest(astuple(TRIAL))},{IDENTITY}"
+    judge = runtime.required_judge(_WITHOUT_JUDGE)
+    return f"{judge.prepare(TRIAL)},prompt.{digest(astuple(TRIAL))},{IDENTITY}"
 
 
 def judged_names(texts: Sequence[str], runtime: Runtime) -> dict[str, tuple[str, ...] | None]:
-    """None for a text that says nothing of the image. One that the judge failed on is missing."""
-    judge, distinct = _judge(runtime), sorted(set(texts))
+    """Ask the judge for the names in each text.
+
+    A text that says nothing of the image gets None. One that the judge failed on is left out.
+    """
+    judge, distinct = runtime.required_judge(_WITHOUT_JUDGE), sorted(set(texts))
     try:
         queries = list(map(_query, distinct))
         found = ask(judge, prepare(runtime), queries, _read, _TITLE, runtime.accept_failures)
@@ -73,16 +78,6 @@ def judged_names(texts: Sequence[str], runtime: Runtime) -> dict[str, tuple[str,
         for text, reply in zip(distinct, found, strict=True)
         if reply is not None
     }
-
-
-def _judge(runtime: Runtime) -> Judge:
-    if runtime.judge is None:
-        raise UnavailableError(
-            "It needs a judge. Name one with --metadata cxr_judge=ADDRESS (a server) or "
-            "cxr_judge=BACKEND (such as hf), and cxr_judge_model=NAME. jaccard and jaccard_acc "
-            "need none."
-        )
-    return runtime.judge
 
 
 def _read(query: Query, reply: dict[str, Any]) -> dict[str, object] | None:

@@ -16,6 +16,8 @@ Phrases = tuple[Finding, ...]
 
 
 class Spatial(StrEnum):
+    """Whether a phrase's boxes lie within those of its evidence."""
+
     NO_BOXES = "no_boxes"
     ENTAILED = "spatial_entailment"
     NOT_ENTAILED = "no_spatial_entailment"
@@ -48,7 +50,7 @@ class Assessment:
 
 
 def assess(pairs: Sequence[Pair], checker: Checker, runtime: Runtime) -> list[Assessment]:
-    """One for each pair."""
+    """Split each pair's reports into phrases, and judge each phrase against the other report."""
     _check_reference_boxes(pairs)
     try:
         split = _split(list(map(as_scored, pairs)), checker, runtime)
@@ -67,7 +69,7 @@ def assess(pairs: Sequence[Pair], checker: Checker, runtime: Runtime) -> list[As
 
 
 def judged_phrase(phrase: Finding, verdict: Verdict | None, others: Phrases) -> JudgedPhrase:
-    """`verdict` cites places among `others`."""
+    """Join a phrase with its verdict, which cites places among `others`."""
     entailed, evidence, cut = verdict or Verdict(False)
     theirs = [box for place in evidence for box in others[place].boxes]
     precision = box_precision(phrase.boxes, theirs) if theirs else None

@@ -10,7 +10,7 @@ GRID = 224
 
 
 def box_precision(own: Iterable[Box], evidence: Iterable[Box]) -> float | None:
-    """The share of the cells under `own` that lie under `evidence`. None if there are none."""
+    """Give the share of the cells under `own` that lie under `evidence`; None without any."""
     ours, theirs = _on_grid(own), _on_grid(evidence)
     cells = area(ours)
     return (cells + area(theirs) - area(ours + theirs)) / cells if cells else None

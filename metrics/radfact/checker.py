@@ -18,7 +18,7 @@ class Verdict(NamedTuple):
 
 
 class Checker(Hashable, Protocol):
-    """None stands for a failure that the user has accepted."""
+    """Splits reports into phrases and judges claims. None is a failure that the user accepts."""
 
     def prepare(self, runtime: Runtime) -> str: ...
 

@@ -22,7 +22,7 @@ class Item(NamedTuple):
 
 @dataclass(frozen=True)
 class Grade:
-    """A failure counts as wrong. `low` and `high` are Wilson's 95% interval."""
+    """The result on some items, with Wilson's 95% interval. A failure counts as wrong."""
 
     n: int
     accuracy: float
@@ -44,7 +44,7 @@ def items() -> list[Item]:
 
 
 def sit(checker: Checker, runtime: Runtime) -> tuple[str, dict[str, Grade]]:
-    """The signature, and a grade for each category and for "all"."""
+    """Put the exam to a checker. Return the signature, and grades by category and for "all"."""
     asked = items()
     signature = f"exam:{digest(asked)}|scorer:{checker.prepare(runtime)}"
     claims = [Claim(item.phrase, (item.premise,)) for item in asked]

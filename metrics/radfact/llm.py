@@ -7,14 +7,15 @@ from typing import Any
 
 from cxr_tasks.core.signature import digest
 from cxr_tasks.judges.asking import Read, ask
-from cxr_tasks.judges.base import Judge, Query
-from cxr_tasks.metrics.core import Runtime, UnavailableError
+from cxr_tasks.judges.base import Query
+from cxr_tasks.metrics.core import Runtime
 from cxr_tasks.metrics.radfact import prompts
 from cxr_tasks.metrics.radfact.checker import Claim, Verdict
 from cxr_tasks.text.sentences import passages
 
 VERSION = 1
 
+_WITHOUT_JUDGE = "The radfact_nli_* metrics"
 _PASSAGE_CHARACTERS = 1200  # the phrases of a longer one may not fit in a reply
 _TRIAL = prompts.judging_query(Claim("No rib lesion.", ("The ribs are normal.", "Aortic stent.")))
 _PROMPTS = digest([astuple(prompts.splitting_query("")), astuple(_TRIAL)])
@@ -23,7 +24,8 @@ _PROMPTS = digest([astuple(prompts.splitting_query("")), astuple(_TRIAL)])
 @dataclass(frozen=True)
 class LlmChecker:
     def prepare(self, runtime: Runtime) -> str:
-        return f"radfact.{VERSION}@{_judge(runtime).prepare(_TRIAL)},prompt.{_PROMPTS}"
+        judge = runtime.required_judge(_WITHOUT_JUDGE)
+        return f"radfact.{VERSION}@{judge.prepare(_TRIAL)},prompt.{_PROMPTS}"
 
     def split(self, reports: Sequence[str], runtime: Runtime) -> list[list[str] | None]:
         parts = [passages(report, _PASSAGE_CHARACTERS) for report in reports]
@@ -44,18 +46,8 @@ class LlmChecker:
         return [Verdict(each[0], tuple(each[1])) if each else None for each in found]
 
     def _ask(self, queries: Sequence[Query], read: Read, title: str, runtime: Runtime) -> list[Any]:
-        identity = self.prepare(runtime)
-        return ask(_judge(runtime), identity, queries, read, title, runtime.accept_failures)
-
-
-def _judge(runtime: Runtime) -> Judge:
-    if runtime.judge is None:
-        raise UnavailableError(
-            "RadFact needs a judge. Name one with --metadata cxr_judge=ADDRESS (a server, such as "
-            "http://localhost:8000/v1) or cxr_judge=BACKEND (such as hf), and cxr_judge_model=NAME."
-            " The radfact_nli_* metrics need none."
-        )
-    return runtime.judge
+        judge, identity = runtime.required_judge(_WITHOUT_JUDGE), self.prepare(runtime)
+        return ask(judge, identity, queries, read, title, runtime.accept_failures)
 
 
 def _phrases(query: Query, reply: dict[str, Any]) -> list[str] | None:

@@ -9,6 +9,7 @@ missed and of boxes on the wrong sentence are over all phrases, and lower is bet
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -115,38 +116,18 @@ class _Formula:
         return np.asarray({"precision": precision, "recall": recall, "f1": f1}[self.measure])
 
 
-_JUDGES: list[tuple[str, Checker, str, frozenset[str] | None]] = [
-    ("radfact", LlmChecker(), "an LLM judge (cxr_judge)", None),
-    ("radfact_nli", NliChecker(), MODEL.repository, ENGLISH),
-]
-
-
 def metrics() -> Iterator[Metric]:
-    for (family, checker, needs, languages), kind, measure in product(
-        _JUDGES, _KINDS, ("precision", "recall", "f1")
-    ):
-        yield Metric(
-            f"{family}_{kind}_{measure}",
-            RadFact(checker),
-            _Formula(kind, measure),
-            needs=needs if kind == "logical" else f"{needs}; boxes",
-            needs_judge=isinstance(checker, LlmChecker),
-            languages=languages,
-        )
-
-
-def failure_metrics() -> Iterator[Metric]:
-    """No part of RadFact as published, but read off the same verdicts."""
-    for (family, checker, needs, languages), (place, failure) in product(
-        _JUDGES, enumerate(_FAILURES)
-    ):
-        yield Metric(
-            f"{family}_{failure}",
-            RadFact(checker),
-            Pooled(_WIDTH + 2 * place),
-            higher_is_better=False,
-            needs=f"{needs}; boxes",
-            needs_judge=isinstance(checker, LlmChecker),
-            languages=languages,
-            reads=Kind.GROUNDED,
-        )
+    judges: list[tuple[str, Checker, str, frozenset[str] | None]] = [
+        ("radfact", LlmChecker(), "an LLM judge (cxr_judge)", None),
+        ("radfact_nli", NliChecker(), MODEL.repository, ENGLISH),
+    ]
+    for family, checker, needs, languages in judges:
+        scorer, boxes = RadFact(checker), f"{needs}; boxes"
+        metric = partial(Metric, languages=languages, needs_judge=isinstance(checker, LlmChecker))
+        for kind, measure in product(_KINDS, ("precision", "recall", "f1")):
+            name, formula = f"{family}_{kind}_{measure}", _Formula(kind, measure)
+            yield metric(name, scorer, formula, needs=needs if kind == "logical" else boxes)
+        # These are no part of RadFact as published, but are read off the same verdicts.
+        for place, failure in enumerate(_FAILURES):
+            name, share = f"{family}_{failure}", Pooled(_WIDTH + 2 * place)
+            yield metric(name, scorer, share, False, needs=boxes, reads=Kind.GROUNDED)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cxr_tasks.metrics.core import Mean, Metric, Pair, Rows, Runtime
+from cxr_tasks.metrics.core import Mean, Metric, Pair, Rows, Runtime, mean_rows
 from cxr_tasks.metrics.radgraph import extraction
 from cxr_tasks.metrics.radgraph.files import ORIGINAL, XL
 from cxr_tasks.metrics.radgraph.graphs import FORMS, MAX_CHARACTERS, MAX_WORDS
@@ -19,7 +19,7 @@ __all__ = ["FORMS", "ORIGINAL", "XL", "RadGraph", "metrics"]
 
 @dataclass(frozen=True)
 class RadGraph:
-    """A row holds the pair's score in each of `FORMS`, then 1."""
+    """Scores each pair in each of `FORMS`."""
 
     model: str
 
@@ -30,7 +30,7 @@ class RadGraph:
         texts = [text for pair in pairs for text in (pair.prediction, pair.reference)]
         graphs = extraction.extract(self.model, texts, runtime)
         values = [
-            [*(form(predicted, true) for form in FORMS.values()), 1]
+            [form(predicted, true) for form in FORMS.values()]
             for predicted, true in zip(graphs[::2], graphs[1::2], strict=True)
         ]
         limit = f"{MAX_WORDS:,} words or {MAX_CHARACTERS:,} characters"
@@ -39,7 +39,7 @@ class RadGraph:
             "texts that RadGraph read in several windows": sum(each.windowed for each in graphs),
             f"texts cut at {limit} for RadGraph": sum(each.cut for each in graphs),
         }
-        return Rows(np.array(values, dtype=np.float64).reshape(len(pairs), len(FORMS) + 1), notes)
+        return mean_rows(np.reshape(values, (len(pairs), len(FORMS))), notes)
 
 
 def metrics() -> Iterator[Metric]:

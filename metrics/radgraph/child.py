@@ -12,7 +12,7 @@ from cxr_tasks.metrics.core import Runtime
 
 
 def messages(folder: Path) -> Iterator[dict[str, object]]:
-    """Each text's annotation, until a failure, which names the stage that it came in."""
+    """Yield each text's annotation, until a failure, which names the stage that it came in."""
     job = json.loads((folder / "job.json").read_text())
     stage = "import"
     try:

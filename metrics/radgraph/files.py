@@ -37,7 +37,7 @@ class ModelFiles:
 
     @property
     def fingerprint(self) -> str:
-        """Of the archive and of the tokeniser, since either moves the graphs."""
+        """The fingerprint of the archive and of the tokeniser, since either moves the graphs."""
         tokeniser = digest([weights.fingerprint(path) for path in self.encoder])
         return f"{weights.fingerprint(self.archive)}+{tokeniser[:6]}"
 

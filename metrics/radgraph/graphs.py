@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Mapping, Set
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 # The work grows with the square of the length, and only a reply that loops is this long.
@@ -30,7 +31,7 @@ class Graph:
 
     @classmethod
     def from_package(cls, entities: Mapping[str, Any], **flags: bool) -> Self:
-        """From the `entities` of one of the radgraph package's annotations."""
+        """Build it from the `entities` of one of the radgraph package's annotations."""
         places = {key: place for place, key in enumerate(entities)}
         return cls(
             tuple(Entity(entity["tokens"], entity["label"]) for entity in entities.values()),
@@ -66,22 +67,18 @@ def _relations_or_lone_entities(graph: Graph) -> Set[Hashable]:
     }
 
 
-@dataclass(frozen=True)
-class _F1:
-    items: Callable[[Graph], Set[Hashable]]
-
-    def __call__(self, prediction: Graph, reference: Graph) -> float:
-        predicted, true = self.items(prediction), self.items(reference)
-        return 2 * len(predicted & true) / (len(predicted) + len(true) or 1)
+def _f1(items: Callable[[Graph], Set[Hashable]], prediction: Graph, reference: Graph) -> float:
+    predicted, true = items(prediction), items(reference)
+    return 2 * len(predicted & true) / (len(predicted) + len(true) or 1)
 
 
 def _mean(prediction: Graph, reference: Graph) -> float:
-    return (_F1(_entities)(prediction, reference) + _F1(_relations)(prediction, reference)) / 2
+    return (_f1(_entities, prediction, reference) + _f1(_relations, prediction, reference)) / 2
 
 
 FORMS: dict[str, Callable[[Graph, Graph], float]] = {
-    "simple": _F1(_entities),
-    "partial": _F1(_entities_marked_if_related),
-    "complete": _F1(_relations_or_lone_entities),
+    "simple": partial(_f1, _entities),
+    "partial": partial(_f1, _entities_marked_if_related),
+    "complete": partial(_f1, _relations_or_lone_entities),
     "mean": _mean,
 }

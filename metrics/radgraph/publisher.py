@@ -30,7 +30,7 @@ class Annotator:
         self._device = device
 
     def annotate(self, text: str, max_words: int) -> dict[str, object]:
-        """The package's own steps, less its last, which prints an error and drops the report."""
+        """Take the package's own steps, less its last, which would drop a report on an error."""
         model, indexer = self._package.model, self._indexer
         start = encodable(text[:MAX_CHARACTERS])
         (document,) = preprocess_reports([start], self._package.model_type)

@@ -7,9 +7,7 @@ has no entity, as in the reference. Importing this package does not import torch
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
-from cxr_tasks.metrics.core import Mean, Metric, Pair, Rows, Runtime
+from cxr_tasks.metrics.core import Mean, Metric, Pair, Rows, Runtime, mean_rows
 from cxr_tasks.metrics.ratescore import models, sentences
 from cxr_tasks.metrics.ratescore.matching import NO_ENTITIES, Side, similarity
 
@@ -17,16 +15,14 @@ from cxr_tasks.metrics.ratescore.matching import NO_ENTITIES, Side, similarity
 @dataclass(frozen=True)
 class _RaTEScore:
     def prepare(self, runtime: Runtime) -> str:
-        tagger, encoder = models.Tagger(runtime), models.Encoder(runtime)
-        tagger.check()
-        encoder.check()
-        return f"ratescore.1@{tagger.name}+{encoder.name}+{sentences.SPLITTER}"
+        tagger, encoder = models.TAGGER.prepare(runtime), models.ENCODER.prepare(runtime)
+        return f"ratescore.1@{tagger}+{encoder}+{sentences.SPLITTER}"
 
     def rows(self, pairs: Sequence[Pair], runtime: Runtime) -> Rows:
         texts = [text for pair in pairs for text in (pair.prediction, pair.reference)]
-        entities, cut_texts = models.Tagger(runtime).entities(texts)
+        entities, cut_texts = models.entities(texts, runtime)
         names = {name for its_entities in entities.values() for name, _ in its_entities}
-        vectors, cut_names = models.Encoder(runtime).vectors(names)
+        vectors, cut_names = models.vectors(names, runtime)
 
         def side(text: str) -> Side:
             return [(vectors[name], kind) for name, kind in entities[text]]
@@ -38,16 +34,16 @@ class _RaTEScore:
                 for pair in pairs
                 if pair.is_answered
             ),
-            f"texts with a sentence cut at {models.Tagger.max_tokens} tokens": sum(
+            f"texts with a sentence cut at {models.SENTENCE_TOKENS} tokens": sum(
                 text in cut_texts for text in texts
             ),
-            f"texts with an entity cut at {models.Encoder.max_tokens} tokens": sum(
+            f"texts with an entity cut at {models.ENTITY_TOKENS} tokens": sum(
                 any(name in cut_names for name, _ in entities[text]) for text in texts
             ),
         }
-        return Rows(np.column_stack([scores, np.ones(len(scores))]), notes)
+        return mean_rows(scores, notes)
 
 
 def metrics() -> Iterator[Metric]:
-    needs = f"{models.Tagger.on_hub.repository} and {models.Encoder.on_hub.repository}"
+    needs = f"{models.TAGGER.repository} and {models.ENCODER.repository}"
     yield Metric("ratescore", _RaTEScore(), Mean(0), needs=needs)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cxr_tasks.metrics.core import Array
+from cxr_tasks.metrics.core import Array, f_score
 
 KINDS = ("ABNORMALITY", "ANATOMY", "DISEASE", "NON-ABNORMALITY", "NON-DISEASE")
 NO_ENTITIES = 0.5
@@ -32,8 +32,7 @@ def similarity(prediction: Side, reference: Side) -> float:
     ours, theirs = (np.array([vector for vector, _ in side]) for side in (prediction, reference))
     kinds = [[KINDS.index(kind) for _, kind in side] for side in (prediction, reference)]
     cosines = ours @ theirs.T
-    precision, recall = _one_way(cosines, *kinds), _one_way(cosines.T, *reversed(kinds))
-    return 2 * precision * recall / (precision + recall) if precision + recall else 0.0
+    return f_score(_one_way(cosines, *kinds), _one_way(cosines.T, *reversed(kinds)))
 
 
 def _one_way(cosines: Array, kinds: list[int], other_kinds: list[int]) -> float:

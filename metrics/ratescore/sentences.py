@@ -1,4 +1,4 @@
-"""Sentences as medspaCy's PyRuSH finds them in radiology reports; docs/ratescore.md says how often.
+"""Sentences as medspaCy's PyRuSH finds them in radiology reports, nearly always.
 
 The reference uses PyRuSH itself, which on Python 3.11 would take numpy back to version 1.
 """

@@ -115,11 +115,6 @@ def test_a_pretended_gpu_gives_the_cpus_values_also_of_odd_texts(seeded, monkeyp
     assert gpu.operations and on_gpu.values == pytest.approx(on_cpu.values, abs=1e-5)
 
 
-@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
-def test_torch_still_has_the_private_kernel():
-    assert encoder._has_onednn_kernel(), "scores are right, but slower: update _with_onednn"
-
-
 def test_a_model_with_too_few_layers_is_refused(seeded, tmp_path):
     seeded("distilroberta").rename(tmp_path / "roberta-large")
     with pytest.raises(UnavailableError, match=r"not the model .*layer\.6"):

@@ -13,7 +13,7 @@ LENGTHS = (30, 100, 70, 90, 10)
 
 
 def results_of(forward, device=CPU, model=None):
-    sequences = [[1] * length for length in LENGTHS]
+    sequences = {str(place): [1] * length for place, length in enumerate(LENGTHS)}
     done = devices.run_in_batches(model or torch.nn.Identity(), forward, sequences, device, "Test")
     return tuple(result for _, result in sorted(done))
 

@@ -11,18 +11,17 @@ from hypothesis import given, strategies as st
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.records import Box, Finding
 from cxr_tasks.judges.base import quoted
-from cxr_tasks.metrics import radfact
 from cxr_tasks.metrics.core import Pair, Runtime, UnavailableError
-from cxr_tasks.metrics.radfact import Assessment, LlmChecker, Spatial, assess, prompts
-from cxr_tasks.metrics.radfact.assessment import judged_phrase
+from cxr_tasks.metrics.radfact import LlmChecker, assess, prompts
+from cxr_tasks.metrics.radfact.assessment import Assessment, Spatial, judged_phrase
 from cxr_tasks.metrics.radfact.boxes import GRID, box_precision
 from cxr_tasks.metrics.radfact.checker import Claim, Verdict
-from cxr_tasks.metrics.radfact.scores import rows_of
+from cxr_tasks.metrics.radfact.scores import metrics, rows_of
 from cxr_tasks.text.sentences import passages
 from support.judge_server import literal_reply
 from support.scores import score_pairs
 
-METRICS = {each.name.removeprefix("radfact_"): each for each in radfact.metrics()}
+METRICS = {each.name.removeprefix("radfact_"): each for each in metrics() if each.higher_is_better}
 METRICS = {name: metric for name, metric in METRICS.items() if not name.startswith("nli")}
 LEFT, RIGHT = Box(0.6, 0.6, 0.9, 0.9), Box(0.1, 0.6, 0.4, 0.9)
 

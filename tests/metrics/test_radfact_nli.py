@@ -7,15 +7,17 @@ from hypothesis import given, strategies as st
 from tokenizers.pre_tokenizers import ByteLevel
 from transformers import AutoTokenizer, BartConfig, BartForSequenceClassification, BartModel
 
-from cxr_tasks.metrics import radfact
+from cxr_tasks.metrics.catalogue import METRICS
 from cxr_tasks.metrics.core import Pair, Runtime, UnavailableError
-from cxr_tasks.metrics.radfact import NliChecker, assess, exam, nli_model
+from cxr_tasks.metrics.networks import Network
+from cxr_tasks.metrics.radfact import NliChecker, assess, exam
+from cxr_tasks.metrics.radfact.checker import Claim
 from cxr_tasks.text.sentences import phrases
-from support.pretend_gpu import CUDA, PretendGpu
+from support.pretend_gpu import PretendGpu
 from support.scores import score_pairs
 
 CPU = Runtime("cpu")
-F1 = next(each for each in radfact.metrics() if each.name == "radfact_nli_logical_f1")
+F1 = METRICS["radfact_nli_logical_f1"]
 
 
 @pytest.fixture(scope="module")
@@ -76,7 +78,7 @@ def test_odd_texts_are_scored_cuts_are_counted_and_a_rerun_runs_no_model(nli, mo
         "phrases judged on text cut at the length limit": 2,
     }
     assert "scorer:radfact_nli.1@bart-large-mnli@" in score.signature
-    monkeypatch.setattr(nli_model, "load", None)
+    monkeypatch.setattr(Network, "_load", None)
     assert score_pairs([F1], pairs)[F1.name] == score
 
 
@@ -85,15 +87,19 @@ def test_it_sits_the_exam(nli, cli):
     assert (status, json.loads(out)["all"]["n"]) == (0, 256)
 
 
-def test_a_pretended_gpu_gives_the_same_verdicts(seeded):
-    pairs = [(item.premise, item.phrase) for item in exam.items()[::25]]
+def test_a_pretended_gpu_gives_the_same_verdicts(nli, monkeypatch, tmp_path):
+    claims = [Claim(item.phrase, (item.premise,)) for item in exam.items()[::25]]
+    on_cpu = NliChecker().verify(claims, CPU)
+    monkeypatch.setenv("CXR_HOME", str(tmp_path / "other"))
+    NliChecker().prepare(CPU)
     with PretendGpu() as gpu:
-        on_gpu = dict(nli_model.judge(pairs, seeded[0], CUDA))
-    assert gpu.operations and on_gpu == dict(nli_model.judge(pairs, seeded[0], torch.device("cpu")))
+        assert NliChecker().verify(claims, Runtime("cuda")) == on_cpu
+    assert gpu.operations
 
 
 def test_code_beside_the_weights_is_neither_offered_nor_run(seeded, tmp_path, monkeypatch):
-    folder = shutil.copytree(seeded[0], tmp_path / "model")
+    folder = shutil.copytree(seeded[0], tmp_path / "bart-large-mnli")
+    monkeypatch.setenv("CXR_WEIGHTS", str(tmp_path))
     (folder / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     classes = {"AutoConfig": "own.Config", "AutoTokenizer": ["own.Tokeniser", None]}
     own = {"model_type": "own", "auto_map": classes, "attn_implementation": "own/kernel"}
@@ -101,13 +107,13 @@ def test_code_beside_the_weights_is_neither_offered_nor_run(seeded, tmp_path, mo
     (folder / "config.json").write_text(json.dumps(config | own))
     (folder / "tokenizer_config.json").write_text(json.dumps({"auto_map": classes}))
     monkeypatch.setattr("builtins.input", lambda question: "y")
-    assert type(nli_model.load(folder)[1]) is BartForSequenceClassification
+    assert NliChecker().verify([Claim("Edema.", ("Edema.",))], CPU)[0] is not None
     assert not (tmp_path / "ran").exists()
 
 
 @pytest.mark.parametrize(
     ("fault", "said"),
-    [("no head", "is missing"), ("other classes", "not an NLI model"), ("cut short", "damaged")],
+    [("no head", "is missing"), ("other classes", "no class entailment"), ("cut short", "damaged")],
 )
 def test_a_wrong_model_is_refused_before_generation(seeded, tmp_path, monkeypatch, fault, said):
     folder = shutil.copytree(seeded[0], tmp_path / "bart-large-mnli")

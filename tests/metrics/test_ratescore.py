@@ -13,7 +13,7 @@ from safetensors.torch import load_file, save_file
 
 from cxr_tasks.metrics import devices, ratescore
 from cxr_tasks.metrics.core import Pair, Runtime, UnavailableError
-from cxr_tasks.metrics.ratescore import networks
+from cxr_tasks.metrics.networks import Network
 from cxr_tasks.metrics.ratescore.matching import KINDS, similarity
 from cxr_tasks.metrics.ratescore.models import spans
 from cxr_tasks.metrics.ratescore.sentences import split
@@ -101,12 +101,16 @@ def test_a_lone_surrogate_reads_as_the_replacement_character(weights):
 
 
 def test_cut_texts_are_counted_also_from_the_cache(weights, monkeypatch):
-    def one_long_entity(folder, sequences, runtime):
-        for place, ids in enumerate(sequences):
-            assert len(ids) <= 512
-            yield place, ["O", "B-DISEASE", *["I-DISEASE"] * (len(ids) - 3), "O"]
+    def one_long_entity(network, sequences, read, runtime, run=Network.run):
+        if network.repository != TAGGER:
+            return run(network, sequences, read, runtime)
+        assert max(map(len, sequences.values())) <= 512
+        return (
+            (key, ["O", "B-DISEASE", *["I-DISEASE"] * (len(ids) - 3), "O"])
+            for key, ids in sequences.items()
+        )
 
-    monkeypatch.setattr(networks, "tag", one_long_entity)
+    monkeypatch.setattr(Network, "run", one_long_entity)
     for _ in range(2):
         assert rows(["no " * words for words in (28, 29, 510, 511)]).notes == {
             "texts with a sentence cut at 512 tokens": 1,
@@ -120,7 +124,7 @@ def test_each_input_runs_once_and_one_network_lives_at_a_time(weights, monkeypat
     def watched(network, forward, sequences, device, title, padding_id):
         assert not alive
         alive.add(network)
-        seen.extend((title, *sequence) for sequence in sequences)
+        seen.extend((title, *sequence) for sequence in sequences.values())
         return run(network, forward, sequences, device, title, padding_id)
 
     monkeypatch.setattr(devices, "run_in_batches", watched)
@@ -181,7 +185,7 @@ def test_saved_position_ids_are_accepted(weights):
 
 def test_unnamed_tags_are_refused(weights):
     edit_config(weights / TAGGER, id2label={number: f"LABEL_{number}" for number in range(11)})
-    with pytest.raises(UnavailableError, match="RaTE-NER's tags"):
+    with pytest.raises(UnavailableError, match="tagger: it has no class B-ABNORMALITY"):
         METRIC.scorer.prepare(CPU)
 
 

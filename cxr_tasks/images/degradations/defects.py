@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from PIL import Image
 
 from cxr_tasks.images.degradations import geometry, physics, storage
-from cxr_tasks.images.degradations.chance import Chance
+from cxr_tasks.images.degradations.draws import Draws
 from cxr_tasks.images.degradations.geometry import Outline
 from cxr_tasks.images.sizes import Size
 
@@ -17,10 +17,10 @@ STRENGTHS = ("mild", "moderate", "severe")
 
 @dataclass(frozen=True, slots=True)
 class Defect:
-    apply: Callable[[Image.Image, float, Chance], Image.Image]
+    apply: Callable[[Image.Image, float, Draws], Image.Image]
     amounts: tuple[float, float, float]  # in the order of STRENGTHS
     wording: str  # of an amount
-    move: Callable[[Outline, Size, float, Chance], Outline] | None = None
+    move: Callable[[Outline, Size, float, Draws], Outline] | None = None
 
     def amount(self, strength: str) -> float:
         return self.amounts[STRENGTHS.index(strength)]

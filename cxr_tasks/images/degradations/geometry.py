@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from PIL import Image
 
 from cxr_tasks.core.records import Box
-from cxr_tasks.images.degradations.chance import Chance
+from cxr_tasks.images.degradations.draws import Draws
 from cxr_tasks.images.sizes import Size
 
 Point = tuple[float, float]  # in fractions of the width and the height
@@ -15,20 +15,20 @@ Outline = Sequence[Point]  # convex; empty when nothing is left
 _WHOLE_IMAGE = Box(0.0, 0.0, 1.0, 1.0)
 
 
-def tilt(grey: Image.Image, degrees: float, chance: Chance) -> Image.Image:
-    return grey.rotate(_anticlockwise(degrees, chance), Image.Resampling.BICUBIC, fillcolor=0)
+def tilt(grey: Image.Image, degrees: float, draws: Draws) -> Image.Image:
+    return grey.rotate(_anticlockwise(degrees, draws), Image.Resampling.BICUBIC, fillcolor=0)
 
 
-def tilted(outline: Outline, size_px: Size, degrees: float, chance: Chance) -> Outline:
-    angle = math.radians(_anticlockwise(degrees, chance))
+def tilted(outline: Outline, size_px: Size, degrees: float, draws: Draws) -> Outline:
+    angle = math.radians(_anticlockwise(degrees, draws))
     cos, sin, aspect = math.cos(angle), math.sin(angle), size_px[1] / size_px[0]
     centred = [(x - 0.5, y - 0.5) for x, y in outline]
     turned = [(x * cos + y * sin * aspect, y * cos - x * sin / aspect) for x, y in centred]
     return _within([(x + 0.5, y + 0.5) for x, y in turned], _WHOLE_IMAGE)
 
 
-def cut_off(grey: Image.Image, share: float, chance: Chance) -> Image.Image:
-    field = _field(share, chance)
+def cut_off(grey: Image.Image, share: float, draws: Draws) -> Image.Image:
+    field = _field(share, draws)
     left, right = round(field.x0 * grey.width), round(field.x1 * grey.width)
     top, bottom = round(field.y0 * grey.height), round(field.y1 * grey.height)
     masked = Image.new("L", grey.size)
@@ -36,8 +36,8 @@ def cut_off(grey: Image.Image, share: float, chance: Chance) -> Image.Image:
     return masked
 
 
-def cut(outline: Outline, _: Size, share: float, chance: Chance) -> Outline:
-    return _within(outline, _field(share, chance))
+def cut(outline: Outline, _: Size, share: float, draws: Draws) -> Outline:
+    return _within(outline, _field(share, draws))
 
 
 def outline_of(box: Box) -> Outline:
@@ -55,18 +55,18 @@ def box_around(outline: Outline) -> Box | None:
     return box if box.x0 < box.x1 and box.y0 < box.y1 else None
 
 
-def _anticlockwise(degrees: float, chance: Chance) -> float:
-    return degrees if chance.one_of("direction", 2) else -degrees
+def _anticlockwise(degrees: float, draws: Draws) -> float:
+    return degrees if draws.one_of("direction", 2) else -degrees
 
 
-def _field(share: float, chance: Chance) -> Box:
+def _field(share: float, draws: Draws) -> Box:
     """What stays in view: all but the apices, the bases or one side."""
     return (
         Box(0.0, share, 1.0, 1.0),
         Box(0.0, 0.0, 1.0, 1 - share),
         Box(share, 0.0, 1.0, 1.0),
         Box(0.0, 0.0, 1 - share, 1.0),
-    )[chance.one_of("side", 4)]
+    )[draws.one_of("side", 4)]
 
 
 def _within(outline: Outline, field: Box) -> Outline:

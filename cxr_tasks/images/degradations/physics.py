@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 
 from cxr_tasks.images.degradations import kernels, planes
-from cxr_tasks.images.degradations.chance import Chance
+from cxr_tasks.images.degradations.draws import Draws
 from cxr_tasks.images.levels import WHITE, to_levels
 
 # Counted at full dose, where nothing attenuates, in a square as wide as the image.
@@ -20,18 +20,18 @@ _GRID_LINE_PERIODS = (0.0125, 0.017)  # of the width; finer lines would vanish a
 _MARGIN = 0.15  # of each side; the rest is mostly chest
 
 
-def motion(grey: Image.Image, length: float, chance: Chance) -> Image.Image:
-    angle = chance.between("angle", -1, 1) * _MOTION_FROM_VERTICAL_DEGREES
+def motion(grey: Image.Image, length: float, draws: Draws) -> Image.Image:
+    angle = draws.between("angle", -1, 1) * _MOTION_FROM_VERTICAL_DEGREES
     smeared = kernels.line_blur(planes.transmission(grey), length * grey.width, angle)
     return planes.displayed(smeared)
 
 
-def blur(grey: Image.Image, sigma: float, _: Chance) -> Image.Image:
+def blur(grey: Image.Image, sigma: float, _: Draws) -> Image.Image:
     return planes.displayed(kernels.gaussian_blur(planes.transmission(grey), sigma * grey.width))
 
 
-def scatter(grey: Image.Image, share: float, _: Chance) -> Image.Image:
-    """`share` of the signal becomes a wide glow. The mean grey is restored, as a machine would."""
+def scatter(grey: Image.Image, share: float, _: Draws) -> Image.Image:
+    """Turn `share` of the signal into a wide glow, and restore the mean grey, as machines do."""
     primary = planes.transmission(grey)
     coarse_px = planes.with_long_side(grey.size, _SCATTER_GRID_SIDE)
     coarse = np.asarray(Image.fromarray(primary).resize(coarse_px, Image.Resampling.BOX))
@@ -41,26 +41,26 @@ def scatter(grey: Image.Image, share: float, _: Chance) -> Image.Image:
     return fogged.point(np.clip(np.arange(WHITE + 1) + lost, 0, WHITE).tolist())
 
 
-def grid_lines(grey: Image.Image, amplitude: float, chance: Chance) -> Image.Image:
-    are_upright = chance.one_of("direction", 2) == 0
+def grid_lines(grey: Image.Image, amplitude: float, draws: Draws) -> Image.Image:
+    are_upright = draws.one_of("direction", 2) == 0
     side_px = grey.width if are_upright else grey.height
-    cycles = side_px / grey.width / chance.between("period", *_GRID_LINE_PERIODS)
+    cycles = side_px / grey.width / draws.between("period", *_GRID_LINE_PERIODS)
     # Drawn finely and then shrunk, so that lines too fine for the image fade and do not alias.
     count = max(side_px, planes.GRID_SIDE)
-    turns = (np.arange(count) + 0.5) / count * cycles + chance.between("phase", 0, 1)
+    turns = (np.arange(count) + 0.5) / count * cycles + draws.between("phase", 0, 1)
     levels = -np.log1p(amplitude * np.sin(math.tau * turns)) * planes.LEVELS_PER_LOG
     across = planes.resized(levels.astype(np.float32)[np.newaxis], (side_px, 1))
     return planes.shifted(grey, across if are_upright else across.T)
 
 
-def low_dose(grey: Image.Image, dose: float, chance: Chance) -> Image.Image:
-    """Adds the quantum noise that the image, which has that of the full dose, still lacks.
+def low_dose(grey: Image.Image, dose: float, draws: Draws) -> Image.Image:
+    """Add the quantum noise that the image, which has that of the full dose, still lacks.
 
     Counts are Poisson, taken as normal: a cell of N photons has the variance T / (N * dose).
     """
     grid_px = planes.with_long_side(grey.size, planes.GRID_SIDE)
     photons_per_cell = PHOTONS / grid_px[0] ** 2
-    mottle = kernels.gaussian_blur(chance.white_noise(grid_px), _GRAIN_SIGMA_CELLS)
+    mottle = kernels.gaussian_blur(draws.white_noise(grid_px), _GRAIN_SIGMA_CELLS)
     signal = planes.transmission(grey)
     noisy = np.sqrt(signal * np.float32((1 / dose - 1) / photons_per_cell))
     noisy *= planes.resized(mottle, grey.size)
@@ -68,8 +68,8 @@ def low_dose(grey: Image.Image, dose: float, chance: Chance) -> Image.Image:
     return planes.displayed(noisy)
 
 
-def over_exposure(grey: Image.Image, burnt_share: float, _: Chance) -> Image.Image:
-    """Raises the exposure until `burnt_share` of the chest saturates the detector.
+def over_exposure(grey: Image.Image, burnt_share: float, _: Draws) -> Image.Image:
+    """Raise the exposure until `burnt_share` of the chest saturates the detector.
 
     Margins and what is black already do not count, or air and borders would use up the share.
     The display spreads what is left over its whole range, so only the lungs go dark.

@@ -29,26 +29,26 @@ def transmission(grey: Image.Image) -> Plane:
 
 
 def displayed(transmitted: Plane) -> Image.Image:
-    """The inverse of `transmission`. What lies beyond black or white is clipped."""
+    """Turn transmission back into grey levels, and clip what lies beyond black or white."""
     steps = (transmitted * np.float32(_STEPS)).astype(np.intp)
     return Image.fromarray(_level_by_step().take(steps, mode="clip"))
 
 
 def shifted(grey: Image.Image, levels: Plane) -> Image.Image:
-    """`grey` plus `levels`, rounded and clipped."""
+    """Add `levels` to `grey`, round, and clip."""
     total = np.asarray(grey) + (levels + np.float32(0.5))
     return Image.fromarray(total.clip(0, WHITE, out=total).astype(np.uint8))
 
 
 def resized(plane: Plane, size_px: Size) -> Plane:
-    """With the filter that `images.load` uses."""
+    """Resample with the filter that `images.load` uses."""
     if plane.shape[::-1] == size_px:
         return plane
     return np.asarray(Image.fromarray(plane).resize(size_px, Image.Resampling.BICUBIC))
 
 
 def with_long_side(size_px: Size, long_side: int) -> Size:
-    """`size_px` shrunk or enlarged."""
+    """Shrink or enlarge a size to that long side."""
     width, height = (max(1, round(side * long_side / max(size_px))) for side in size_px)
     return width, height
 

@@ -9,8 +9,8 @@ from PIL import Image
 from cxr_tasks.core.errors import SetupError, suggestion
 from cxr_tasks.core.records import Box
 from cxr_tasks.images.degradations import geometry
-from cxr_tasks.images.degradations.chance import Chance
 from cxr_tasks.images.degradations.defects import DEFECTS, MIXTURES, STRENGTHS, VERSION
+from cxr_tasks.images.degradations.draws import Draws
 from cxr_tasks.images.degradations.planes import GRID_SIDE
 from cxr_tasks.images.display import decode
 from cxr_tasks.images.sizes import Size, bounded_size
@@ -23,10 +23,13 @@ _FORMS = (
 
 @dataclass(frozen=True)
 class Recipe:
+    """Some defects, each at a strength, and their effect on pixels and boxes."""
+
     steps: tuple[tuple[str, str], ...]  # kind and strength, in the order of DEFECTS
 
     @classmethod
     def named(cls, text: str) -> "Recipe":
+        """Parse a name such as `mild` or `tilt:severe+blur:mild`."""
         strengths: dict[str, str] = {}
         try:
             for part in text.split("+"):
@@ -40,7 +43,7 @@ class Recipe:
 
     @property
     def name(self) -> str:
-        """The same for every spelling of a recipe."""
+        """Its name, which is the same for every spelling."""
         mixture = next((name for name, held in MIXTURES.items() if held == dict(self.steps)), "")
         return mixture or "+".join(f"{kind}:{strength}" for kind, strength in self.steps)
 
@@ -49,7 +52,7 @@ class Recipe:
         return f"{self.name}.{VERSION}"
 
     def load(self, path: Path, max_side: int | None = None, *, image_id: str) -> Image.Image:
-        """The degraded form of `images.load(path, max_side)`. Raises `ImageError`."""
+        """Degrade what `images.load(path, max_side)` gives. Raises `ImageError`."""
         # No defect is finer than the common grid, so more pixels than that would only cost time.
         working_side = None if max_side is None else max(max_side, GRID_SIDE)
         decoded = decode(path, working_side)
@@ -59,20 +62,20 @@ class Recipe:
         return degraded.resize(size_px, Image.Resampling.BICUBIC)
 
     def applied(self, grey: Image.Image, image_id: str) -> Image.Image:
-        """`grey`, in mode "L", degraded at the size that it has."""
+        """Degrade an image in mode "L" at the size that it has."""
         for kind, strength in self.steps:
             defect = DEFECTS[kind]
-            grey = defect.apply(grey, defect.amount(strength), Chance(image_id, kind))
+            grey = defect.apply(grey, defect.amount(strength), Draws(image_id, kind))
         return grey
 
     def moved(self, box: Box, size_px: Size, image_id: str) -> Box | None:
-        """The upright box around what is still in view of `box`, or None if nothing is."""
+        """Give the upright box around what is still in view of `box`, or None if nothing is."""
         whole = outline = geometry.outline_of(box)
         for kind, strength in self.steps:
             defect = DEFECTS[kind]
             if defect.move:
                 amount = defect.amount(strength)
-                outline = defect.move(outline, size_px, amount, Chance(image_id, kind))
+                outline = defect.move(outline, size_px, amount, Draws(image_id, kind))
         return box if outline == whole else geometry.box_around(outline)
 
 

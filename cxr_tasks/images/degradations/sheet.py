@@ -19,7 +19,7 @@ _WHITE, _GREY, _GROUND = 255, 190, 40
 
 
 def contact_sheet(path: Path, image_id: str, tile_side: int) -> Image.Image:
-    """Each tile has a long side of `tile_side` pixels, and a magnified detail in a corner."""
+    """Draw the sheet, in tiles with a long side of `tile_side` and a magnified detail."""
     clean = images.load(path, max(GRID_SIDE, tile_side))
     entries = _entries()
     tile_px = with_long_side(clean.size, tile_side)

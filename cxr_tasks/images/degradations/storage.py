@@ -6,18 +6,18 @@ import numpy as np
 from PIL import Image
 
 from cxr_tasks.images.degradations import planes
-from cxr_tasks.images.degradations.chance import Chance
+from cxr_tasks.images.degradations.draws import Draws
 
 _BICUBIC = Image.Resampling.BICUBIC
 
 
-def low_resolution(grey: Image.Image, long_side: float, _: Chance) -> Image.Image:
+def low_resolution(grey: Image.Image, long_side: float, _: Draws) -> Image.Image:
     small = grey.resize(planes.with_long_side(grey.size, int(long_side)), _BICUBIC)
     return small.resize(grey.size, _BICUBIC)
 
 
-def compression(grey: Image.Image, quality: float, _: Chance) -> Image.Image:
-    """JPEG on the common grid, so that a block covers the same anatomy in files of any size."""
+def compression(grey: Image.Image, quality: float, _: Draws) -> Image.Image:
+    """Save as JPEG on the common grid, so that a block covers the same anatomy at any size."""
     exported = grey.resize(planes.with_long_side(grey.size, planes.GRID_SIDE), _BICUBIC)
     file = io.BytesIO()
     exported.save(file, "JPEG", quality=int(quality))

@@ -1,4 +1,4 @@
-"""The randomness of one defect on one image: a hash, so no library's generator can change it."""
+"""Randomness from a hash, which no change in a library's generator can move."""
 
 import hashlib
 from dataclasses import dataclass
@@ -14,8 +14,8 @@ _NORMAL_BY_BYTE = (_QUANTILES / _QUANTILES.std()).astype(np.float32)
 
 
 @dataclass(frozen=True, slots=True)
-class Chance:
-    """The strength is not part of it, so a stronger defect is the same defect grown."""
+class Draws:
+    """Random draws for one defect on one image. They are the same at every strength."""
 
     image_id: str
     kind: str
@@ -27,7 +27,7 @@ class Chance:
         return int(self.between(what, 0, count))
 
     def white_noise(self, size_px: Size) -> Plane:
-        """Independent normal values with a variance of 1, for a size within the common grid.
+        """Draw independent normal values with a variance of 1, for a size within the common grid.
 
         They are a corner of a square, so a width that is rounded otherwise gets the same ones.
         """
