@@ -1,8 +1,8 @@
-"""What full-size radiographs add to the host's peak memory under hf-multimodal.
+"""What full-size radiographs add to lm-eval's peak memory under hf-multimodal.
 
     python benchmarks/image_memory.py [--studies 3000]
 
-Each run is a process of its own, with the host's real back end, SmolVLM's real processor and a
+Each run is a process of its own, with lm-eval's real back end, SmolVLM's real processor and a
 tiny network with seeded weights, which is quick enough to take every image on a CPU.
 """
 

@@ -7,17 +7,8 @@ from string import ascii_uppercase
 import numpy as np
 
 from cxr_tasks.core.records import Kind
-from cxr_tasks.metrics.core import (
-    Array,
-    Mean,
-    Metric,
-    Pair,
-    PlainScorer,
-    Rows,
-    mean_rows,
-    quotient,
-    ratio,
-)
+from cxr_tasks.metrics.core import Array, Mean, Metric, Pair, Rows, quotient, ratio
+from cxr_tasks.metrics.rows import PlainScorer, mean_rows
 
 _WORDS = ("yes", "no")
 _MOST_CLASSES = 100  # beyond that the answers are no classes, and their rows would fill the memory

@@ -13,8 +13,9 @@ import numpy as np
 
 from cxr_tasks.core.signature import digest
 from cxr_tasks.files.cache import cached, once
-from cxr_tasks.metrics.core import ALL_COLUMNS, Mean, Metric, Pair, Rows, Runtime
+from cxr_tasks.metrics.core import Mean, Metric, Pair, Rows, Runtime
 from cxr_tasks.metrics.languages import ENGLISH
+from cxr_tasks.metrics.rows import ALL_COLUMNS
 from cxr_tasks.metrics.weights import HubModel
 
 # The columns of a row: rescaled, then unscaled.

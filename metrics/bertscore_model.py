@@ -12,9 +12,10 @@ from tqdm import tqdm
 
 from cxr_tasks.files.cache import cached_bytes
 from cxr_tasks.metrics import networks
-from cxr_tasks.metrics.core import Array, UnavailableError, f_score
+from cxr_tasks.metrics.core import Array, UnavailableError
 from cxr_tasks.metrics.devices import Batcher
 from cxr_tasks.metrics.encoder import Encoder
+from cxr_tasks.metrics.rows import f_score
 from cxr_tasks.metrics.weights import weights_in
 
 _MAX_TOKENS = 512

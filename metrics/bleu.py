@@ -11,18 +11,9 @@ from functools import partial
 
 import numpy as np
 
-from cxr_tasks.metrics.core import (
-    ALL_COLUMNS,
-    Array,
-    Metric,
-    Pair,
-    PlainScorer,
-    Rows,
-    ratio,
-    share_answered,
-    with_answered,
-)
+from cxr_tasks.metrics.core import Array, Metric, Pair, Rows, ratio
 from cxr_tasks.metrics.languages import SPACED
+from cxr_tasks.metrics.rows import ALL_COLUMNS, PlainScorer, share_answered, with_answered
 from cxr_tasks.text.preparation import PREPARATIONS, shared_ngrams
 
 _ORDERS = (1, 2, 3, 4)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.records import Facts, Finding, Kind, Outcome
@@ -17,8 +17,6 @@ Formula = Callable[[Array], Array]
 PerLabel = dict[str, dict[str, float | None]]  # None: undefined
 Notes = Mapping[str, int]
 Columns = Sequence[int] | slice
-
-ALL_COLUMNS = slice(None)
 
 
 class UnavailableError(SetupError):
@@ -111,20 +109,6 @@ class Scorer(Hashable, Protocol):
         """Score all the pairs of a run."""
 
 
-@dataclass(frozen=True)
-class PlainScorer:
-    """A scorer that needs no weights, device or judge: a name, and a function of the pairs."""
-
-    name: str
-    function: Callable[[Sequence[Pair]], Rows]
-
-    def prepare(self, runtime: Runtime) -> str:
-        return self.name
-
-    def rows(self, pairs: Sequence[Pair], runtime: Runtime) -> Rows:
-        return self.function(pairs)
-
-
 @dataclass(frozen=True, slots=True)
 class Metric:
     """A named score. Intervals, paired tests, subgroups and shards need no more than this.
@@ -192,12 +176,6 @@ class Pooled:
         return quotient(sums[..., self.column], sums[..., self.column + 1])
 
 
-def mean_rows(values: ArrayLike, notes: Notes | None = None, kept: Columns = (-1,)) -> Rows:
-    """Make rows of each pair's value or values, with a last column of 1 for `Mean`."""
-    table = np.asarray(values, dtype=np.float64)
-    return Rows(np.column_stack([table, np.ones(len(table))]), notes or {}, kept)
-
-
 def scored_rows(scorer: Scorer, pairs: Sequence[Pair], runtime: Runtime) -> Rows:
     """Run a scorer, check the shape of its rows, and give non-answers no credit."""
     rows = scorer.rows(list(map(as_scored, pairs)), runtime)
@@ -221,31 +199,6 @@ def as_scored(pair: Pair) -> Pair:
     if pair.outcome is Outcome.UNREADABLE and pair.predicted_names is not None:
         return pair  # it names nothing, but a judge may read what the rules could not
     return replace(pair, prediction="", predicted_findings=pair.predicted_findings and ())
-
-
-def with_answered(pairs: Sequence[Pair], values: ArrayLike) -> Array:
-    """Add two last columns, for `share_answered`. A non-answer must keep the very last."""
-    return np.column_stack([values, [pair.is_answered for pair in pairs], np.ones(len(pairs))])
-
-
-def share_answered(sums: Array) -> Array:
-    return Mean(-2)(sums)
-
-
-def unanswered(rows: Array) -> Array:
-    return rows[..., -1:] - rows[..., -2:-1]
-
-
-def precision_of(value: Array, sums: Array) -> Array:
-    """Charge a precision for non-answers, or a model could raise it by its silence."""
-    share = share_answered(sums)
-    return np.where(share == 0, 0.0, value * share)
-
-
-def f_score(precision: float, recall: float, beta: float = 1) -> float:
-    """Return the weighted harmonic mean of the two, or 0 where that is undefined."""
-    denominator = recall + beta**2 * precision
-    return (1 + beta**2) * precision * recall / denominator if denominator else 0.0
 
 
 def numbered_id(place: int) -> str:

@@ -12,17 +12,8 @@ import numpy as np
 
 from cxr_tasks.core.geometry import area, boxes_of, iou, is_hit
 from cxr_tasks.core.records import Finding, Kind
-from cxr_tasks.metrics.core import (
-    ALL_COLUMNS,
-    Array,
-    Mean,
-    Metric,
-    Pair,
-    PlainScorer,
-    Pooled,
-    Rows,
-    mean_rows,
-)
+from cxr_tasks.metrics.core import Array, Mean, Metric, Pair, Pooled, Rows
+from cxr_tasks.metrics.rows import ALL_COLUMNS, PlainScorer, mean_rows
 from cxr_tasks.text import labeller
 from cxr_tasks.text.labels import Label
 

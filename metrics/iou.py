@@ -10,13 +10,8 @@ import numpy as np
 
 from cxr_tasks.core.geometry import boxes_of, iou, is_hit
 from cxr_tasks.core.records import Kind
-from cxr_tasks.metrics.core import (
-    Mean,
-    Metric,
-    Pair,
-    PlainScorer,
-    Rows,
-)
+from cxr_tasks.metrics.core import Mean, Metric, Pair, Rows
+from cxr_tasks.metrics.rows import PlainScorer
 
 
 def _rows(pairs: Sequence[Pair]) -> Rows:

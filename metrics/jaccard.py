@@ -9,17 +9,9 @@ from functools import partial
 
 from cxr_tasks.core.records import Kind, Outcome
 from cxr_tasks.core.vocabulary import HARDWARE, broader_than
-from cxr_tasks.metrics.core import (
-    ALL_COLUMNS,
-    Mean,
-    Metric,
-    Pair,
-    PlainScorer,
-    Rows,
-    Runtime,
-    mean_rows,
-)
+from cxr_tasks.metrics.core import Mean, Metric, Pair, Rows, Runtime
 from cxr_tasks.metrics.labellers import names_llm
+from cxr_tasks.metrics.rows import ALL_COLUMNS, PlainScorer, mean_rows
 from cxr_tasks.text.finding_names import standardised
 
 _IDENTITY = "jaccard.1"

@@ -11,20 +11,9 @@ from itertools import product
 
 import numpy as np
 
-from cxr_tasks.metrics.core import (
-    Array,
-    Metric,
-    Pair,
-    PerLabel,
-    Rows,
-    Runtime,
-    precision_of,
-    quotient,
-    ratio,
-    unanswered,
-    with_answered,
-)
+from cxr_tasks.metrics.core import Array, Metric, Pair, PerLabel, Rows, Runtime, quotient, ratio
 from cxr_tasks.metrics.labellers import LABELLERS, label_all
+from cxr_tasks.metrics.rows import precision_of, unanswered, with_answered
 from cxr_tasks.text.labels import COMPETITION_FINDINGS, FINDINGS, Label
 
 # What counts as present, by the suffix of the metric's name.
@@ -66,6 +55,8 @@ class _LabelCounts:
 
 @dataclass(frozen=True)
 class _Micro:
+    """The formula for one measure, over the counts of all findings together."""
+
     measure: str
     findings: tuple[str, ...]
     policy: int
@@ -106,6 +97,8 @@ class _Micro:
 
 
 class _Macro(_Micro):
+    """The formula for the mean of one measure over the findings."""
+
     def _value(self, right: Array, wholes: Array) -> Array:
         return np.where(wholes.any(axis=-1), ratio(right, wholes).mean(axis=-1), np.nan)
 

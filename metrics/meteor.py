@@ -10,7 +10,8 @@ from functools import cache, partial
 from types import SimpleNamespace
 
 from cxr_tasks.metrics import wordnet
-from cxr_tasks.metrics.core import Mean, Metric, Pair, Rows, Runtime, mean_rows
+from cxr_tasks.metrics.core import Mean, Metric, Pair, Rows, Runtime
+from cxr_tasks.metrics.rows import mean_rows
 from cxr_tasks.text.preparation import PREPARATIONS
 
 

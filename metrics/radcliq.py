@@ -12,18 +12,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cxr_tasks.metrics import bertscore, radgraph
-from cxr_tasks.metrics.core import (
-    ALL_COLUMNS,
-    Array,
-    Mean,
-    Metric,
-    Pair,
-    Rows,
-    Runtime,
-    ratio,
-    scored_rows,
-)
+from cxr_tasks.metrics.core import Array, Mean, Metric, Pair, Rows, Runtime, ratio, scored_rows
 from cxr_tasks.metrics.radcliq_parts import Similarity, sentence_bleu2
+from cxr_tasks.metrics.rows import ALL_COLUMNS
 
 _GRAPHS = radgraph.RadGraph(radgraph.ORIGINAL)
 _GRAPH_COLUMN = list(radgraph.FORMS).index("mean")

@@ -6,18 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cxr_tasks.metrics.core import (
-    Mean,
-    Metric,
-    Pair,
-    PlainScorer,
-    Rows,
-    Runtime,
-    mean_rows,
-    ratio,
-)
+from cxr_tasks.metrics.core import Mean, Metric, Pair, Rows, Runtime, ratio
 from cxr_tasks.metrics.labellers.chexbert import CheXbert
 from cxr_tasks.metrics.languages import SPACED
+from cxr_tasks.metrics.rows import PlainScorer, mean_rows
 from cxr_tasks.text.preparation import shared_ngrams
 
 

@@ -3,15 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from cxr_tasks.core.records import Outcome
-from cxr_tasks.metrics.core import (
-    ALL_COLUMNS,
-    Mean,
-    Metric,
-    Pair,
-    PlainScorer,
-    Rows,
-    mean_rows,
-)
+from cxr_tasks.metrics.core import Mean, Metric, Pair, Rows
+from cxr_tasks.metrics.rows import ALL_COLUMNS, PlainScorer, mean_rows
 
 _NON_ANSWERS = (Outcome.EMPTY, Outcome.REFUSED, Outcome.UNREADABLE)
 

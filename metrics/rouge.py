@@ -11,16 +11,9 @@ from functools import partial
 from itertools import product
 
 from cxr_tasks.files.cache import cached
-from cxr_tasks.metrics.core import (
-    Mean,
-    Metric,
-    Pair,
-    PlainScorer,
-    Rows,
-    f_score,
-    mean_rows,
-)
+from cxr_tasks.metrics.core import Mean, Metric, Pair, Rows
 from cxr_tasks.metrics.languages import LATIN, SPACED
+from cxr_tasks.metrics.rows import PlainScorer, f_score, mean_rows
 from cxr_tasks.text.preparation import PREPARATIONS, shared_ngrams
 
 _WORD = re.compile(r"[a-z0-9]+")

@@ -15,17 +15,9 @@ from itertools import chain, pairwise
 
 import numpy as np
 
-from cxr_tasks.metrics.core import (
-    Array,
-    Mean,
-    Metric,
-    Pair,
-    PlainScorer,
-    Rows,
-    mean_rows,
-    quotient,
-)
+from cxr_tasks.metrics.core import Array, Mean, Metric, Pair, Rows, quotient
 from cxr_tasks.metrics.rouge import on_tokens, overlap, subsequence_rows
+from cxr_tasks.metrics.rows import PlainScorer, mean_rows
 from cxr_tasks.text.preparation import encodable
 
 

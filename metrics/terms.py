@@ -11,18 +11,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from cxr_tasks.core.records import Kind
-from cxr_tasks.metrics.core import (
-    Array,
-    Mean,
-    Metric,
-    Pair,
-    PlainScorer,
-    Rows,
-    precision_of,
-    quotient,
-    unanswered,
-    with_answered,
-)
+from cxr_tasks.metrics.core import Array, Mean, Metric, Pair, Rows, quotient
+from cxr_tasks.metrics.rows import PlainScorer, precision_of, unanswered, with_answered
 
 _RIGHT, _PREDICTED, _WANTED, _EXACT, _ALL_FOUND = range(5)
 

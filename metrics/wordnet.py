@@ -75,7 +75,7 @@ def _look_up(folder: Path, words: list[str]) -> Iterator[tuple[str, list[str]]]:
 
     class Reader(WordNetCorpusReader):  # type: ignore[misc]
         def map_wn(self, version: str = "") -> None:
-            """The map to other releases would take seconds, and a second copy of WordNet."""
+            """Skip the map to other releases, which takes seconds and a second WordNet."""
 
     if str(folder) not in nltk.data.path:
         nltk.data.path.append(str(folder))  # nltk opens no file outside its path

@@ -15,7 +15,7 @@ def some_of(names: Sequence[object], shown: int = 5) -> str:
 
 
 def suggestion(name: str, known: Iterable[str], likeness: float = 0.6) -> str:
-    """A sentence that offers the nearest known name, or nothing when none is near."""
+    """Write a sentence that offers the nearest known name, or nothing when none is near."""
     by_lower_case = {candidate.lower(): candidate for candidate in known}
     nearest = difflib.get_close_matches(name.lower(), by_lower_case, n=1, cutoff=likeness)
     return f" Did you mean {by_lower_case[nearest[0]]}?" if nearest else ""

@@ -11,7 +11,7 @@ _ROUNDING = 5e-7
 
 
 def area(boxes: Iterable[Box]) -> float:
-    """Of their union, in strips between neighbouring vertical edges. Inverted ones have none."""
+    """Measure their union, in strips between vertical edges. An inverted box has no area."""
     proper = [box for box in dict.fromkeys(boxes) if box.x0 < box.x1 and box.y0 < box.y1]
     if len(proper) < 2:
         return sum((box.x1 - box.x0) * (box.y1 - box.y0) for box in proper)
@@ -34,12 +34,13 @@ def area(boxes: Iterable[Box]) -> float:
 
 
 def iou(predicted: Sequence[Box], reference: Sequence[Box]) -> float:
+    """Divide the area that the two sets of boxes share by the area of their union."""
     shared, union = _overlap(predicted, reference)
     return shared / union if union else 0.0
 
 
 def is_hit(predicted: Sequence[Box], reference: Sequence[Box]) -> bool:
-    """Whether the IoU is above one half by more than rounding can explain."""
+    """Tell whether the IoU is above one half by more than rounding can explain."""
     shared, union = _overlap(predicted, reference)
     outline = sum(2 * (abs(box.x1 - box.x0) + abs(box.y1 - box.y0)) for box in reference)
     return 2 * shared - union > 2 * _ROUNDING * outline

@@ -9,7 +9,7 @@ from cxr_tasks.core.errors import SetupError
 
 
 def home() -> Path:
-    """The folder for downloads and run records: `CXR_HOME`, or the user's data folder."""
+    """Return the folder for downloads and records: `CXR_HOME`, or the user's data folder."""
     return _from_environment("CXR_HOME") or platformdirs.user_data_path(
         "cxr-tasks", appauthor=False
     )
@@ -20,7 +20,10 @@ def dataset_variable(name: str) -> str:
 
 
 def dataset_folder(name: str) -> Path | None:
-    """The user's copy of a dataset: `CXR_DATA_<NAME>`, or the folder `name` in `CXR_DATA`."""
+    """Locate the user's copy of a dataset: `CXR_DATA_<NAME>`, or `name` in `CXR_DATA`.
+
+    The result is None if neither variable is set. The folder in `CXR_DATA` may not exist.
+    """
     if folder := existing_folder(dataset_variable(name)):
         return folder
     data = existing_folder("CXR_DATA")
@@ -28,6 +31,7 @@ def dataset_folder(name: str) -> Path | None:
 
 
 def existing_folder(variable: str) -> Path | None:
+    """Return the folder that an environment variable names, or None if it is not set."""
     folder = _from_environment(variable)
     if folder and not folder.is_dir():
         raise SetupError(f"{variable} is {folder}, which is not a folder. Correct or unset it.")

@@ -9,12 +9,16 @@ from pathlib import Path
 
 
 class View(StrEnum):
+    """The direction from which an image was taken."""
+
     FRONTAL = "frontal"
     LATERAL = "lateral"
     UNKNOWN = "unknown"
 
 
 class Change(StrEnum):
+    """How a finding has changed since the prior study."""
+
     IMPROVED = "improved"
     STABLE = "stable"
     WORSENED = "worsened"
@@ -53,6 +57,11 @@ class Finding:
 
 @dataclass(frozen=True, slots=True)
 class Image:
+    """One image of a study: a PNG, JPEG or DICOM file.
+
+    Its `id` is unique in the dataset and the same on every machine: degradations are seeded by it.
+    """
+
     id: str
     path: Path
     view: View = View.UNKNOWN
@@ -69,24 +78,29 @@ class Canvas:
 
 @dataclass(frozen=True, slots=True)
 class Study:
-    """One examination. A section that the report lacks is empty."""
+    """One examination: its images, its report and its labels.
 
-    id: str
+    Fill in what the dataset has. A section that the report lacks is empty. Each protocol keeps the
+    studies that have what it needs, so a study with labels serves every question on findings.
+    """
+
+    id: str  # unique in the dataset
     images: tuple[Image, ...] = ()
-    patient: str | None = None
+    patient: str | None = None  # one patient's studies are resampled together
     findings: str = ""
     impression: str = ""
     indication: str = ""
     technique: str = ""
     comparison: str = ""
-    grounded: tuple[Finding, ...] = ()
-    prior: Study | None = None
+    grounded: tuple[Finding, ...] = ()  # the findings that have boxes, or a grounded report
+    prior: Study | None = None  # the patient's previous study
     labels: Mapping[str, bool] = field(default_factory=dict)  # by standard name; else unknown
     progression: Mapping[str, Change] = field(default_factory=dict)  # since `prior`
     sex: str = ""  # F or M
     age_years: int | None = None
 
     def first(self, view: View) -> Image | None:
+        """Return the first image in that view, if there is one."""
         return next((image for image in self.images if image.view is view), None)
 
 
@@ -116,12 +130,15 @@ class Facts:
 
 @dataclass(frozen=True, slots=True)
 class Question:
-    """What a model is asked. Its prompt is the named template, filled with `fields`."""
+    """What a model is asked, and the right answer. `question_on` makes one from a study.
 
-    id: str
-    template: str
+    Its prompt is the named template, in which `$name` stands for one of the `fields`.
+    """
+
+    id: str  # unique in the task
+    template: str  # one of the protocol's `templates`, or of ours
     fields: Mapping[str, str]
-    images: tuple[Image, ...]
+    images: tuple[Image, ...]  # in the order in which the model gets them
     reference: str  # a report or a letter; a set, boxes or findings as JSON
     patient: str | None = None
     facts: Facts = Facts()
@@ -140,6 +157,8 @@ class Kind(StrEnum):
 
 
 class Outcome(StrEnum):
+    """Whether a reply is an answer, or which kind of non-answer it is."""
+
     OK = "ok"
     EMPTY = "empty"
     REFUSED = "refused"
@@ -148,11 +167,11 @@ class Outcome(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Answer:
-    """What is scored of a reply or a reference. `cut_off` is None where it does not tell."""
+    """A reply or a reference, as its parser has read it."""
 
     text: str
     outcome: Outcome = Outcome.OK
-    cut_off: bool | None = None
+    cut_off: bool | None = None  # None: the text does not tell
     findings: tuple[Finding, ...] | None = None  # of a grounded report; one, for bare boxes
     names: tuple[str, ...] | None = None  # of a list
     faults: tuple[str, ...] = ()  # what was wrong with it, each counted beside the scores

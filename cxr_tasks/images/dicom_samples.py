@@ -81,10 +81,12 @@ def _of_jpeg(stream: bytes, dataset: Dataset) -> Samples:
     if not frame.is_ordinary:
         samples = jpeg.rare_samples(stream, frame, convert_colour=frame.channels == 1)
         return _as_stored(samples, dataset.BitsStored, dataset)
+    if dataset.BitsAllocated != 8:
+        raise UnusableError("is corrupt: its header and its JPEG data state different depths")
     grey = jpeg.decode_ordinary(stream, frame, None).grey
     if frame.channels > 1:  # it is whole, but only pydicom knows what the header says of colour
         return _by_pydicom(stream, dataset, "pillow")
-    return _as_stored(np.asarray(grey), min(8, dataset.BitsStored), dataset)
+    return _as_stored(np.asarray(grey), dataset.BitsStored, dataset)
 
 
 def _of_jpeg_2000(stream: bytes, dataset: Dataset) -> Samples:

@@ -19,7 +19,7 @@ Slot = tuple[str, str]  # an image's role and view
 
 
 def from_other_patients(patients: Mapping[str, str], seed: str) -> dict[str, str]:
-    """For each id, that of another patient. It is empty if there is only one patient.
+    """Draw for each id one of another patient. The result is empty if there is only one patient.
 
     Each id is drawn exactly once, unless one patient has more than half of them.
     """
@@ -41,7 +41,7 @@ def from_other_patients(patients: Mapping[str, str], seed: str) -> dict[str, str
 
 
 def donors(questions: Sequence[Question], task: str) -> dict[str, tuple[Image, ...]]:
-    """For each question's id, the images that it is shown in place of its own.
+    """Draw for each question's id the images that it is shown in place of its own.
 
     They are those of one other question, so that a lateral or a prior belongs to its frontal.
     """
@@ -70,7 +70,7 @@ def donors(questions: Sequence[Question], task: str) -> dict[str, tuple[Image, .
 def _one_by_one(
     lone: Sequence[Question], every: Sequence[Question], patients: Mapping[str, str], task: str
 ) -> dict[str, tuple[Image, ...]]:
-    """For questions whose combination of images no other patient has."""
+    """Draw single images for questions whose combination of images no other patient has."""
     drawn, inexact = {}, []
     for question in lone:
         others = [other for other in every if patients[other.id] != patients[question.id]]
@@ -82,9 +82,9 @@ def _one_by_one(
             inexact.append(question.id)
     if inexact:
         logger.warning(
-            "%s: for %d questions no other patient has an image in the same role and view, so "
-            "they are shown one in another role, or failing that another view: %s.",
-            *(task, len(inexact), some_of(inexact)),
+            f"{task}: for {len(inexact)} questions no other patient has an image in the same role "
+            "and view, so they are shown one in another role, or failing that another view: "
+            f"{some_of(inexact)}."
         )
     return drawn
 
@@ -97,11 +97,17 @@ def _slots(question: Question) -> tuple[Slot, ...]:
     if question.template == _ASKS_THE_VIEW:
         return (("", ""),) * len(question.images)
     roles = [part for part in question.facts.given or () if part in _ROLES]
+    if len(roles) != len(question.images):
+        raise SetupError(
+            f"The question {question.id} has {len(question.images)} images and {len(roles)} roles "
+            "for them, and cxr_control=shuffled swaps images by role. In the protocol, pass "
+            f"question_on one of {', '.join(_ROLES)} for each image, as `given`."
+        )
     return tuple(zip(roles, (image.view.value for image in question.images), strict=True))
 
 
 def _patients(questions: Sequence[Question]) -> dict[str, str]:
-    """By question. Those that share a file are of one patient, whatever the dataset says."""
+    """Give each question's patient. Those that share a file have one, whatever the data says."""
     merged: dict[str, str] = {}
 
     def root(patient: str) -> str:

@@ -11,6 +11,7 @@ import PIL.Image
 from cxr_tasks.answers import boxes
 from cxr_tasks.core import references
 from cxr_tasks.core.errors import SetupError, some_of
+from cxr_tasks.core.geometry import boxes_of
 from cxr_tasks.core.options import Control, Options, control_named
 from cxr_tasks.core.records import Box, Image, Kind, Question
 from cxr_tasks.core.samples import Sample, SentImage
@@ -26,7 +27,7 @@ Sizes = Mapping[Path, ImageInfo]
 
 
 @dataclass(frozen=True)
-class _StandIn:
+class _ControlImage:
     """A control's pixels, at the size of those that they replace, which a prompt may state."""
 
     control: Control
@@ -48,6 +49,8 @@ class _StandIn:
 
 @dataclass(frozen=True)
 class Presentation:
+    """How one model is shown a task's questions: wording, image size, defects and control."""
+
     kinds: tuple[Kind, ...]
     wordings: Mapping[str, Wording]
     max_side: int | None  # None: the task has no images
@@ -56,6 +59,7 @@ class Presentation:
     control: Control | None = None
 
     def signed(self, signature: Signature) -> Signature:
+        """Add its settings to a signature."""
         texts = [wording.text for _, wording in sorted(self.wordings.items())]
         signature = signature.with_condition(prompt=digest(texts))
         if self.recipe:
@@ -67,6 +71,7 @@ class Presentation:
         return signature.with_adapter(max_side=str(self.max_side)) if self.max_side else signature
 
     def renderings(self, question: Question, sizes: Sizes) -> list[Rendering]:
+        """Say how each of a question's images is made from its file."""
         shown = question.donors if self.control is Control.SHUFFLED else question.images
         return [
             self._rendering(image, sizes[image.path].size_px, source.path)
@@ -74,16 +79,18 @@ class Presentation:
         ]
 
     def samples(self, questions: Sequence[Question], sizes: Sizes) -> list[Sample]:
-        """Each as it will stand in the run record, but for its reply."""
+        """Make each question's entry in the run record, but for its reply."""
         samples = [self._sample(question, sizes) for question in questions]
-        moved = [sample for sample in samples if sample.clean_reference]
-        if lost := [each.id for each in moved if self._lost_a_box(each)]:
+        lost = [
+            each.id
+            for each in samples
+            if each.clean_reference
+            and self._box_count(each.reference) < self._box_count(each.clean_reference)
+        ]
+        if lost:
             logger.warning(
-                "The degradation hides a whole reference box in %d of %d questions, which are "
-                "scored on what is left: %s.",
-                len(lost),
-                len(samples),
-                some_of(lost),
+                f"The degradation hides a whole reference box in {len(lost)} of {len(samples)} "
+                f"questions, which are scored on what is left: {some_of(lost)}."
             )
         return samples
 
@@ -92,8 +99,8 @@ class Presentation:
         canvas = self.dialect.canvas(bounded) if self.dialect else None
         rendering = Rendering(source, size_px, self.max_side, canvas)
         if self.control:
-            stand_in = _StandIn(self.control, self.recipe)
-            read = functools.partial(stand_in.load, size_px=bounded, image_id=image.id)
+            replacement = _ControlImage(self.control, self.recipe)
+            read = functools.partial(replacement.load, size_px=bounded, image_id=image.id)
             return replace(rendering, load=read)
         if self.recipe:
             return replace(rendering, load=functools.partial(self.recipe.load, image_id=image.id))
@@ -101,19 +108,6 @@ class Presentation:
 
     def _sample(self, question: Question, sizes: Sizes) -> Sample:
         renderings = self.renderings(question, sizes)
-        images = [
-            SentImage(
-                id=image.id,
-                path=str(image.path),
-                view=image.view.value,
-                size_px=rendering.own_size_px,
-                sent_px=rendering.size_px,
-                padding_px=canvas.padding_px if canvas and any(canvas.padding_px) else None,
-                replaced_by=self._replaced_by(rendering),
-            )
-            for image, rendering in zip(question.images, renderings, strict=True)
-            for canvas in [rendering.canvas]
-        ]
         reference = self._moved_reference(question, sizes)
         return Sample(
             id=question.id,
@@ -121,22 +115,29 @@ class Presentation:
             reference=reference,
             patient=question.patient,
             prompt=self._prompt(question, renderings),
-            images=images,
+            images=list(map(self._sent, question.images, renderings)),
             facts=question.facts,
             clean_reference=question.reference if reference != question.reference else None,
         )
 
-    def _replaced_by(self, rendering: Rendering) -> str | None:
-        if self.control is Control.SHUFFLED:
-            return str(rendering.path)
-        return self.control.value if self.control else None
+    def _sent(self, image: Image, rendering: Rendering) -> SentImage:
+        canvas, control = rendering.canvas, self.control.value if self.control else None
+        return SentImage(
+            id=image.id,
+            path=str(image.path),
+            view=image.view.value,
+            size_px=rendering.own_size_px,
+            sent_px=rendering.size_px,
+            padding_px=canvas.padding_px if canvas and any(canvas.padding_px) else None,
+            replaced_by=str(rendering.path) if self.control is Control.SHUFFLED else control,
+        )
 
     def _prompt(self, question: Question, renderings: Sequence[Rendering]) -> str:
         wording = self.wordings[question.template]
         if self.dialect is None:
             return wording.filled(question.fields)
         is_report = Kind.GROUNDED in self.kinds
-        if self.dialect.phrase_prompt and not is_report and not wording.path:
+        if self.dialect.phrase_prompt and not is_report and wording.source == prompts.BUILT_IN:
             wording = Wording(self.dialect.phrase_prompt)
         assert renderings[0].canvas
         box_format = self.dialect.box_format(renderings[0].canvas, report=is_report)
@@ -157,18 +158,16 @@ class Presentation:
         findings = references.findings_in(question.reference)
         return references.of_findings(replace(each, boxes=moved(each.boxes)) for each in findings)
 
-    def _lost_a_box(self, sample: Sample) -> bool:
-        def count(reference: str) -> int:
-            if Kind.BOXES in self.kinds:
-                return len(references.boxes_in(reference))
-            return sum(len(finding.boxes) for finding in references.findings_in(reference))
-
-        return count(sample.reference) < count(sample.clean_reference or sample.reference)
+    def _box_count(self, reference: str) -> int:
+        if Kind.BOXES in self.kinds:
+            return len(references.boxes_in(reference))
+        return len(boxes_of(references.findings_in(reference)))
 
 
 def for_task(
     task: Task, options: Options, questions: Sequence[Question], model_name: str = ""
 ) -> Presentation:
+    """Choose how the named model is shown a task, under the run's options."""
     has_images = task.protocol.has_images
     dialect = None
     if task.parser.reads_boxes:

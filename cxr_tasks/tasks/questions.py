@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cxr_tasks import images
+from cxr_tasks.answers import Setting
 from cxr_tasks.core.dataset import Reader, Release, Request
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.options import Control, Options, control_named
-from cxr_tasks.core.records import Question
+from cxr_tasks.core.records import Image, Kind, Question
 from cxr_tasks.core.signature import Signature, digest
 from cxr_tasks.files.spellings import SPREADSHEET_ERROR
 from cxr_tasks.images import ImageError, ImageInfo
@@ -26,6 +27,8 @@ Releases = dict[tuple[Reader, Request], Release]
 
 @dataclass(frozen=True)
 class QuestionSet:
+    """The questions of a task or of one shard, and how they were chosen."""
+
     questions: Sequence[Question]
     counts: Mapping[str, int]  # how many are left after each filter, in order
     signature: Signature
@@ -45,9 +48,10 @@ class QuestionSet:
 def pose(
     task: Task, options: Options, *, download: bool = True, releases: Releases | None = None
 ) -> QuestionSet:
-    """Images are not checked here, unless the options say to skip the bad ones.
+    """Read a task's dataset and make its questions, within the run's limit and shard.
 
-    `releases` keeps what has been read, for the other tasks of the same command.
+    Images are not checked here, unless the options say to skip the bad ones. `releases` keeps what
+    has been read, for the other tasks of the same command.
     """
     protocol = task.protocol.with_options(options)
     request = Request(options.manifest, download, options.references, protocol.image_ids)
@@ -61,8 +65,8 @@ def pose(
         benchmark["pixels"] = str(images.VERSION)
     if _is_partial(release):
         benchmark["copy"] = "partial"
-    asked = protocol.pose(release, funnel)
-    _refuse_failed_formulas(asked, release)
+    asked = list(protocol.pose(release, funnel) or ())
+    _check(asked, task, release)
     if protocol.has_images and control_named(options.control) is Control.SHUFFLED:
         asked = _with_donors(asked, task, options)
     if options.limit:
@@ -78,19 +82,43 @@ def pose(
     return _shard_of(posed, task, *options.shard) if options.shard else posed
 
 
-def _refuse_failed_formulas(questions: Iterable[Question], release: Release) -> None:
+def _check(questions: Iterable[Question], task: Task, release: Release) -> None:
+    """Stop now at a mistake of the protocol or the data, which would else cost a generation."""
+    ids: set[str] = set()
     for question in questions:
-        for name, text in (("reference", question.reference), *question.fields.items()):
-            if SPREADSHEET_ERROR.fullmatch(text):
-                raise SetupError(
-                    f"{question.id}, of {release.source}, has {text} as its {name}. A spreadsheet "
-                    "writes that over a text that starts with -, + or =. Restore the text, or "
-                    "empty the cell."
-                )
+        if not isinstance(question, Question):
+            raise SetupError(f"The protocol of {task.name} must give a list of Question objects.")
+        is_repeated = question.id in ids
+        if fault := "comes twice. Give each its own id" if is_repeated else _fault(question, task):
+            raise SetupError(f"{task.name}: {question.id}, of {release.source}, {fault}.")
+        ids.add(question.id)
+
+
+def _fault(question: Question, task: Task) -> str | None:
+    texts = (("id", question.id), ("reference", question.reference), *question.fields.items())
+    for name, text in texts:
+        if not isinstance(text, str):
+            return f"has a {type(text).__name__} as its {name}. Make it a str"
+        if name != "id" and SPREADSHEET_ERROR.fullmatch(text):
+            return (
+                f"has {text} as its {name}. A spreadsheet writes that over a text that starts "
+                "with -, + or =. Restore the text, or empty the cell"
+            )
+    if not all(isinstance(image, Image) for image in question.images):
+        return "has an image that is no Image. Keep only the studies that have the view"
+    if bool(question.images) != task.protocol.has_images:
+        has_images = task.protocol.has_images
+        return f"has {len(question.images)} images, but its protocol says {has_images=}"
+    if question.reference and task.parser.kinds != (Kind.TEXT,):
+        try:
+            task.parser.read_reference(question.reference, Setting(question.facts.options))
+        except ValueError as error:
+            return f"has a reference that cannot be read. It must be {error}"
+    return None
 
 
 def _shard_of(posed: QuestionSet, task: Task, number: int, shards: int) -> QuestionSet:
-    """The counts and the signature stay those of the whole set."""
+    """Cut out one shard. The counts and the signature stay those of the whole set."""
     if number >= len(posed.questions):
         raise SetupError(
             f"{task.name} has {len(posed.questions)} questions, and none for shard {number}. "
@@ -100,7 +128,7 @@ def _shard_of(posed: QuestionSet, task: Task, number: int, shards: int) -> Quest
 
 
 def _with_donors(whole: list[Question], task: Task, options: Options) -> list[Question]:
-    """Before any limit or shard, so that a question is shown the same images in every run."""
+    """Draw the shuffled control's images from the whole set, so that every shard agrees."""
     sound = _with_good_images(whole, _inspect(whole)[1]) if options.skip_bad_images else whole
     drawn = controls.donors(sound, task.name) if sound else {}
     return [replace(question, donors=drawn.get(question.id, ())) for question in whole]
@@ -115,12 +143,9 @@ def _read(reader: Reader, request: Request) -> Release:
         )
     if _is_partial(release):
         logger.warning(
-            "%s is a partial copy: it has %s of the %s %s. Its scores cannot be set beside "
-            "those of a whole one.",
-            release.source,
-            f"{_size(release):,}",
-            f"{release.published_size:,}",
-            _unit(release),
+            f"{release.source} is a partial copy: it has {_size(release):,} of the "
+            f"{release.published_size:,} {_unit(release)}. Its scores cannot be set beside those "
+            "of a whole one."
         )
     return release
 
@@ -138,7 +163,7 @@ def _is_partial(release: Release) -> bool:
 
 
 def check_images(questions: Sequence[Question]) -> dict[Path, ImageInfo]:
-    """Each image's own size. A missing or corrupt one stops the run now, not hours into it."""
+    """Measure each image. A missing or corrupt one stops the run now, not hours into it."""
     good, bad = _inspect(questions)
     if bad:
         raise SetupError(

@@ -49,7 +49,7 @@ def read(path: Path) -> TierFile:
 
 
 def spellings(name: str) -> tuple[str, ...]:
-    """The image ids that a name in a tier file may stand for, the likeliest first."""
+    """List the image ids that a name in a tier file may stand for, the likeliest first."""
     # `cxr-tasks tiers` writes a ' before a name that a spreadsheet would run.
     plain = name.removeprefix("'").replace("\\", "/")
     path = PurePosixPath(plain)

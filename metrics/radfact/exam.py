@@ -53,12 +53,14 @@ def sit(checker: Checker, runtime: Runtime) -> tuple[str, dict[str, Grade]]:
     finally:
         if runtime.judge:
             runtime.judge.release()
-    everything = list(zip(asked, verdicts, strict=True))
-    by_category: dict[str, list[tuple[Item, Verdict | None]]] = {}
-    for item, verdict in everything:
-        by_category.setdefault(item.category, []).append((item, verdict))
-    by_category["all"] = everything
-    return signature, {category: _grade(answers) for category, answers in by_category.items()}
+    answers = list(zip(asked, verdicts, strict=True))
+    grades = {
+        category: _grade(
+            [(item, verdict) for item, verdict in answers if item.category == category]
+        )
+        for category in dict.fromkeys(item.category for item in asked)
+    }
+    return signature, grades | {"all": _grade(answers)}
 
 
 def _grade(answers: Sequence[tuple[Item, Verdict | None]]) -> Grade:

@@ -16,23 +16,14 @@ import numpy as np
 
 from cxr_tasks.core.geometry import is_hit
 from cxr_tasks.core.records import Kind
-from cxr_tasks.metrics.core import (
-    ALL_COLUMNS,
-    Array,
-    Metric,
-    Pair,
-    Pooled,
-    Rows,
-    Runtime,
-    quotient,
-    ratio,
-)
+from cxr_tasks.metrics.core import Array, Metric, Pair, Pooled, Rows, Runtime, quotient, ratio
 from cxr_tasks.metrics.languages import ENGLISH
 from cxr_tasks.metrics.radfact.assessment import Assessment, JudgedPhrase, Spatial, assess
 from cxr_tasks.metrics.radfact.boxes import is_proper
 from cxr_tasks.metrics.radfact.checker import Checker
 from cxr_tasks.metrics.radfact.llm import LlmChecker
 from cxr_tasks.metrics.radfact.nli import MODEL, NliChecker
+from cxr_tasks.metrics.rows import ALL_COLUMNS
 
 _KINDS = ("logical", "grounding", "spatial")
 _ROW = (2, len(_KINDS), 2)  # prediction and reference; kind; the share and whether it is defined

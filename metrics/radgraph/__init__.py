@@ -9,10 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cxr_tasks.metrics.core import Mean, Metric, Pair, Rows, Runtime, mean_rows
+from cxr_tasks.metrics.core import Mean, Metric, Pair, Rows, Runtime
 from cxr_tasks.metrics.radgraph import extraction
 from cxr_tasks.metrics.radgraph.files import ORIGINAL, XL
 from cxr_tasks.metrics.radgraph.graphs import FORMS, MAX_CHARACTERS, MAX_WORDS
+from cxr_tasks.metrics.rows import mean_rows
 
 __all__ = ["FORMS", "ORIGINAL", "XL", "RadGraph", "metrics"]
 

@@ -33,11 +33,7 @@ _CHILD = (sys.executable, "-P", "-m", "cxr_tasks.metrics.radgraph.child")
 _TRIAL_TEXT = "No pleural effusion. " + "xqzjxqzjxqzjxqzj " * 60  # few words, but two windows
 
 
-class ExtractionError(SetupError):
-    """The child failed, or ended before it had read every text."""
-
-
-class _GpuFullError(ExtractionError):
+class _GpuFullError(UnavailableError):
     pass
 
 
@@ -51,21 +47,17 @@ def prepare(model: str, runtime: Runtime) -> str:
     files = locate(model, runtime)
     libraries = [_installed(name) for name in ("torch", "transformers", "tokenizers", "numpy")]
     trial = f"{_identity(files)} tried on {runtime.device} by {sys.executable} with {libraries}"
-    try:
-        once(trial, lambda: list(_annotate(files, [_TRIAL_TEXT], runtime.device)))
-    except ExtractionError as error:
-        raise UnavailableError(str(error)) from error
+    once(trial, lambda: list(_annotate(files, [_TRIAL_TEXT], runtime.device)))
     return _identity(files)
 
 
 def extract(model: str, texts: Sequence[str], runtime: Runtime) -> list[Graph]:
+    """Give each text's graph."""
     files = locate(model, runtime)
 
     def compute(missing: list[str]) -> Iterator[tuple[str, object]]:
-        with tqdm(total=len(missing), desc=model, unit="text", delay=2) as progress:
-            for annotated in _annotate(files, missing, runtime.device):
-                progress.update()
-                yield annotated
+        annotated = _annotate(files, missing, runtime.device)
+        yield from tqdm(annotated, model, len(missing), unit="text", delay=2)
 
     found = cached(_identity(files), filter(str.strip, texts), compute)
     graphs = {text: Graph.from_package(**annotation) for text, annotation in found.items()}
@@ -97,7 +89,7 @@ def _annotate(
 
 
 def _ask_child(files: ModelFiles, texts: Sequence[str], device: str | None) -> Iterator[object]:
-    """One annotation for each text, in order, or an error."""
+    """Yield an annotation for each text, in order, or raise the child's failure."""
     if torch := sys.modules.get("torch"):
         torch.cuda.empty_cache()  # what this process holds idle, another cannot have
     with tempfile.TemporaryDirectory(prefix="cxr-radgraph-") as temporary:
@@ -120,7 +112,7 @@ def _ask_child(files: ModelFiles, texts: Sequence[str], device: str | None) -> I
                     line = child.stdout.readline()
                     if not line.endswith(b"\n"):
                         how = _last_words(child.wait(), folder / "log")
-                        raise ExtractionError(
+                        raise UnavailableError(
                             f"RadGraph's process ended after {done} of {len(texts)} texts ({how}). "
                             "Finished graphs are cached, so scoring again resumes."
                         )
@@ -136,17 +128,17 @@ def _annotation_in(message: dict[str, Any], files: ModelFiles) -> object:
         case {"failure": "device", "cause": cause}:
             raise SetupError(cause)
         case {"failure": "import", "cause": cause}:
-            raise ExtractionError(
+            raise UnavailableError(
                 f"The package radgraph does not start ({cause}). "
                 "Install 'cxr-tasks[radgraph]' in a fresh environment."
             )
         case {"failure": "load", "cause": cause}:
-            raise ExtractionError(
+            raise UnavailableError(
                 f"RadGraph cannot load {files.archive} ({cause}). Delete it, {files.unpacked} and "
                 f"the tokeniser in {files.encoder[-1].parent}, and download them again."
             )
         case {"failure": "text", "cause": cause}:
-            raise ExtractionError(f"RadGraph failed on a text ({cause}). Please report this.")
+            raise UnavailableError(f"RadGraph failed on a text ({cause}). Please report this.")
     return message
 
 

@@ -7,9 +7,10 @@ has no entity, as in the reference. Importing this package does not import torch
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from cxr_tasks.metrics.core import Mean, Metric, Pair, Rows, Runtime, mean_rows
+from cxr_tasks.metrics.core import Mean, Metric, Pair, Rows, Runtime
 from cxr_tasks.metrics.ratescore import models, sentences
 from cxr_tasks.metrics.ratescore.matching import NO_ENTITIES, Side, similarity
+from cxr_tasks.metrics.rows import mean_rows
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cxr_tasks.metrics.core import Array, f_score
+from cxr_tasks.metrics.core import Array
+from cxr_tasks.metrics.rows import f_score
 
 KINDS = ("ABNORMALITY", "ANATOMY", "DISEASE", "NON-ABNORMALITY", "NON-DISEASE")
 NO_ENTITIES = 0.5

@@ -260,7 +260,7 @@ BAD_FILES = {
     "jpeg without a size": (JPEG[:SIZE_AT] + bytes(4) + JPEG[SIZE_AT + 4 :], "0 x 0 x 1"),
     "jpeg of 255 channels": (JPEG[: SIZE_AT + 4] + b"\xff" + JPEG[SIZE_AT + 5 :], "48 x 255"),
     "endless jpeg": (PROGRESSIVE[:-2] + LAST_SCAN * 500 + JPEG[-2:], "more than 500 scans"),
-    "png with a second header": (png((1, 1), 8, 0, [b"a"], more=[HUGE_HEADER]), "one header"),
+    "png with a second header": (png((1, 1), 8, 0, [b"a"], more=[HUGE_HEADER]), "corrupt"),
     "animation": (ANIMATED, "multi-frame (2 frames)"),
     "huge png": (png((30000, 30000), 8, 0, []), "too many pixels: 30,000 x 30,000"),
     "huge jpeg": (JPEG[:SIZE_AT] + b"\x75\x30" * 2 + JPEG[SIZE_AT + 4 :], "too many pixels"),

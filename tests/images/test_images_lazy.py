@@ -1,4 +1,4 @@
-"""The lazy image, in the hands of Pillow, the host and transformers."""
+"""The lazy image, in the hands of Pillow, lm-eval and transformers."""
 
 import base64
 import copy
@@ -160,7 +160,7 @@ def test_a_rewritten_file_is_not_served_from_the_cache(path, image):
         LazyImage(Rendering(path, (120, 100), 60)).load()
 
 
-def test_the_hosts_resizing_hashing_and_encoding(image, eager):
+def test_lm_evals_resizing_hashing_and_encoding(image, eager):
     from lm_eval.api.model import hash_args
     from lm_eval.models.api_models import create_image_prompt
     from lm_eval.models.utils import resize_image

@@ -7,7 +7,7 @@ import pytest
 from cxr_tasks import Mean, Metric, Pair, Rows, Runtime, SetupError
 from cxr_tasks.core.records import Outcome
 from cxr_tasks.metrics import compute
-from cxr_tasks.metrics.core import PlainScorer
+from cxr_tasks.metrics.rows import PlainScorer
 from support.scores import score_pairs
 
 PAIRS = [Pair("1", "a b", "x"), Pair("2", "a", "x"), Pair("3", "No.", "x", None, Outcome.REFUSED)]

@@ -102,7 +102,7 @@ def test_a_lone_surrogate_reads_as_the_replacement_character(weights):
 
 def test_cut_texts_are_counted_also_from_the_cache(weights, monkeypatch):
     def one_long_entity(network, sequences, read, runtime, run=Network.run):
-        if network.repository != TAGGER:
+        if not network.repository.endswith(TAGGER):
             return run(network, sequences, read, runtime)
         assert max(map(len, sequences.values())) <= 512
         return (

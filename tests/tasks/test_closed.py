@@ -20,6 +20,7 @@ from cxr_tasks.runs.run import Run
 from cxr_tasks.tasks import prompts
 from cxr_tasks.tasks.protocols.base import PROTOCOLS, Funnel
 from cxr_tasks.tasks.protocols.closed.facts import spoken, surely_absent
+from cxr_tasks.tasks.registry import Task, config_of
 from support.paths import TESTS
 from support.scores import score_pairs
 
@@ -207,8 +208,8 @@ def test_nothing_to_ask_is_an_error(protocol):
 
 @pytest.mark.parametrize("settings", [{"size": 0}, {"size": "9"}, {"options": 1}, {"options": 9}])
 def test_wrong_settings(settings):
-    with pytest.raises(ValueError, match="must be"):
-        replace(PROTOCOLS["single"], **settings)
+    with pytest.raises(SetupError, match="must be"):
+        Task.from_config(config_of("cxr_demo_single") | {"settings": settings})
 
 
 def test_open_questions_count_only_what_is_known_and_are_not_mostly_normal():
@@ -255,7 +256,7 @@ def test_questions_hang_on_neither_hash_seed_nor_file_order():
     pinned = "5ad78042bd79"  # a change here must raise the protocols' versions
     shuffled = [replace(each, labels=dict(reversed(each.labels.items()))) for each in SPARSE[::-1]]
     assert fingerprint(shuffled) == pinned
-    code = "from test_closed import *; print(fingerprint(SPARSE))"
+    code = "from tasks.test_closed import *; print(fingerprint(SPARSE))"
     child = subprocess.run(
         [sys.executable, "-c", code],
         env=os.environ | {"PYTHONHASHSEED": "7"},

@@ -32,8 +32,8 @@ class Draws:
         They are a corner of a square, so a width that is rounded otherwise gets the same ones.
         """
         width, height = size_px
-        draws = np.frombuffer(self._bytes("noise", GRID_SIDE * height), dtype=np.uint8)
-        noise: Plane = _NORMAL_BY_BYTE.take(draws.reshape(height, GRID_SIDE)[:, :width])
+        values = np.frombuffer(self._bytes("noise", GRID_SIDE * height), dtype=np.uint8)
+        noise: Plane = _NORMAL_BY_BYTE.take(values.reshape(height, GRID_SIDE)[:, :width])
         return noise
 
     def _bytes(self, what: str, count: int) -> bytes:

@@ -1,7 +1,4 @@
-"""Prompt templates: ours lie beside this file, and `cxr_prompts` names those that replace them.
-
-`$name` stands for a field of the question. A line is left out if one of its fields is empty.
-"""
+"""Prompt templates: ours lie beside this file, and `cxr_prompts` names their replacements."""
 
 import functools
 import logging
@@ -13,10 +10,12 @@ from string import Template
 
 from cxr_tasks.core.errors import SetupError, some_of, suggestion
 from cxr_tasks.files.text import read_text, with_lf
+from cxr_tasks.tasks.protocols.base import template_names
 
 logger = logging.getLogger(__name__)
 
 FOLDER = Path(__file__).parent
+BUILT_IN = "The built-in template"
 
 # <image>, <|image_pad|>, <start_of_image>, [IMG] and their like would be read as the model's own.
 _CONTROL_TOKEN = re.compile(r"<[|\uff5c/]{0,2}[A-Za-z][\w\u2581]*[|\uff5c]?>|\[/?(?:IMG\w*|INST)\]")
@@ -27,14 +26,22 @@ _EMPTY_LINES = re.compile(r"\n{3,}")
 
 @dataclass(frozen=True)
 class Wording:
-    text: str
-    path: Path | None = None  # None: one of ours
+    """The text of a template, with `$name` for each field."""
 
-    @property
-    def source(self) -> str:
-        return str(self.path or "The protocol's template")
+    text: str
+    source: str = BUILT_IN  # for messages
+
+    def __post_init__(self) -> None:
+        if not self.text.strip():
+            raise SetupError(f"{self.source} is empty. Write the prompt into it.")
+        if _IMAGE_MARKER in self.text:
+            raise SetupError(
+                f"{self.source} holds {_IMAGE_MARKER}. Remove it: each back end gets the markers "
+                "that it needs."
+            )
 
     def filled(self, fields: Mapping[str, str]) -> str:
+        """Make the prompt. A line is left out if one of its fields is empty."""
         lines = []
         for number, line in enumerate(map(Template, self.text.split("\n")), start=1):
             names = line.get_identifiers()
@@ -62,41 +69,35 @@ def wordings(
 
     A file of `replacements` replaces all of them, and a folder those that its files are named for.
     """
-    names, known = sorted(names), {**_built_in(), **(own or {})}
+    names, known = sorted(names), dict(_built_in())
+    known |= {name: Wording(text, f"The template {name}") for name, text in (own or {}).items()}
     if lacking := [name for name in names if name not in known]:
         raise SetupError(f"There is no template {lacking[0]}. Add it to the protocol's templates.")
-    theirs: Mapping[str, Path] = {}
-    if replacements:
-        is_folder = replacements.is_dir()
-        theirs = (
-            _in_folder(replacements, known) if is_folder else dict.fromkeys(names, replacements)
-        )
+    files: Mapping[str, Path] = {}
+    if replacements and replacements.is_dir():
+        files = _in_folder(replacements, {*known, *template_names()})
+    elif replacements:
+        files = dict.fromkeys(names, replacements)
     return {
-        name: _theirs(theirs[name], name, known[name]) if name in theirs else Wording(known[name])
-        for name in names
+        it: _replacement(files[it], it, known[it]) if it in files else known[it] for it in names
     }
 
 
 def quoted(text: str) -> str:
-    """A report's text as it may enter a prompt."""
+    """Make a report's text safe to enter a prompt: one line, with no control token."""
     return " ".join(_CONTROL_TOKEN.sub(" ", text).split())
 
 
 @functools.cache
-def _built_in() -> dict[str, str]:
-    return {file.stem: file.read_text("utf-8").strip() for file in FOLDER.glob("*.txt")}
+def _built_in() -> dict[str, Wording]:
+    return {file.stem: Wording(file.read_text("utf-8").strip()) for file in FOLDER.glob("*.txt")}
 
 
-def _theirs(path: Path, name: str, replaced: str) -> Wording:
-    text = with_lf(read_text(path)).rstrip()
-    if not text:
-        raise SetupError(f"The prompt template {path} is empty. Write the prompt into it.")
-    if _IMAGE_MARKER in text:
-        raise SetupError(
-            f"The prompt template {path} holds {_IMAGE_MARKER}. Remove it: each back end gets "
-            "the markers that it needs."
-        )
-    lacking = set(Template(replaced).get_identifiers()) - {*Template(text).get_identifiers()}
+def _replacement(path: Path, name: str, replaced: Wording) -> Wording:
+    wording = Wording(with_lf(read_text(path)).rstrip(), str(path))
+    lacking = {*Template(replaced.text).get_identifiers()} - {
+        *Template(wording.text).get_identifiers()
+    }
     if needed := sorted(lacking - _OPTIONAL_FIELDS):
         raise SetupError(
             f"{path} replaces {name}.txt but has no ${needed[0]}, so it would ask no question. "
@@ -104,17 +105,17 @@ def _theirs(path: Path, name: str, replaced: str) -> Wording:
         )
     if "box_format" in lacking:
         logger.warning("%s has no $box_format, so it must itself say how to write boxes.", path)
-    return Wording(text, path)
+    return wording
 
 
 def _in_folder(folder: Path, names: Iterable[str]) -> dict[str, Path]:
-    ours = sorted(f"{name}.txt" for name in names)
+    by_file = {f"{name}.txt".lower(): name for name in sorted(names)}
     files = [path for path in sorted(folder.iterdir()) if not path.name.startswith(".")]
     texts = [path for path in files if path.suffix.lower() == ".txt"]
     for path in texts:
-        if path.name.lower() not in ours:
-            cure = suggestion(path.name, ours) or f" The templates are {', '.join(ours)}."
+        if path.name.lower() not in by_file:
+            cure = suggestion(path.name, by_file) or f" The templates are {', '.join(by_file)}."
             raise SetupError(f"{path} replaces no template.{cure}")
     if not texts:
         raise SetupError(f"{folder} holds no template. Copy one from {FOLDER}, and edit it.")
-    return {path.stem.lower(): path for path in texts}
+    return {by_file[path.name.lower()]: path for path in texts}

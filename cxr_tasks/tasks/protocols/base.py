@@ -2,58 +2,72 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import ClassVar, Self, TypeVar
+from dataclasses import dataclass, field, is_dataclass
+from typing import Annotated, ClassVar, Self, TypeVar
 
 from cxr_tasks.core.dataset import Release
+from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.options import Options
 from cxr_tasks.core.plugins import Registry
 from cxr_tasks.core.records import Facts, Given, Image, Question, Study, View
 from cxr_tasks.core.signature import digest
+from cxr_tasks.core.validation import Must
 from cxr_tasks.core.vocabulary import HARDWARE, NO_FINDING, present
 
 Kept = TypeVar("Kept")
+MostQuestions = Annotated[int | None, Must("a whole number, 1 or more", ge=1)]
+
+_TEMPLATE_NAMES: set[str] = set()
 
 
 @dataclass
 class Funnel:
-    """How many are left after each filter, in order, for the user to see."""
+    """Filters a protocol's studies, and counts what is left each time, for the user to see."""
 
     counts: dict[str, int] = field(default_factory=dict)
 
     def keep(self, what: str, items: Iterable[Kept], test: Callable[[Kept], object]) -> list[Kept]:
-        """`what` follows a number, as in "with Findings"."""
+        """Keep the items that pass `test`. `what` follows their number, as in "with Findings"."""
         kept = list(filter(test, items))
         self.counts[what] = len(kept)
         return kept
 
     def with_frontal(self, studies: Iterable[Study]) -> list[Study]:
+        """Keep the studies that have a frontal image."""
         return self.keep("with a frontal image", studies, lambda study: study.first(View.FRONTAL))
 
 
 class TaskProtocol(ABC):
-    """A kind of question.
+    """A kind of question: which studies, which prompt, which images and which reference.
 
-    Each is a frozen dataclass, whose fields a task's YAML can set under `settings`.
+    Subclass it as a frozen dataclass, and define `identity`, `parser` and `pose`. A task's YAML can
+    set its fields under `settings`, where each value is checked against the field's annotation.
     """
 
-    has_images = True
-    # Its own prompts by name, for `Question.template`. `$name` stands for one of the fields.
+    has_images = True  # False: its questions are text alone
+    # Its own prompts by name, for `Question.template`. `$name` stands for one of the question's
+    # fields, and a line is left out if one of its fields is empty. `cxr_prompts` can replace them.
     templates: ClassVar[Mapping[str, str]] = {}
+
+    def __new__(cls, *_: object, **__: object) -> Self:
+        if not is_dataclass(cls):
+            raise SetupError(f"Put @dataclass(frozen=True) before the protocol {cls.__name__}.")
+        _TEMPLATE_NAMES.update(cls.templates)
+        return super().__new__(cls)
 
     @property
     @abstractmethod
     def identity(self) -> str:
-        """Names the protocol, its version and its settings in the signature."""
+        """Its name in the signature, with a version and every setting that moves a score."""
 
     @property
     @abstractmethod
     def parser(self) -> str:
-        """The key in `answers.PARSERS` of what reads the replies."""
+        """What reads the replies: a key of `answers.PARSERS`, such as report, choice or boxes."""
 
     @property
     def condition(self) -> Mapping[str, str]:
-        """The settings that make this an experiment to pair with another run."""
+        """The settings that make it an experiment, such as an ablation, to pair with another."""
         return {}
 
     @property
@@ -62,31 +76,38 @@ class TaskProtocol(ABC):
         return None
 
     def with_options(self, options: Options) -> Self:
+        """Return the protocol as the run's `cxr_*` options change it."""
         return self
 
     @abstractmethod
     def pose(self, release: Release, funnel: Funnel) -> list[Question]:
-        """Make the questions from a release's studies, and count each filter in `funnel`."""
+        """Make the questions from a release's studies, and count each filter in `funnel`.
+
+        The same data must give the same questions in the same order, since shards are cut by place.
+        """
 
 
 PROTOCOLS: Registry[TaskProtocol] = Registry("protocol", TaskProtocol)
+
+
+def template_names() -> set[str]:
+    """Name the templates of every protocol that is installed, or that a YAML has brought in."""
+    return {
+        name for protocol in PROTOCOLS.values() for name in protocol.templates
+    } | _TEMPLATE_NAMES
 
 
 def tally(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{count:,} {what}" for what, count in counts.items())
 
 
-def check_size(size: object) -> None:
-    if size is not None and (type(size) is not int or size < 1):
-        raise ValueError("the size must be a whole number, 1 or more")
-
-
 def shuffled(items: Iterable[Kept], key: Callable[[Kept], object]) -> list[Kept]:
-    """In an order that hangs on nothing but each key, so that the first are a fair sample."""
+    """Sort by a hash of each key, so that the first items are a fair sample on any machine."""
     return sorted(items, key=lambda item: digest(key(item)))
 
 
 def frontal(study: Study) -> Image:
+    """Return the first frontal image of a study that is known to have one."""
     image = study.first(View.FRONTAL)
     assert image, "a filter keeps only such studies"
     return image
@@ -102,13 +123,19 @@ def question_on(
     fields: Mapping[str, str] | None = None,
     options: Sequence[str] = (),
     topic: str = "",
-    given: Sequence[Given] = (Given.FRONTAL,),
+    given: Sequence[str] = (Given.FRONTAL,),
 ) -> Question:
-    """`part` tells apart the questions on one study."""
+    """Make a question, with the study's patient, sex and age for intervals and subgroups.
+
+    `fields` fill the template. `part` tells apart several questions on one study. `options` are the
+    texts of a choice, in the order of their letters, and `topic` is what the question asks about,
+    for a score on each. `given` names what the model is shown: first a role for each image
+    (frontal, lateral or prior), and then any sections of the report, such as indication.
+    """
     facts = Facts(
         options=tuple(options),
         topic=topic,
-        given=tuple(each.value for each in given),
+        given=tuple(map(str, given)),
         sex=study.sex,
         age_years=study.age_years,
         projection=next((image.projection for image in images if image in study.images), ""),

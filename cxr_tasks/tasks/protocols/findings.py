@@ -1,6 +1,7 @@
 """One frontal image and the Indication in, one section of the report out."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from cxr_tasks.answers.report import one_line
 from cxr_tasks.core.dataset import Release
@@ -12,14 +13,10 @@ from cxr_tasks.tasks.protocols.leaks import safe_context
 
 @dataclass(frozen=True)
 class Section(TaskProtocol):
-    section: str = "findings"
+    section: Literal["findings", "impression"] = "findings"
     indication: bool = True
     # A published split is scored whole, with the first image where a study has no frontal.
     needs_frontal: bool = True
-
-    def __post_init__(self) -> None:
-        if self.section not in ("findings", "impression"):
-            raise ValueError("the section must be findings or impression")
 
     @property
     def identity(self) -> str:
@@ -70,17 +67,13 @@ class Summary(TaskProtocol):
     def pose(self, release: Release, funnel: Funnel) -> list[Question]:
         studies = funnel.keep("with Findings", release.studies, lambda each: quoted(each.findings))
         studies = funnel.keep("with Impression", studies, lambda each: each.impression.strip())
-        return [
-            question_on(
-                study,
-                "summary",
-                (),
-                one_line(study.impression),
-                fields={"findings": quoted(study.findings)},
-                given=(),
-            )
-            for study in studies
-        ]
+        return list(map(self._ask, studies))
+
+    def _ask(self, study: Study) -> Question:
+        fields = {"findings": quoted(study.findings)}
+        return question_on(
+            study, "summary", (), one_line(study.impression), fields=fields, given=()
+        )
 
 
 PROTOCOLS = {

@@ -10,8 +10,8 @@ from cxr_tasks.datasets.frames import in_order
 from cxr_tasks.tasks.prompts import quoted
 from cxr_tasks.tasks.protocols.base import (
     Funnel,
+    MostQuestions,
     TaskProtocol,
-    check_size,
     frontal,
     question_on,
     shuffled,
@@ -21,12 +21,9 @@ from cxr_tasks.tasks.protocols.base import (
 @dataclass(frozen=True)
 class Grounding(TaskProtocol):
     by_label: bool = False  # localisation, which names the finding but not where it is
-    size: int | None = None  # the most questions to ask
+    size: MostQuestions = None
 
     parser = "boxes"
-
-    def __post_init__(self) -> None:
-        check_size(self.size)
 
     @property
     def identity(self) -> str:

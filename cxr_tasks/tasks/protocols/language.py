@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from string import ascii_uppercase
+from typing import Literal, get_args
 
 from cxr_tasks.answers import PARSERS, Setting
 from cxr_tasks.answers.chinese.entities import TYPES
@@ -13,7 +14,8 @@ from cxr_tasks.core.records import Facts, Item, Question
 from cxr_tasks.datasets.language.items import ORDER
 from cxr_tasks.tasks.protocols.base import Funnel, TaskProtocol
 
-_ANSWERS = ("choice", "choices", "terms", "entities", "report")
+Form = Literal["choice", "choices", "terms", "entities", "report"]
+
 _CHOICES = ("choice", "choices")
 # Narrower than for reports, because these texts hold <E> and </sub> of their own.
 _CONTROL_TOKEN = re.compile(
@@ -25,16 +27,12 @@ _CONTROL_TOKEN = re.compile(
 
 @dataclass(frozen=True)
 class Language(TaskProtocol):
-    """A question that is asked with its options in several orders is resampled as one."""
+    """A text item. One that is asked with its options in several orders is resampled as one."""
 
-    answer: str
+    answer: Form
     verbatim: bool = False  # the item's text is the whole prompt, as its publisher wrote it
 
     has_images = False
-
-    def __post_init__(self) -> None:
-        if self.answer not in _ANSWERS:
-            raise ValueError(f"the answer must be one of {', '.join(_ANSWERS)}")
 
     @property
     def identity(self) -> str:
@@ -85,4 +83,4 @@ def _quoted(text: str) -> str:
     return _CONTROL_TOKEN.sub(" ", text.replace("\ufeff", "")).strip()
 
 
-PROTOCOLS = {f"language-{answer}": Language(answer) for answer in _ANSWERS}
+PROTOCOLS = {f"language-{answer}": Language(answer) for answer in get_args(Form)}

@@ -21,14 +21,11 @@ _PUBLISHED_SIZES = {Tier.STANDARD: 1780, Tier.MILD: 515, Tier.SEVERE: 514, Tier.
 
 @dataclass(frozen=True)
 class Tiered(TaskProtocol):
-    tier: str = Tier.STANDARD
+    tier: Tier = Tier.STANDARD
     estimated: bool = False
     _file: TierFile | None = field(default=None, hash=False)
 
     parser = "report"
-
-    def __post_init__(self) -> None:
-        Tier(self.tier)
 
     @property
     def identity(self) -> str:
@@ -67,13 +64,10 @@ class Tiered(TaskProtocol):
         funnel.counts["images in the tier file"] = len(listed)
         chosen = funnel.keep(f"in the {self.tier} tier", listed, lambda row: row[0] == self.tier)
         chosen = funnel.keep("with Findings", chosen, lambda row: row[1].findings.strip())
-        if not self.estimated and len(chosen) != (size := _PUBLISHED_SIZES[Tier(self.tier)]):
+        if not self.estimated and len(chosen) != (size := _PUBLISHED_SIZES[self.tier]):
             logger.warning(
-                "The %s tier has %s images with Findings, and LRRG's has %s. Its scores are not "
-                "comparable with the paper's.",
-                self.tier,
-                f"{len(chosen):,}",
-                f"{size:,}",
+                f"The {self.tier} tier has {len(chosen):,} images with Findings, and LRRG's has "
+                f"{size:,}. Its scores are not comparable with the paper's."
             )
         # The template is given no field, so no replacement of it can add a history.
         questions = (

@@ -17,8 +17,8 @@ from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.records import Given, Image, Question, Study
 from cxr_tasks.tasks.protocols.base import (
     Funnel,
+    MostQuestions,
     TaskProtocol,
-    check_size,
     frontal,
     question_on,
     shuffled,
@@ -46,18 +46,19 @@ class Case:
 
 @dataclass(frozen=True)
 class Block:
+    """Questions that read alike, and in which each option is right equally often."""
+
     cases: Sequence[Case]
     options: tuple[str, ...] = ()  # empty: the answers of its cases
 
 
 @dataclass(frozen=True)
 class Sized(TaskProtocol):
-    size: int | None = None  # the most questions to ask
+    """A protocol that draws at most `size` questions from a balanced sequence."""
+
+    size: MostQuestions = None
 
     template: ClassVar[str]
-
-    def __post_init__(self) -> None:
-        check_size(self.size)
 
     @property
     def identity(self) -> str:
@@ -75,11 +76,8 @@ class Sized(TaskProtocol):
         funnel.counts["questions"] = len(drawn)
         if self.size and len(drawn) < self.size:
             logger.warning(
-                "%s: %s is too small for %s balanced questions. It gives %s.",
-                self.template,
-                release.source,
-                f"{self.size:,}",
-                f"{len(drawn):,}",
+                f"{self.template}: {release.source} is too small for {self.size:,} balanced "
+                f"questions. It gives {len(drawn):,}."
             )
         return drawn
 
@@ -90,6 +88,8 @@ class Sized(TaskProtocol):
 
 @dataclass(frozen=True)
 class Closed(Sized):
+    """A protocol whose questions have lettered options, and come in blocks."""
+
     parser = "choice"
 
     def pose(self, release: Release, funnel: Funnel) -> list[Question]:
@@ -120,13 +120,14 @@ class Closed(Sized):
 
 
 def labelled(release: Release, funnel: Funnel) -> list[Study]:
+    """Keep the studies with a frontal image and labels, and shuffle them."""
     studies = funnel.with_frontal(release.studies)
     studies = funnel.keep("with labels", studies, lambda study: in_order(study.labels))
     return shuffled(studies, lambda study: study.id)
 
 
 def one_of_each(cases: Iterable[Case], answers: Sequence[str]) -> list[Block]:
-    """As many blocks as the rarest answer allows."""
+    """Make blocks with one case for each answer, as many as the rarest answer allows."""
     pools: dict[str, list[Case]] = {answer: [] for answer in answers}
     for case in shuffled(cases, lambda case: (case.part, case.study.id)):
         pools[case.answer].append(case)
@@ -134,7 +135,7 @@ def one_of_each(cases: Iterable[Case], answers: Sequence[str]) -> list[Block]:
 
 
 def in_turn(queues: Iterable[Sequence[Drawn]]) -> Iterator[Drawn]:
-    """One from each queue, and so round, until all are spent."""
+    """Yield one from each queue in turn, until all are spent."""
     queues = list(queues)
     for turn in range(max(map(len, queues), default=0)):
         yield from (queue[turn] for queue in queues if turn < len(queue))
@@ -144,14 +145,14 @@ def _least_used_order(block: Block, used: Counter[tuple[object, ...]]) -> tuple[
     options = block.options or {case.answer for case in block.cases}
     seed = min(case.study.id for case in block.cases)
 
-    def wear(order: tuple[str, ...]) -> list[int]:
+    def times_used(order: tuple[str, ...]) -> list[int]:
         counts = [[used[place] for place in _places(case, order)] for case in block.cases]
         return [sum(column) for column in zip(*counts, strict=True)]
 
-    return min(permutations(shuffled(options, lambda text: (seed, text))), key=wear)
+    return min(permutations(shuffled(options, lambda text: (seed, text))), key=times_used)
 
 
 def _places(case: Case, order: tuple[str, ...]) -> list[tuple[object, ...]]:
-    """What is to be spread evenly, the most important first."""
+    """List what is to be spread evenly over the letters, the most important first."""
     place = (len(order), order.index(case.answer))
     return [place, (case.topic, case.answer, place), (case.answer, place)]

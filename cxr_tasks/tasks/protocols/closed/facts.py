@@ -19,24 +19,27 @@ _SPOKEN = {"Pleural Other": "Other pleural disease"}
 
 
 def spoken(name: str) -> str:
+    """Word a finding's standard name for a prompt."""
     return _SPOKEN.get(name) or name.capitalize()
 
 
 def in_order(names: Iterable[str]) -> list[str]:
+    """Sort the names that are standard findings, and drop the others."""
     return sorted(set(names) & BROADER.keys())
 
 
 def shown(labels: Mapping[str, bool]) -> frozenset[str]:
+    """Find the standard findings that are labelled present."""
     return frozenset(present(labels)).intersection(BROADER)
 
 
 def narrowest(names: frozenset[str]) -> frozenset[str]:
-    """Without the names that the others imply."""
+    """Leave out the names that the others imply."""
     return names - implied_by(names)
 
 
 def surely_absent(labels: Mapping[str, bool]) -> frozenset[str]:
-    """The findings that are labelled absent, and that nothing present makes arguable."""
+    """Find the findings that are labelled absent, and that nothing present makes arguable."""
     there = shown(labels)
     arguable = implied_by(there).union(*(group for group in _LOOK_ALIKES if group & there))
     if there & _OPAQUE_OUTSIDE_THE_LUNG:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from cxr_tasks.core.dataset import Release
 from cxr_tasks.core.errors import some_of
 from cxr_tasks.core.records import Change, Given, Image, Study, View
+from cxr_tasks.core.validation import Switch
 from cxr_tasks.tasks.protocols.base import Funnel, frontal, shuffled
 from cxr_tasks.tasks.protocols.closed.base import Block, Case, Closed, in_turn, one_of_each
 from cxr_tasks.tasks.protocols.closed.facts import spoken
@@ -20,6 +21,8 @@ _CHANGES = tuple(change.capitalize() for change in Change)
 
 @dataclass(frozen=True)
 class WhichView(Closed):
+    """Which view is this image?"""
+
     template = "view"
     _needs = "both frontal and lateral images, or both PA and AP ones"
 
@@ -46,15 +49,12 @@ def _view(image: Image, by_projection: bool) -> str:
 
 @dataclass(frozen=True)
 class Progression(Closed):
-    balanced: bool = True  # False asks about every pair, as papers on MS-CXR-T do
+    """How has this finding changed since the prior image?"""
+
+    balanced: Switch = True  # False asks about every pair, as papers on MS-CXR-T do
 
     template = "progression"
     _needs = "studies with a prior frontal image, and findings that have changed in different ways"
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if not isinstance(self.balanced, bool):
-            raise ValueError("balanced must be true or false")
 
     @property
     def identity(self) -> str:
@@ -80,9 +80,8 @@ class Progression(Closed):
             return _across_findings(cases, release, funnel)
         if unasked := sorted(name for name in blocks if not blocks[name]):
             logger.warning(
-                "progression: %s is too small to balance the answers for %s, which it leaves out.",
-                release.source,
-                some_of(unasked),
+                f"progression: {release.source} is too small to balance the answers for "
+                f"{some_of(unasked)}, which it leaves out."
             )
         return in_turn(blocks.values())
 

@@ -4,10 +4,11 @@ import logging
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Annotated
 
 from cxr_tasks.core.dataset import Release
-from cxr_tasks.core.errors import some_of
 from cxr_tasks.core.records import Question, Study
+from cxr_tasks.core.validation import Must
 from cxr_tasks.tasks.protocols.base import Funnel, shuffled
 from cxr_tasks.tasks.protocols.closed.base import (
     Block,
@@ -17,16 +18,16 @@ from cxr_tasks.tasks.protocols.closed.base import (
     labelled,
     one_of_each,
 )
+from cxr_tasks.tasks.protocols.closed.distractors import Groups, Rival
 from cxr_tasks.tasks.protocols.closed.facts import in_order, narrowest, shown, spoken, surely_absent
-from cxr_tasks.tasks.protocols.closed.rivals import Groups, Rival
 
 logger = logging.getLogger(__name__)
-
-_MOST_OPTIONS = 6
 
 
 @dataclass(frozen=True)
 class Present(Closed):
+    """Is this finding present?"""
+
     template = "present"
     _needs = "a finding that is labelled present in one study and absent in another"
 
@@ -45,24 +46,22 @@ class Present(Closed):
         asked = funnel.keep("findings with both answers", blocks, blocks.get)
         if asked and (unasked := [name for name in blocks if not blocks[name]]):
             logger.warning(
-                "present: %s is too small to balance yes and no for %s, which it leaves out.",
-                release.source,
-                some_of(unasked, shown=len(unasked)),
+                f"present: {release.source} is too small to balance yes and no for "
+                f"{', '.join(unasked)}, which it leaves out."
             )
         return in_turn(blocks[name] for name in shuffled(asked, str))
 
 
 @dataclass(frozen=True)
 class Single(Closed):
-    options: int = 4  # fewer only where the labels allow no more
+    """Which one of these findings is present?"""
+
+    # A question has fewer only where the labels allow no more.
+    options: Annotated[int, Must("a number from 2 to 6", ge=2, le=6)] = 4
 
     template = "single"
+    _subject = "one finding"
     _needs = "two patients, each with a finding that is labelled absent in the other"
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if type(self.options) is not int or not 2 <= self.options <= _MOST_OPTIONS:
-            raise ValueError(f"options must be a number from 2 to {_MOST_OPTIONS}")
 
     @property
     def identity(self) -> str:
@@ -74,9 +73,9 @@ class Single(Closed):
         if short := len(questions) - counts[self.options]:
             funnel.counts |= {f"of them with {width} options": n for width, n in counts.items()}
             logger.warning(
-                "%s: %s has too few known labels to balance %d options in every question. %d of "
-                "%d have fewer, which raises accuracy_chance.",
-                *(self.template, release.source, self.options, short, len(questions)),
+                f"{self.template}: {release.source} has too few known labels to balance "
+                f"{self.options} options in every question. {short} of {len(questions)} have "
+                "fewer, which raises accuracy_chance."
             )
         return questions
 
@@ -87,10 +86,6 @@ class Single(Closed):
         groups = Groups(shuffled(rivals, lambda rival: (rival.case.study.id, rival.case.part)))
         for count in range(self.options, 1, -1):
             yield from map(Block, groups.of(count))
-
-    @property
-    def _subject(self) -> str:
-        return "one finding"
 
     def _rivals(self, study: Study) -> list[Rival]:
         absent = surely_absent(study.labels)
@@ -103,12 +98,11 @@ class Single(Closed):
 
 @dataclass(frozen=True)
 class Multiple(Single):
-    template = "multiple"
-    _needs = "two patients with several findings, of which one is labelled absent in the other"
+    """Which of these sets of findings is present?"""
 
-    @property
-    def _subject(self) -> str:
-        return "several findings"
+    template = "multiple"
+    _subject = "several findings"
+    _needs = "two patients with several findings, of which one is labelled absent in the other"
 
     def _rivals(self, study: Study) -> list[Rival]:
         names, absent = narrowest(shown(study.labels)), surely_absent(study.labels)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from cxr_tasks.core.dataset import Release
 from cxr_tasks.core.records import Study
@@ -9,25 +10,18 @@ from cxr_tasks.core.vocabulary import HARDWARE, NO_FINDING, implied_by
 from cxr_tasks.tasks.prompts import quoted
 from cxr_tasks.tasks.protocols.base import Funnel
 from cxr_tasks.tasks.protocols.closed.base import Block, Case, Closed, labelled
+from cxr_tasks.tasks.protocols.closed.distractors import Groups, Rival
 from cxr_tasks.tasks.protocols.closed.facts import in_order, narrowest, shown, spoken, surely_absent
-from cxr_tasks.tasks.protocols.closed.rivals import Groups, Rival
 from cxr_tasks.text.finding_names import read_names
-
-_SOURCES = ("report", "labels")
 
 Claims = frozenset[tuple[str, bool]]  # each a finding, and whether it is there
 
 
 @dataclass(frozen=True)
 class Match(Closed):
-    source: str = "report"  # of the text; "labels" makes a sentence of them
+    source: Literal["report", "labels"] = "report"  # of the text
 
     template = "match"
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.source not in _SOURCES:
-            raise ValueError(f"the source must be {' or '.join(_SOURCES)}")
 
     @property
     def identity(self) -> str:

@@ -1,4 +1,4 @@
-"""Gathers studies into groups in which what is true of each is known to be false of the others."""
+"""Find wrong options: groups of studies in which what is true of each is false of the others."""
 
 import functools
 import operator
@@ -8,42 +8,44 @@ from dataclasses import dataclass
 
 from cxr_tasks.tasks.protocols.closed.base import Case
 
-_TRIES = 300  # for one group, before its first member is given up
+_MAX_TRIES = 300  # for one group, before its first member is given up
 
 Mask = int  # a set of rivals, with a bit for each place in their list
 
 
 @dataclass(frozen=True)
 class Rival:
+    """A case whose right answer can serve as a wrong option for other cases."""
+
     case: Case
     claims: frozenset[Hashable]  # what its answer says
     refutes: frozenset[Hashable]  # the claims that are false of its study
 
 
 class Groups:
-    """Each rival is used once. Rarely used topics come first, then unused studies, then order."""
+    """Draws groups of rivals, each rival once: rare topics first, then unused patients."""
 
     def __init__(self, rivals: Sequence[Rival]) -> None:
         self._rivals = rivals
         self._claiming = _masks(rival.claims for rival in rivals)
         self._refuting = _masks(rival.refutes for rival in rivals)
         self._topics = _masks([rival.case.topic] for rival in rivals)
-        self._by_owner: defaultdict[str, list[int]] = defaultdict(list)
+        self._by_patient: defaultdict[str, list[int]] = defaultdict(list)
         for place, rival in enumerate(rivals):
-            self._by_owner[_owner(rival)].append(place)
+            self._by_patient[_patient(rival)].append(place)
         self._left = self._fresh = (1 << len(rivals)) - 1
         self._uses: Counter[Hashable] = Counter()
         self._tries = 0
 
     def of(self, size: int) -> Iterator[list[Case]]:
-        """No two of a group are of one patient."""
-        hopeful = self._left
-        while hopeful := hopeful & self._left:
-            self._tries = _TRIES
-            first = self._best(hopeful)
-            others = self._extended(hopeful & self._opposed(first), size - 1)
+        """Yield groups of `size` cases, no two of which are of one patient."""
+        candidates = self._left
+        while candidates := candidates & self._left:
+            self._tries = _MAX_TRIES
+            first = self._best(candidates)
+            others = self._extended(candidates & self._opposed(first), size - 1)
             if others is None:
-                hopeful &= ~self._alike(first)
+                candidates &= ~self._alike(first)
             else:
                 yield [self._take(place) for place in (first, *others)]
 
@@ -85,11 +87,11 @@ class Groups:
         return ~(lacking | other | more)
 
     def _opposed_but_for_its_patient(self, rival: Rival) -> bool:
-        others = (self._rivals[place] for place in self._by_owner[_owner(rival)])
+        others = (self._rivals[place] for place in self._by_patient[_patient(rival)])
         return any(each.claims & rival.refutes and rival.claims & each.refutes for each in others)
 
     def _same_patient(self, rival: Rival) -> Mask:
-        return _union(1 << place for place in self._by_owner[_owner(rival)])
+        return _union(1 << place for place in self._by_patient[_patient(rival)])
 
     def _take(self, place: int) -> Case:
         rival = self._rivals[place]
@@ -99,7 +101,7 @@ class Groups:
         return rival.case
 
 
-def _owner(rival: Rival) -> str:
+def _patient(rival: Rival) -> str:
     return rival.case.study.patient or rival.case.study.id
 
 
