@@ -1,4 +1,4 @@
-"""Run backport.py when, and only if, lm-eval is imported.
+"""Run compat/registration.py when, and only if, lm-eval is imported.
 
 A `.pth` file calls `install` at every Python start, so this module imports only `sys`.
 """
@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
     from types import ModuleType
 
-# A module of the host, and the function in backport.py that follows its import.
-_FOLLOWERS = {
+# A module of lm-eval, and the function in registration.py that follows its import.
+_AFTER_IMPORT = {
     "lm_eval.tasks": "add_tasks",
     "lm_eval.api.metrics": "add_metrics",
     "lm_eval.models": "add_models",
@@ -29,13 +29,13 @@ class _Finder:
     def find_spec(
         self, name: str, path: "Sequence[str] | None", target: "ModuleType | None" = None
     ) -> "ModuleSpec | None":
-        if name not in _FOLLOWERS or name in self._finding:
+        if name not in _AFTER_IMPORT or name in self._finding:
             return None
         from importlib.util import find_spec
 
         self._finding.add(name)
         try:
-            spec = find_spec(name)  # asks the other finders, so an editable host is found too
+            spec = find_spec(name)  # asks the other finders, so an editable lm-eval is found
         finally:
             self._finding.discard(name)
         if spec and spec.loader:
@@ -55,10 +55,10 @@ class _Loader:
         module.__spec__.loader = module.__loader__ = self._loader
         self._loader.exec_module(module)
         try:
-            from cxr_tasks.harness import backport
+            from cxr_tasks.harness.compat import registration
 
-            getattr(backport, _FOLLOWERS[module.__name__])(module)
-        except Exception as error:  # the host must go on working for its own tasks
+            getattr(registration, _AFTER_IMPORT[module.__name__])(module)
+        except Exception as error:  # lm-eval must go on working for its own tasks
             import warnings
 
             warnings.warn(

@@ -1,4 +1,4 @@
-"""Any of the host's back ends as a judge, in this process."""
+"""Any of lm-eval's back ends as a judge, in this process."""
 
 import gc
 import inspect
@@ -16,18 +16,17 @@ from cxr_tasks.core import secrets
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.options import Options
 from cxr_tasks.core.signature import digest
-from cxr_tasks.harness import adapter, privacy
-from cxr_tasks.harness.backends import Backend
-from cxr_tasks.harness.models.identity import files_in
+from cxr_tasks.harness import privacy
+from cxr_tasks.harness.backends import backend_of
+from cxr_tasks.harness.backends.base import Backend
 from cxr_tasks.judges.base import MAX_TOKENS, Query, Replies
 from cxr_tasks.judges.replies import check_trial
-from cxr_tasks.runs.identity import PLACEMENT
+from cxr_tasks.runs.identity import of_judge
 
 logger = logging.getLogger(__name__)
 
 _BATCHES_PER_CHUNK = 8  # an interrupted judge loses one chunk
 _CHUNK_AT_AUTO_BATCH = 256
-_MODEL_ARGUMENTS = ("pretrained", "model")
 
 _tried: set[str] = set()  # each task prepares its judge, and loading may take minutes
 
@@ -41,7 +40,7 @@ class BackendJudge:
     lazy: bool = False  # load nothing until a question must be asked
     dataset: str | None = None  # what it will read
     options: Options = field(default_factory=Options)
-    _loaded: Any = field(default=None, init=False, repr=False)
+    _loaded: Backend | None = field(default=None, init=False, repr=False)
 
     def prepare(self, trial: Query) -> str:
         identity = self._identity()
@@ -58,7 +57,8 @@ class BackendJudge:
         if not queries:
             return
         with self._using() as backend:
-            size = backend.at_once * _BATCHES_PER_CHUNK if backend.at_once else _CHUNK_AT_AUTO_BATCH
+            batch = backend.concurrency
+        size = batch * _BATCHES_PER_CHUNK if batch else _CHUNK_AT_AUTO_BATCH
         for start in range(0, len(queries), size):
             yield from enumerate(self._generate(queries[start : start + size]), start)
 
@@ -71,38 +71,30 @@ class BackendJudge:
             torch.cuda.empty_cache()
 
     def _identity(self) -> str:
-        given = (self.model, *(self.arguments.get(name) for name in _MODEL_ARGUMENTS))
-        model = next(filter(None, given), None)
+        model = self.model or self.arguments.get("pretrained") or self.arguments.get("model")
         if not model:
             raise SetupError(f"Name the model for the judge {self.backend}, in cxr_judge_model.")
-        settings = {
-            name: _content(value)
-            for name, value in self.arguments.items()
-            if name not in _MODEL_ARGUMENTS and name not in PLACEMENT
-        }
         name = re.sub(r"[^\w.-]", "_", Path(str(model)).name)
-        return f"{name}#{digest([self.backend, _content(model), settings])}+free"
+        return f"{name}#{of_judge(self.backend, model, self.arguments)}+free"
 
     def _generate(self, queries: Sequence[Query]) -> list[str | None]:
         from lm_eval.api.instance import Instance
 
         limit = self.arguments.get("max_tokens", MAX_TOKENS)
         with self._using() as backend:
-            settings = adapter.generation_settings(
-                backend, {"max_gen_toks": limit, "temperature": 0.0}
-            )
-            contexts = [self._loaded.apply_chat_template(query.messages()) for query in queries]
+            settings = backend.generation_settings({"max_gen_toks": limit, "temperature": 0.0})
+            contexts = [backend.model.apply_chat_template(query.messages()) for query in queries]
             requests = {
                 place: Instance("generate_until", {}, (context, dict(settings)), place)
                 for place, context in enumerate(contexts)
                 if backend.fits(context, limit)
             }
             asked = list(requests.values())
-            texts = self._loaded.generate_until(asked, disable_tqdm=True) if asked else []
+            texts = backend.model.generate_until(asked, disable_tqdm=True) if asked else []
             replies = dict(zip(requests, texts, strict=True))
         return [replies.get(place) for place in range(len(queries))]
 
-    def _load(self) -> Any:
+    def _load(self) -> Backend:
         from lm_eval.api.registry import get_model
 
         from cxr_tasks.metrics import devices
@@ -116,7 +108,9 @@ class BackendJudge:
         import lm_eval.models  # noqa: F401  (it registers the back ends)
 
         kind = get_model(self.backend)
-        known = {name for base in kind.__mro__ for name in _parameters(base)}
+        known = {
+            name for base in kind.__mro__ for name in inspect.signature(base.__init__).parameters
+        }
         arguments = {name: value for name, value in self.arguments.items() if name != "max_tokens"}
         if self.model:
             is_api = "base_url" in known or "pretrained" not in known
@@ -124,19 +118,17 @@ class BackendJudge:
         if "parallelize" in known:  # these assume a GPU unless told
             arguments.setdefault("device", str(devices.choose(Runtime(self.device))))
         logger.info("Loading the judge, whose replies are read as free text.")
-        loaded = kind.create_from_arg_obj(arguments)
-        backend = Backend.of(loaded)
+        backend = backend_of(kind.create_from_arg_obj(arguments))
         backend.obey_token_limit()
         privacy.check_loaded(backend, self.dataset, self.options, "The judge")
-        return loaded
+        return backend
 
     @contextmanager
     def _using(self) -> Iterator[Backend]:
         try:
             with redirect_stdout(sys.stderr):  # some back ends print
-                if self._loaded is None:
-                    self._loaded = self._load()
-                yield Backend.of(self._loaded)
+                self._loaded = self._loaded or self._load()
+                yield self._loaded
         except SetupError:
             raise
         except Exception as error:  # each back end has errors of its own
@@ -145,12 +137,3 @@ class BackendJudge:
                 f"The judge {self.backend} failed ({cause}). Check cxr_judge, cxr_judge_model "
                 "and cxr_judge_args."
             ) from None
-
-
-def _parameters(kind: Any) -> list[str]:
-    return list(inspect.signature(kind.__init__).parameters)
-
-
-def _content(value: object) -> object:
-    """For a path, what it holds: one folder may see many checkpoints."""
-    return (isinstance(value, str) and value and files_in(value)) or value

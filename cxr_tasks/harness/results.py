@@ -28,10 +28,10 @@ logger = logging.getLogger(__name__)
 _DROP, _ANSWERED = "_drop", "_answered"
 
 
-def rows(
+def table_rows(
     metrics: Sequence[str], dropping: Sequence[str], results: Results | None
 ) -> dict[str, bool | None]:
-    """A task's rows in the host's table, each with whether higher is better.
+    """Name a task's rows in lm-eval's table, each with whether higher is better.
 
     Rank 0 alone has `results`, and asks the other ranks for each of its rows, so they name all.
     """
@@ -45,32 +45,33 @@ def rows(
 
 
 def cells(found: Estimate | Score | None) -> tuple[float, float | str]:
-    """A value and its standard error, as the host's table takes them."""
+    """Give a value and its standard error, as lm-eval's table takes them."""
     value, stderr = (found.value, found.stderr) if found else (None, None)
     return math.nan if value is None else value, "N/A" if stderr is None else stderr
 
 
 class Results:
+    """Saves a run at once, and scores it when asked. There is no `plan` under --predict_only."""
+
     def __init__(self, run: Run, folder: Path, plan: Plan | None, submit: Submit | None) -> None:
-        """There is no `plan` under --predict_only."""
         self._run = run
         self._plan = plan
         self.unread_share = int(run.signature.condition.get(UNREAD, 0)) / len(run.samples)
         self._measured: Measured | None = None
         self._drops: drop.Drops | None = None
-        self.lacking: list[str] = []
+        self.missing_scores: list[str] = []  # their scorers failed, or they could not be saved
         self.path = _saved(run, folder / record.new_name(run))
         logger.info("%s: %d replies are saved in %s", run.task, len(run.samples), self.path)
         self._submission = self._submit(submit) if submit else None
 
     @cached_property
     def is_partly_answered(self) -> bool:
-        """Known without the scorers, as the other ranks wait for it."""
+        """Whether only some replies are answers. It needs no scorer: other ranks wait for it."""
         paired = (pair for _, pair in pairs.answered(self._run) if pair.has_reference)
         return len({pair.is_answered for pair in paired}) > 1
 
     def row(self, name: str, baseline: Results | None) -> tuple[float, float | str]:
-        """Its value and standard error. A crashed scorer gives NaN: to raise would lose all."""
+        """Give a row's value and standard error. A crashed scorer gives NaN, not an error."""
         found: Estimate | Score | None
         if name == UNREAD:
             return self.unread_share, "N/A"
@@ -90,13 +91,13 @@ class Results:
             self._drops = drop.between(
                 baseline._measured, self._measured, least_patients=LEAST_PATIENTS
             )
-            # The host's table has no place for an interval or the case mix.
+            # lm-eval's table has no place for an interval or the case mix.
             print(drop.as_text(self._drops, str(first.task), str(second.task)), end="\n\n")  # noqa: T201
         found = self._drops.metrics.get(metric)
         return found.absolute if found else None
 
     def summary(self) -> dict[str, Any]:
-        """What the host's results file has no other place for."""
+        """Collect what lm-eval's results file has no other place for."""
         scores = self._scored.scores.items()
         return {
             "record": str(self.path),
@@ -114,13 +115,13 @@ class Results:
         if self._plan is None:
             return self._run
         scored, self._measured = scoring.score_and_measure(self._run, self._plan)
-        self.lacking = [name for name in scored.unscored if name not in self._plan.left_out]
+        self.missing_scores = [name for name in scored.unscored if name not in self._plan.left_out]
         notes.warn(self._measured.notes)
         try:
             scoring.add_to_record(scored, self.path)
         except SetupError as error:  # to raise would lose the other tasks' results
             logger.error("The run record lacks its scores. %s", error)
-            self.lacking += scored.scores
+            self.missing_scores += scored.scores
         scoring.warn_unscored(scored.unscored, self.path)
         return scored
 

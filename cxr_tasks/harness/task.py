@@ -1,4 +1,4 @@
-"""The host's view of one of our tasks."""
+"""One of our tasks, as lm-eval runs it."""
 
 import copy
 import functools
@@ -12,14 +12,19 @@ from lm_eval.api.task import ConfigurableTask
 from cxr_tasks.core.options import Options
 from cxr_tasks.core.records import Question
 from cxr_tasks.core.secrets import redacted_settings
-from cxr_tasks.harness import adapter, guards, host, privacy, results, routing
-from cxr_tasks.harness.asking import Asking
-from cxr_tasks.harness.backends import Backend
-from cxr_tasks.harness.models import notes
+from cxr_tasks.harness import guards, privacy, routing
+from cxr_tasks.harness.adapter import Adapter, describe_model
+from cxr_tasks.harness.backends.base import Backend
+from cxr_tasks.harness.compat import command, evaluator, parts
+from cxr_tasks.harness.compat.evaluator import Evaluation
+from cxr_tasks.harness.compat.tasks import Documents, is_ours, predicts_only
 from cxr_tasks.harness.models.runner import Runner
+from cxr_tasks.harness.results import Results, table_rows
+from cxr_tasks.harness.run_builder import RunBuilder
 from cxr_tasks.images import LazyImage
 from cxr_tasks.metrics.compute import Plan
 from cxr_tasks.runs import pairs, record, scoring
+from cxr_tasks.runs.run import Run
 from cxr_tasks.tasks import questions, registry
 
 logger = logging.getLogger(__name__)
@@ -35,24 +40,21 @@ _FIXED_CONFIG = {
 
 
 class CxrTask(ConfigurableTask):  # type: ignore[misc]
-    """The methods stand in the order in which the host calls them."""
+    """The `class` of a task's YAML. Its methods stand in the order in which lm-eval calls them."""
 
     def __init__(self, config: Mapping[str, Any]) -> None:
-        host.speak_as_the_host()
-        host.check()
+        command.share_logging()
+        parts.check_functions()
         guards.check_keys(config)
         self._task = task = registry.Task.from_config(config)
         options = Options.from_metadata(config.get("metadata", {}))
         self._options = scoring.narrowed(options, task.parser, task.name)
         privacy.check_uploads(task.dataset, options)
-        self._posed = questions.pose(task, self._options, releases=host.shared_in_loading())
-        logger.info("%s: %s.", task.name, self._posed.summary())
+        releases = evaluator.shared_in_loading()
+        self._questions = questions.pose(task, self._options, releases=releases)
+        logger.info("%s: %s.", task.name, self._questions.summary())
         self._choose_metrics()
-        self._runner: Runner | None = None
-        self._asking: Asking | None = None
-        self._plan: Plan | None = None
-        self._results: results.Results | None = None
-        self._baseline: CxrTask | None = None
+        self._forget_model()
         theirs = {key: config[key] for key in config if key not in ("class", *registry.OWN_KEYS)}
         # Left out, the stop sequence would be a blank line.
         theirs["generation_kwargs"] = {"until": [], **(theirs.get("generation_kwargs") or {})}
@@ -61,16 +63,24 @@ class CxrTask(ConfigurableTask):  # type: ignore[misc]
         super().__init__(config={"num_fewshot": 0, **theirs, **_FIXED_CONFIG})
 
     def _choose_metrics(self) -> None:
-        """Those that the record names, and those that are scored in this run."""
+        """Choose the metrics that the record names, and those that are scored in this run."""
         chosen = self._task.default_metrics, self._options
         none = (), replace(self._options, metrics=None)
-        recorded = none if self._posed.release.submit else chosen
+        recorded = none if self._questions.release.submit else chosen
         self._scored_now = none if self._options.score_later else recorded
         self._recorded_names = scoring.metric_names(*recorded, self._task.parser)
         self._names_now = scoring.metric_names(*self._scored_now, self._task.parser)
 
+    def _forget_model(self) -> None:
+        """Drop all that belongs to one evaluation, as a loaded task may serve several."""
+        self.runner: Runner | None = None
+        self.results: Results | None = None
+        self._builder: RunBuilder | None = None
+        self._plan: Plan | None = None
+        self._baseline: CxrTask | None = None
+
     def download(self, *args: Any, **kwargs: Any) -> None:
-        self.dataset = {"test": host.Documents(self._posed.questions, self._doc)}
+        self.dataset = {"test": Documents(self._questions.questions, self._doc)}
 
     def _doc(self, question: Question) -> dict[str, Any]:
         return {
@@ -78,116 +88,117 @@ class CxrTask(ConfigurableTask):  # type: ignore[misc]
             "prompt": "",
             "images": [str(image.path) for image in question.images],
             "reference": question.reference,
-            **(self._asking.fields(question.id) if self._asking else {}),
+            **(self._builder.doc_fields(question.id) if self._builder else {}),
         }
 
     def fewshot_docs(self) -> None:
         return None
 
     def build_all_requests(self, **arguments: Any) -> None:
-        task, options = self._task, self._options
-        self._asking = self._plan = self._results = None  # those of an earlier model
-        chosen = self.doc_iterator(limit=arguments.get("limit"), samples=arguments.get("samples"))
-        ids = {doc["id"] for _, doc in chosen}
-        asked = [question for question in self._posed.questions if question.id in ids]
-        evaluation = host.current_evaluation()
-        self._runner = self._shared_runner(evaluation) if evaluation else None
-        backend = self._runner.backend if self._runner else Backend()
-        self._settings = adapter.generation_settings(backend, self.config.generation_kwargs)
-        words = [arguments.get("system_instruction"), self.config.description]
-        words.append(self.config.gen_prefix)
-        is_chat = bool(arguments.get("apply_chat_template"))
-        guards.check_task(self.config, self._settings, words, arguments, evaluation)
-        privacy.protect(backend, evaluation, task.dataset, options)
-        if evaluation:
-            guards.check_backend(task.name, backend, evaluation, asked, is_chat)
-            self._baseline = evaluation.tasks.get(task.baseline or "")
-        identity = self._runner.identity.of_model if self._runner else None
-        accepted = self._runner.accepted if self._runner else None
-        self._asking = Asking(
-            task,
-            options,
-            self._posed,
-            asked,
-            backend,
-            model=adapter.described(backend, self.config.metadata or {}, identity),
-            adapter=adapter.signed(backend, self._settings, is_chat, words),
-            metrics=self._recorded_names,
-            accepted=accepted,
+        """Check the set-up, settle the prompts and scorers, and have lm-eval build the requests."""
+        self._forget_model()
+        if evaluation := evaluator.current_evaluation():
+            self.runner = routing.runner_for(self, evaluation, self._options.accept_failures)
+            self._baseline = evaluation.tasks.get(self._task.baseline or "")
+        backend = self.runner.backend if self.runner else Backend()
+        self._adapter = Adapter(backend, self.config, arguments)
+        asked = self._selected_questions(arguments.get("limit"), arguments.get("samples"))
+        self._check_setup(evaluation, asked, arguments)
+        self._builder = RunBuilder(
+            self._task, self._options, self._questions, asked, self._adapter, self._empty_run()
         )
-        self._folder = record.folder_for(task.name, options.records)
-        if backend.rank == 0 and not host.predicts_only(self):
-            defaults, named = self._scored_now
-            self._plan = scoring.plan(
-                defaults,
-                replace(named, accept_failures=accepted),
-                task.parser,
-                dataset=task.dataset,
-                references=pairs.with_references(self._asking.unanswered),
-            )
-            scoring.warn_unscored(self._plan.left_out)
+        self._folder = record.folder_for(self._task.name, self._options.records)
+        if backend.rank == 0 and not predicts_only(self):
+            self._plan = self._plan_scoring(self._builder.unanswered)
         with backend.passing_template_arguments():
             super().build_all_requests(**arguments | {"cache_requests": False})
-        guards.check_prompts(task.name, backend, self.instances)
+        self._check_requests(evaluation)
+
+    def _selected_questions(self, limit: Any, samples: Any) -> list[Question]:
+        """Return the questions that --limit and --samples leave, for all ranks."""
+        ids = {doc["id"] for _, doc in self.doc_iterator(limit=limit, samples=samples)}
+        return [question for question in self._questions.questions if question.id in ids]
+
+    def _check_setup(
+        self, evaluation: Evaluation | None, asked: Sequence[Question], arguments: Mapping[str, Any]
+    ) -> None:
+        name = self._task.name
+        guards.check_task(self.config, self._adapter)
+        if arguments.get("cache_requests"):
+            logger.warning("%s ignores --cache_requests, which would replay old images.", name)
+        privacy.protect(self._adapter.backend, evaluation, self._task.dataset, self._options)
+        if evaluation:
+            guards.check_backend(name, self._adapter, evaluation, asked)
+        else:
+            guards.check_own_loop(name, arguments.get("world_size", 1))
+
+    def _empty_run(self) -> Run:
+        """Start the record with what is known before any prompt: the metrics and the model."""
+        model = describe_model(self._adapter.backend, self.config.metadata or {})
+        if self.runner and (identity := self.runner.identity.of_model):
+            model["identity"] = identity
+        accepted = self.runner.accepted if self.runner else None
+        parser = self._task.protocol.parser
+        return Run((), parser, self._recorded_names, model=model, accepted_failures=accepted)
+
+    def _plan_scoring(self, unanswered: Run) -> Plan:
+        """Prepare the scorers now, so that one that cannot run stops us before generation."""
+        defaults, options = self._scored_now
+        plan = scoring.plan(
+            defaults,
+            replace(options, accept_failures=unanswered.accepted_failures),
+            self._task.parser,
+            dataset=self._task.dataset,
+            references=pairs.with_references(unanswered),
+        )
+        scoring.warn_unscored(plan.left_out)
+        return plan
+
+    def _check_requests(self, evaluation: Evaluation | None) -> None:
+        backend = self._adapter.backend
+        guards.check_prompts(self._task.name, backend, self.instances)
         # A back end that writes its own prompts has them for only some tasks.
         if evaluation and (check := getattr(backend.model, "check_task", None)):
-            others = [name for name, it in evaluation.tasks.items() if not isinstance(it, CxrTask)]
-            noted = list(map(notes.note_of, self.instances))
-            check(task.name, noted, others, bool(options.prompts or any(words)))
-
-    def _shared_runner(self, evaluation: host.Evaluation) -> Runner:
-        """The first of our tasks in a run makes it, for all."""
-        first, *_ = ours = [it for it in evaluation.tasks.values() if isinstance(it, CxrTask)]
-        if self is not first and first._runner:
-            return first._runner
-        runner = routing.route(evaluation, ours, self._options.accept_failures)
-        host.hide_secret_arguments(evaluation)
-        return runner
+            others = [name for name, task in evaluation.tasks.items() if not is_ours(task)]
+            has_own_words = bool(self._options.prompts or any(self._adapter.own_words))
+            check(self._task.name, self.instances, others, has_own_words)
 
     def doc_to_text(self, doc: Doc, doc_to_text: object = None) -> str:
-        marker = self._asking.backend.marker if self._asking else ""
+        marker = self._adapter.backend.marker if self._builder else ""
         return f"{marker * len(doc['images'])}{doc['prompt']}"
 
     def construct_requests(self, doc: Doc, ctx: Any, **kwargs: Any) -> Any:
-        assert self._asking
+        assert self._builder
         request = super().construct_requests(doc, ctx, **kwargs)
-        request.arguments = (ctx, copy.deepcopy(self._settings), *request.args[2:])
-        if self._runner:
-            request.request_type = host.OUR_REQUEST_TYPE
-        notes.attach(request, self._asking.note(doc["id"]))
+        request.arguments = (ctx, copy.deepcopy(self._adapter.settings), *request.args[2:])
+        request.cxr_attachment = self._builder.attachment(doc["id"])
+        if self.runner:
+            request.request_type = evaluator.OUR_REQUEST_TYPE
         return request
 
     def doc_to_image(self, doc: Doc, doc_to_image: object = None) -> list[LazyImage]:
-        assert self._asking
-        return self._asking.images(doc["id"])
+        assert self._builder
+        return self._builder.images(doc["id"])
 
     def save_replies(self) -> None:
-        assert self._asking
-        if run := self._asking.answered(self.instances):
-            submit = self._posed.release.submit
-            self._results = results.Results(run, self._folder, self._plan, submit)
+        """Gather the replies of all ranks, and on rank 0 write the run's record."""
+        assert self._builder
+        if run := self._builder.answered(self.instances):
+            self.results = Results(run, self._folder, self._plan, self._questions.release.submit)
 
     def apply_filters(self) -> Any:
-        if not self._runner:  # someone's own loop has asked the model
+        if not self.runner:  # someone's own loop has asked the model
             self.save_replies()
         return super().apply_filters()
 
-    @property
-    def lacking(self) -> dict[str, list[str]]:
-        """By its record's path, the metrics whose scorers failed or whose scores are not saved."""
-        results = self._results
-        return (
-            {str(results.path.absolute()): results.lacking} if results and results.lacking else {}
-        )
-
     def process_results(self, doc: Doc, results: Sequence[str]) -> dict[str, None]:
-        """Only names: most of our scores are not means of a value for each study."""
+        """Give only the names: most of our scores are not means of a value for each study."""
         return dict.fromkeys(self.aggregation())
 
     def aggregation(self) -> dict[str, Callable[[object], float | str]]:
-        if host.predicts_only(self):
+        if predicts_only(self):
             return dict(super().aggregation())
-        # Coming after its metric, the second replaces the N/A in the host's Stderr column.
+        # Coming after its metric, the second replaces the N/A in lm-eval's Stderr column.
         return {
             name + suffix: functools.partial(self._cell, name, column)
             for name in self.higher_is_better()
@@ -195,20 +206,20 @@ class CxrTask(ConfigurableTask):  # type: ignore[misc]
         }
 
     def _cell(self, name: str, column: int, items: object) -> float | str:
-        assert self._results
-        return self._results.row(name, self._baseline._results if self._baseline else None)[column]
+        assert self.results
+        return self.results.row(name, self._baseline.results if self._baseline else None)[column]
 
     def higher_is_better(self) -> dict[str, bool | None]:
-        if host.predicts_only(self):
+        if predicts_only(self):
             return dict(super().higher_is_better())
         left_out = self._plan.left_out if self._plan else ()
         names = [name for name in self._names_now if name not in left_out]
         shares = self._task.parser.shares
         dropping = [name for name in names if name not in shares] if self._baseline else []
-        return results.rows(names, dropping, self._results)
+        return table_rows(names, dropping, self.results)
 
     def dump_config(self) -> dict[str, Any]:
         config: dict[str, Any] = super().dump_config()
         for part in ("metadata", "generation_kwargs"):
             config[part] = redacted_settings(config.get(part) or {})
-        return config | {"cxr": self._results.summary()} if self._results else config
+        return config | {"cxr": self.results.summary()} if self.results else config

@@ -15,7 +15,7 @@ from cxr_tasks.judges.replies import objects_in
 Read = Callable[[Query, dict[str, Any]], object]
 
 _ROUNDS = 3
-_HOPELESS = 50  # failures in a round end the work, if they are most of the replies so far
+_FAILURES_TO_GIVE_UP = 50  # in one round, if they are also most of the replies so far
 
 
 def ask(
@@ -26,7 +26,7 @@ def ask(
     title: str,
     accept_failures: str | None,
 ) -> list[Any]:
-    """What `read` makes of each reply. `identity` names the judge and the prompt.
+    """Ask the judge, and return what `read` makes of each reply. `identity` keys the cache.
 
     A failure is tried again, and never cached. One that persists is an error, or None if accepted.
     """
@@ -41,10 +41,11 @@ def ask(
         ):
             for seen, (place, reply) in enumerate(progress, start=1):
                 value = _sole_answer(by_question[questions[place]], reply or "", read)
-                failures += value is None
                 if value is not None:
                     yield questions[place], value
-                elif is_strict and failures >= max(_HOPELESS, seen / 2):
+                    continue
+                failures += 1
+                if is_strict and failures >= max(_FAILURES_TO_GIVE_UP, seen / 2):
                     raise _failed(title, f"at least {failures:,}", len(by_question))
 
     values: dict[str, Any] = {}
@@ -65,6 +66,6 @@ def _failed(title: str, failures: str, total: int) -> SetupError:
 
 
 def _sole_answer(query: Query, reply: str, read: Read) -> object:
-    """A reply that holds two different answers gives none."""
+    """Read the answer in a reply. One that holds two different answers gives none."""
     answers = [value for found in objects_in(reply) if (value := read(query, found)) is not None]
     return answers[0] if answers and all(value == answers[0] for value in answers) else None

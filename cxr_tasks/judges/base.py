@@ -32,7 +32,7 @@ class Query:
     schema: Schema | None = None  # of the reply, for a judge that can enforce it
 
     def messages(self) -> list[dict[str, str]]:
-        """There is no system turn, because some chat templates refuse or drop it."""
+        """Write it as a chat. There is no system turn, as some templates refuse or drop it."""
         turns = [*(turn for example in self.prompt.examples for turn in example), self.question]
         turns[0] = f"{self.prompt.instructions}\n\n{turns[0]}"
         return [
@@ -49,14 +49,14 @@ class Judge(Protocol):
         """
 
     def answer(self, queries: Sequence[Query]) -> Replies:
-        """Each query's place and reply, in any order. None: it alone got no whole reply."""
+        """Yield each query's place and reply, in any order. None: it got no whole reply."""
 
     def release(self) -> None:
         """Give back any memory. The judge can still be asked afterwards."""
 
 
 def quoted(data: object) -> str:
-    """`data` as one line of JSON in which a tokeniser finds no chat control token."""
+    """Write `data` as one line of JSON in which a tokeniser finds no chat control token."""
 
     def defused(string: re.Match[str]) -> str:
         return _CONTROL_TOKEN_START.sub(lambda mark: f"\\u{ord(mark[0]):04x}", string[0])
@@ -65,7 +65,7 @@ def quoted(data: object) -> str:
 
 
 def object_schema(**properties: Schema) -> Schema:
-    """In the strict form that OpenAI and Azure demand."""
+    """Make an object's JSON schema, in the strict form that OpenAI and Azure demand."""
     return {
         "type": "object",
         "properties": properties,

@@ -10,7 +10,7 @@ from cxr_tasks.privacy import restricted
 
 
 def judge_from(options: Options, *, lazy: bool = False, dataset: str | None = None) -> Judge | None:
-    """Nothing is loaded or contacted before the judge is prepared.
+    """Make the judge that the options name. Nothing is loaded or contacted until it is prepared.
 
     A `lazy` judge is not tried out until a question is missing from the cache. That suits the
     scoring of stored replies, and never a run that is yet to generate them. `dataset` is what it
@@ -20,7 +20,7 @@ def judge_from(options: Options, *, lazy: bool = False, dataset: str | None = No
         if options.judge_model or options.judge_args:
             raise SetupError("The judge's options need cxr_judge: an address or a back end.")
         return None
-    return _Vetted(_named(options.judge, options, lazy, dataset), dataset, options)
+    return _PrivacyChecked(_named(options.judge, options, lazy, dataset), dataset, options)
 
 
 def _named(judge: str, options: Options, lazy: bool, dataset: str | None) -> Judge:
@@ -45,8 +45,8 @@ def _named(judge: str, options: Options, lazy: bool, dataset: str | None) -> Jud
 
 
 @dataclass
-class _Vetted:
-    """Its address is checked at its first use, so a task with no judged metric is not refused."""
+class _PrivacyChecked:
+    """A judge whose address is checked at its first use: a run that needs none is not refused."""
 
     judge: Judge
     dataset: str | None

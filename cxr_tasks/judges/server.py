@@ -16,34 +16,33 @@ from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.signature import digest
 from cxr_tasks.files import cache
 from cxr_tasks.judges.base import MAX_TOKENS, Prompt, Query, Replies, object_schema
+from cxr_tasks.judges.client import ChatClient, Completion, NoAnswerError, RefusedError, is_azure
 from cxr_tasks.judges.replies import check_trial, objects_in
-from cxr_tasks.judges.transport import Connection, NoAnswerError, RefusedError, is_azure
-from cxr_tasks.text.reasoning import text_of
 
 logger = logging.getLogger(__name__)
 
 _ATTEMPTS = 6
 _ATTEMPTS_AT_A_PROBE = 2
-# Two each of OpenAI's and vLLM's, then Mistral's and OpenRouter's. Such a reply may be a draft.
-_UNFINISHED = ("length", "content_filter", "abort", "repetition", "model_length", "error")
 _OTHER_FIELDS = (
     "cxr_judge_args changes a request's fields: OpenAI's reasoning models need "
     "max_completion_tokens=8192,temperature=none."
 )
 _PING = Query(Prompt("Answer in one word."), "Are you there?")
 # The question does not hint at the answer, so only a server that enforces the schema gives it.
-_CANARY_WORD = "quokka"
-_CANARY = Query(
+_ENFORCED_WORD = "quokka"
+_SCHEMA_TEST = Query(
     Prompt("Reply with a JSON object."),
     "Give one word.",
     object_schema(
-        word={"type": "string", "enum": [_CANARY_WORD]},
+        word={"type": "string", "enum": [_ENFORCED_WORD]},
         numbers={"type": "array", "items": {"type": "integer", "enum": [1]}, "maxItems": 1},
     ),
 )
 
 
-class _Probed(NamedTuple):
+class _Probe(NamedTuple):
+    """What a few trial questions have shown of a server."""
+
     identity: str
     name: str  # as the server gives it in its replies
     listed: str  # a digest of what the server lists about the model
@@ -58,8 +57,8 @@ class ServerJudge:
     concurrency: int = 8
     timeout_s: float = 120
     lazy: bool = False  # trust the last probe until a question must be asked
-    _probed: _Probed | None = field(default=None, init=False)
-    _recalled: _Probed | None = field(default=None, init=False)
+    _probed: _Probe | None = field(default=None, init=False)
+    _recalled: _Probe | None = field(default=None, init=False)
 
     def prepare(self, trial: Query) -> str:
         if self.lazy and not self._probed:
@@ -78,9 +77,9 @@ class ServerJudge:
 
         def work() -> None:
             try:
-                with closing(Connection(self.address, self.timeout_s, stop)) as connection:
+                with closing(ChatClient(self.address, self.timeout_s, stop)) as client:
                     while not stop.is_set() and (place := next(places, None)) is not None:
-                        done.put((place, self._reply(connection, queries[place], probed)))
+                        done.put((place, self._reply(client, queries[place], probed)))
             except Exception as error:
                 done.put(error)
 
@@ -97,18 +96,18 @@ class ServerJudge:
     def release(self) -> None:
         pass
 
-    def _reply(self, connection: Connection, query: Query, probed: _Probed) -> str | None:
+    def _reply(self, client: ChatClient, query: Query, probed: _Probe) -> str | None:
         try:
-            completion = connection.complete(self._body(query, probed.takes_schema), _ATTEMPTS)
+            completion = client.complete(self._body(query, probed.takes_schema), _ATTEMPTS)
             if self._name_in(completion) != probed.name:  # as after a restart between two attempts
                 raise SetupError("The judge's server has begun to answer with another model.")
-            return _text(completion)
+            return completion.text
         except RefusedError:  # too long, or caught by a content filter
             return None
         except NoAnswerError:
             pass
         try:  # is it this question, or the server?
-            connection.complete(self._body(_PING, False), attempts=1)
+            client.complete(self._body(_PING, False), attempts=1)
         except SetupError as error:
             raise SetupError(f"{error} Its replies so far are kept: score again.") from None
         return None
@@ -124,27 +123,27 @@ class ServerJudge:
         body |= {**self.arguments, "model": self.model, "messages": query.messages()}
         return {name: value for name, value in body.items() if value is not None}
 
-    def _probe(self, trial: Query | None) -> _Probed:
+    def _probe(self, trial: Query | None) -> _Probe:
         if self._probed:
             return self._probed
-        with closing(Connection(self.address, self.timeout_s)) as connection:
+        with closing(ChatClient(self.address, self.timeout_s)) as client:
 
-            def complete(query: Query, with_schema: bool) -> dict[str, Any]:
-                return connection.complete(self._body(query, with_schema), _ATTEMPTS_AT_A_PROBE)
+            def complete(query: Query, with_schema: bool) -> Completion:
+                return client.complete(self._body(query, with_schema), _ATTEMPTS_AT_A_PROBE)
 
-            listed = self._listed(connection)
+            listed = self._listed(client)
             try:
                 name = self._name_in(complete(_PING, False))
             except RefusedError as error:
                 raise SetupError(f"{error} {_OTHER_FIELDS}") from None
             try:
-                found = objects_in(_text(complete(_CANARY, True)) or "")
-                enforced = [each.get("word") for each in found] == [_CANARY_WORD]
+                found = objects_in(complete(_SCHEMA_TEST, True).text or "")
+                enforced = [each.get("word") for each in found] == [_ENFORCED_WORD]
                 takes_schema = True
             except (RefusedError, NoAnswerError):
                 enforced = takes_schema = False
             if trial:
-                check_trial(trial, _text(complete(trial, takes_schema)))
+                check_trial(trial, complete(trial, takes_schema).text)
         if not enforced:
             logger.warning(
                 "The judge's server does not enforce JSON schemas, so its replies are read as "
@@ -152,18 +151,18 @@ class ServerJudge:
             )
         settings = digest([name, listed, self.arguments])
         identity = f"{name}#{settings}+{'json' if enforced else 'free'}"
-        self._probed = _Probed(identity, name, listed, takes_schema)
+        self._probed = _Probe(identity, name, listed, takes_schema)
         with suppress(OSError):  # it only saves a later probe
-            self._note.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._note.write_text(json.dumps(self._probed))
+            self._probe_file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._probe_file.write_text(json.dumps(self._probed))
         return self._probed
 
-    def _name_in(self, completion: Mapping[str, Any]) -> str:
-        return _short(secrets.without_judge_key(str(completion.get("model") or self.model)))
+    def _name_in(self, completion: Completion) -> str:
+        return _short(completion.model or self.model)
 
-    def _listed(self, connection: Connection) -> str:
-        """What tells apart weights that are served under one name, where the server shows it."""
-        models = connection.models()
+    def _listed(self, client: ChatClient) -> str:
+        """Hash what tells apart weights that are served under one name, if the server shows it."""
+        models = client.models()
         ours = [each for each in models if _stem(each["id"]) == _stem(self.model)]
         if len(models) == 1 and not ours:  # llama.cpp would answer under any name
             served = secrets.safe_excerpt(models[0]["id"])
@@ -175,40 +174,33 @@ class ServerJudge:
         return digest(facts)
 
     @property
-    def _note(self) -> Path:
+    def _probe_file(self) -> Path:
         settings = digest([self.address, self.model, self.arguments])
         return cache.path().with_name(f"judge-{settings}.json")
 
-    def _recall(self) -> _Probed | None:
-        """The last probe's result, unless the server is up and lists other weights."""
+    def _recall(self) -> _Probe | None:
+        """Read the last probe's result, unless the server is up and lists other weights."""
         try:
-            last = _Probed(*json.loads(self._note.read_text()))
+            last = _Probe(*json.loads(self._probe_file.read_text()))
         except (OSError, ValueError, TypeError):
             return None
-        with closing(Connection(self.address, self.timeout_s)) as connection:
+        with closing(ChatClient(self.address, self.timeout_s)) as client:
             try:
-                return last if self._listed(connection) == last.listed else None
+                return last if self._listed(client) == last.listed else None
             except NoAnswerError as error:
                 logger.warning("%s Using the cached replies of %s.", error, last.identity)
                 return last
 
 
-def _text(completion: Mapping[str, Any]) -> str | None:
-    choice = completion["choices"][0]
-    content = text_of(choice["message"].get("content"))
-    whole = choice.get("finish_reason") not in _UNFINISHED
-    return secrets.without_judge_key(content) if whole and content else None
-
-
 def _unbounded(schema: Any) -> Any:
-    """Azure's strict mode refuses a bound on the length of a list."""
+    """Remove the bounds on the lengths of lists, which Azure's strict mode refuses."""
     if not isinstance(schema, Mapping):
         return schema
     return {name: _unbounded(part) for name, part in schema.items() if name != "maxItems"}
 
 
 def _short(model: object) -> str:
-    """Without the folders, which differ between machines, and fit for a signature."""
+    """Make a model's name fit for a signature, without folders, which differ between machines."""
     return re.sub(r"[^\w.-]", "_", re.split(r"[/\\]", str(model).rstrip("/"))[-1])
 
 

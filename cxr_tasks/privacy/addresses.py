@@ -11,15 +11,9 @@ Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 
 # Not `is_private`, which takes in 198.18/15, the range in which VPN clients answer for public
 # names. 100.64/10 is left out too: a carrier or a mesh network shares it with strangers.
-_PRIVATE = tuple(
-    map(
-        ipaddress.ip_network,
-        (
-            *("127.0.0.0/8", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "169.254.0.0/16"),
-            *("::1/128", "fc00::/7", "fe80::/10"),
-        ),
-    )
-)
+_PRIVATE_V4 = ("127.0.0.0/8", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "169.254.0.0/16")
+_PRIVATE_V6 = ("::1/128", "fc00::/7", "fe80::/10")
+_PRIVATE = tuple(map(ipaddress.ip_network, _PRIVATE_V4 + _PRIVATE_V6))
 _HOST = re.compile(r"[\w.-]+|[\da-f:.]+(%[\w.-]+)?")
 
 
@@ -30,7 +24,7 @@ class Reach(Enum):
 
 
 def host_of(address: str) -> str | None:
-    """None where HTTP clients might disagree about it. It never holds a password or a key."""
+    """Find the host, without any password or key. None where HTTP clients might disagree."""
     address = address.strip()
     with suppress(ValueError):
         url = urlsplit(address if "://" in address else f"//{address}")
@@ -42,7 +36,7 @@ def host_of(address: str) -> str | None:
 
 
 def reach(host: str) -> Reach:
-    """A name is private only if every address that it has is."""
+    """Look a host up. A name is private only if every address that it has is."""
     if literal := _literal(host):
         is_private = literal.is_unspecified or _is_private(literal)  # 0.0.0.0 is this machine
     else:
@@ -55,7 +49,7 @@ def reach(host: str) -> Reach:
 
 
 def proxy_for(address: str) -> str | None:
-    """The proxy that HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and NO_PROXY choose for it."""
+    """Find the proxy that HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and NO_PROXY choose for it."""
     from requests import utils
 
     url = address.strip() if "://" in address else f"http://{address.strip()}"

@@ -19,11 +19,13 @@ _VENDORS = {
     "anthropic-": "https://api.anthropic.com",
     "textsynth": "https://api.textsynth.com",
 }
-# These choose their own address. The host does not even pass base_url on to LiteLLM.
+# These choose their own address. lm-eval does not even pass base_url on to LiteLLM.
 _ROUTERS = ("litellm", "watsonx")
 
 
 class Exposure(NamedTuple):
+    """One way in which data would reach a third party."""
+
     name: str  # what cxr_allow_public must hold to permit it
     what: str  # a sentence that holds no key, with a cure that keeps the data in
 
@@ -40,7 +42,7 @@ def check_backend(
     options: Options,
     who: str = "The model",
 ) -> None:
-    """`backend` and `arguments` are as in --model and --model_args. Nothing is loaded."""
+    """Refuse a --model and its --model_args if they would send the data out. Nothing is loaded."""
     if backend == "cxr":
         backend = str(arguments.get("backend", ""))
     refuse(_through_backend(backend, arguments, who), dataset, options)
@@ -54,7 +56,7 @@ def check_judge(dataset: str | None, options: Options) -> None:
 
 
 def refuse(exposures: Iterable[Exposure], dataset: str | None, options: Options) -> None:
-    """`exposures` is not even read for open data, so no name is looked up for it."""
+    """Raise for each exposure that is not allowed. For open data none is even looked up."""
     if not is_restricted(dataset):
         return
     allowed = {_name_of(name) for name in options.allow_public}
@@ -70,12 +72,12 @@ def refuse(exposures: Iterable[Exposure], dataset: str | None, options: Options)
 
 
 def _name_of(allowed: str) -> str:
-    """A host may be given with its port, in brackets, or as the whole address."""
+    """Find the host in an entry, which may have a port or brackets, or be a whole address."""
     return addresses.host_of(allowed) or allowed.lower()
 
 
 def _through_backend(backend: str, arguments: Mapping[str, Any], who: str) -> Iterator[Exposure]:
-    for router in filter(backend.startswith, _ROUTERS):
+    if router := next(filter(backend.startswith, _ROUTERS), None):
         yield Exposure(
             router,
             f"{who} goes through {router}, which chooses its own address. For a server of your "
@@ -87,7 +89,7 @@ def _through_backend(backend: str, arguments: Mapping[str, Any], who: str) -> It
 
 
 def _addresses(backend: str, arguments: Mapping[str, Any]) -> list[str]:
-    """The host's back ends pass over, without a word, an argument that they do not know."""
+    """List where it would connect. lm-eval's back ends ignore arguments that they do not know."""
     named = arguments.get("base_url")
     if backend == "anthropic-completions":
         named = os.environ.get("ANTHROPIC_BASE_URL")

@@ -1,30 +1,176 @@
-"""Which of a back end's arguments and files can move its replies."""
+"""What makes two models the same, so that one may be given the other's replies.
+
+A model is its back end, the content of its files, and those of its arguments that can move a
+reply. Users' journals, records, sweep folders and caches hold these hashes: what goes into one
+must never change, and that includes the module and name of a back end's class.
+"""
 
 import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from importlib import metadata
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import parse_qsl, urlsplit
+
+from cxr_tasks.core.secrets import names_a_secret
+from cxr_tasks.core.signature import digest
+from cxr_tasks.runs.model_files import cached_snapshot, hashes_in
+
+DEFAULT_WEIGHTS = {"maira-2": "microsoft/maira-2"}  # a back end's `pretrained`, if none is given
 
 # Where and how fast a model runs, and what becomes of a request that fails. An argument that is
 # not listed is taken to move replies.
-PLACEMENT = frozenset(
-    {
-        *("batch_size", "max_batch_size", "device", "device_map", "gpus", "parallelize"),
-        *("max_memory_per_gpu", "max_cpu_memory", "offload_folder", "low_cpu_mem_usage"),
-        *("cache_dir", "download_dir", "local_files_only"),
-        *("tensor_parallel_size", "pipeline_parallel_size", "data_parallel_size"),
-        *("gpu_memory_utilization", "max_num_seqs", "max_num_batched_tokens", "swap_space"),
-        *("cpu_offload_gb", "enforce_eager", "distributed_executor_backend"),
-        *("num_concurrent", "max_retries", "timeout", "verify_certificate", "ca_cert_path"),
-        "accept_failures",
+_PLACEMENT = {
+    *("batch_size", "max_batch_size", "device", "device_map", "gpus", "parallelize"),
+    *("max_memory_per_gpu", "max_cpu_memory", "offload_folder", "low_cpu_mem_usage"),
+    *("cache_dir", "download_dir", "local_files_only"),
+    *("tensor_parallel_size", "pipeline_parallel_size", "data_parallel_size"),
+    *("gpu_memory_utilization", "max_num_seqs", "max_num_batched_tokens", "swap_space"),
+    *("cpu_offload_gb", "enforce_eager", "distributed_executor_backend"),
+    *("num_concurrent", "max_retries", "timeout", "verify_certificate", "ca_cert_path"),
+    "accept_failures",
+}
+_PLACEMENT_VARIABLES = re.compile(
+    r"\w+_VISIBLE_DEVICES|\w+_NUM_THREADS|\w+_ALLOC_CONF|(HF|NCCL|MASTER)_\w+|TMPDIR|\w+_PROXY",
+    re.IGNORECASE,
+)
+_IMAGE_LIMITS = ("max_images", "limit_mm_per_prompt")  # a request's key has the images that pass
+_NAMES = ("pretrained", "model")
+_WEIGHTS = (*_NAMES, "peft", "delta", "tokenizer", "lora_local_path")
+_SOFTWARE = ("lm_eval", "transformers", "vllm")
+# Raise it only if every model must answer again: an upgrade keeps a finished sweep finished.
+_SAME_REPLIES_SINCE = "0.1.0"
+_OBJECT = "a Python object"
+
+
+class Identity(NamedTuple):
+    """Hashes of a loaded model, so that no argument reaches the disk."""
+
+    of_model: str | None  # for run records, if it has a name: it may be served at several addresses
+    of_replies: str  # for the journal: also a server's address, or the software's versions
+    is_verified: bool  # by the files of its weights, so that a reply never goes stale
+
+
+def moving_arguments(arguments: Mapping[str, Any], *also_placement: str) -> dict[str, Any]:
+    """Keep those of a back end's arguments that can move its replies."""
+    placement = {*_PLACEMENT, *also_placement}
+    return {name: value for name, value in arguments.items() if name not in placement}
+
+
+def of_loaded(
+    model: object,
+    arguments: Mapping[str, Any] | None,
+    weights_id: str | None,
+    *,
+    is_server: bool,
+    loads_files: bool,
+) -> Identity:
+    """Identify a loaded model. Its `arguments` are None if the caller loaded it."""
+    given = moving_arguments(arguments or {}, *_IMAGE_LIMITS)
+    settings = {name: _plain(given[name]) for name in given if not names_a_secret(name)}
+    url = settings.pop("base_url", None)
+    has_objects = arguments is None or _OBJECT in settings.values()
+    is_verified = loads_files and not has_objects and "pretrained" in settings
+    for name, value in settings.items():
+        if not isinstance(value, str) or not value:
+            continue
+        if is_server:
+            settings[name] = [value, hashes_in(value) if name in _WEIGHTS else None]
+        elif name in _WEIGHTS:
+            content = hashes_in(value, str(given.get("subfolder") or ""))
+            commit = None if content else _commit(value, arguments or {})
+            settings[name] = content or [value, commit]
+            is_verified &= bool(content or commit)
+        elif "/" in value:
+            settings[name] = [value, hashes_in(value)]
+    kind = type(model)
+    of_model = digest([f"{kind.__module__}.{kind.__name__}", settings, weights_id])
+    software = [] if is_server else list(map(installed_version, _SOFTWARE))
+    if has_objects and not weights_id:
+        return Identity(None, digest([of_model, _traits(model), software], 20), False)
+    address = _address(str(url)) if url and not weights_id else None
+    return Identity(of_model, digest([of_model, address, software], 20), is_verified)
+
+
+def of_planned(
+    backend: str,
+    arguments: Mapping[str, Any],
+    variables: Mapping[str, str],
+    prompting: Sequence[object],
+    versions: Mapping[str, str],
+) -> str:
+    """Identify a sweep's model before it is loaded. In `arguments`, hashes stand for files."""
+    settings = moving_arguments(arguments, "chunk")
+    if "weights_id" in settings:  # it vouches for a server whose address changes with each job
+        settings.pop("base_url", None)
+    environment = {
+        name: value
+        for name, value in variables.items()
+        if not (_PLACEMENT_VARIABLES.fullmatch(name) or names_a_secret(name))
     }
-)
-DEFAULT_WEIGHTS = {"maira-2": "microsoft/maira-2"}  # a back end's `pretrained`, if none is given
-WEIGHT_SUFFIXES = (".safetensors", ".bin", ".gguf", ".pt", ".pth", ".ckpt", ".onnx", ".onnx_data")
-
-_SETTINGS = re.compile(r".*\.(json|jinja|model|tiktoken|py)|(merges|vocab)\.txt")
-_OF_TRAINING = re.compile(
-    r"optimizer|scheduler|scaler|rng_state|trainer_state|training_args|.*results\.json|\."
-)
+    software = {**versions, "cxr-tasks": _SAME_REPLIES_SINCE}
+    return digest([backend, settings, environment, prompting, software])
 
 
-def is_model_file(name: str) -> bool:
-    is_read = name.endswith(WEIGHT_SUFFIXES) or _SETTINGS.fullmatch(name)
-    return bool(is_read) and not _OF_TRAINING.match(name)
+def of_judge(backend: str, model: str, arguments: Mapping[str, Any]) -> str:
+    """Identify a judge that is one of lm-eval's back ends, before it is loaded."""
+
+    def content(value: object) -> object:
+        return (isinstance(value, str) and value and hashes_in(value)) or value
+
+    settings = {name: content(it) for name, it in moving_arguments(arguments, *_NAMES).items()}
+    return digest([backend, content(model), settings])
+
+
+def installed_version(package: str) -> str | None:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def _plain(value: object) -> Any:
+    """Make an argument fit for JSON and free of secrets, or `_OBJECT` if it holds an object."""
+    if isinstance(value, Mapping):
+        items = {str(key): _plain(value[key]) for key in value if not names_a_secret(str(key))}
+        return _OBJECT if any(each is _OBJECT for each in items.values()) else items
+    if isinstance(value, list | tuple):
+        listed = list(map(_plain, value))
+        return _OBJECT if any(each is _OBJECT for each in listed) else listed
+    if isinstance(value, Path) or type(value).__name__ == "dtype":
+        return str(value)
+    return value if isinstance(value, str | int | float | None) else _OBJECT
+
+
+def _traits(model: object) -> dict[str, Any]:
+    """Describe a model that has no name: by its settings, and a sum of each tensor of weights."""
+    import torch
+
+    traits = {}
+    for name, value in vars(model).items():
+        if isinstance(value, torch.nn.Module):
+            tensors = (each.detach() for each in value.parameters() if not each.is_meta)
+            traits[name] = [each.sum(dtype=torch.float32).item() for each in tensors]
+        elif name.lstrip("_") not in {*_PLACEMENT, *_IMAGE_LIMITS} and not names_a_secret(name):
+            plain = _plain(value)
+            if plain not in (None, _OBJECT) and not isinstance(plain, bool | list):  # mostly state
+                traits[name] = plain
+    return traits
+
+
+def _address(url: str) -> list[object]:
+    parts = urlsplit(url)
+    query = [pair for pair in parse_qsl(parts.query) if not names_a_secret(pair[0], in_query=True)]
+    return [parts.netloc.rpartition("@")[2], parts.path, query]
+
+
+def _commit(repository: str, arguments: Mapping[str, Any]) -> str | None:
+    """Find the commit that was loaded. An adapter or tokenizer may be at another revision."""
+    given = arguments.get("revision")
+    for cache in dict.fromkeys((arguments.get("cache_dir"), arguments.get("download_dir"), None)):
+        for revision in dict.fromkeys((given and str(given), None)):
+            with suppress(ValueError):  # not a repository's name
+                if snapshot := cached_snapshot(repository, revision, cache):
+                    return snapshot.name
+    return None

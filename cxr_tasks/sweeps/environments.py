@@ -2,16 +2,14 @@
 
 import json
 import os
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from cxr_tasks import __version__
 from cxr_tasks.core.errors import SetupError
-from cxr_tasks.core.secrets import names_a_secret
 from cxr_tasks.core.signature import digest
-from cxr_tasks.runs.identity import PLACEMENT
+from cxr_tasks.runs import identity
 from cxr_tasks.sweeps import processes
 from cxr_tasks.sweeps.model_files import Download, Source
 from cxr_tasks.sweeps.processes import Command
@@ -19,26 +17,22 @@ from cxr_tasks.sweeps.settings import REPOSITORY_ARGS
 from cxr_tasks.sweeps.sweep import Model
 
 _TAKE_A_REVISION = ("hf", "huggingface", "vllm", "sglang", "maira-2")  # how their names begin
-_PLACEMENT_VARIABLES = re.compile(
-    r"\w+_VISIBLE_DEVICES|\w+_NUM_THREADS|\w+_ALLOC_CONF|(HF|NCCL|MASTER)_\w+|TMPDIR|\w+_PROXY",
-    re.I,
-)
-# Raise it only if every model must answer again: an upgrade keeps a finished sweep finished.
-_SAME_REPLIES_SINCE = "0.1.0"
 
 
 @dataclass(frozen=True)
 class Found:
+    """What a model's environment holds."""
+
     key: str  # changes with all that moves this model's replies, whatever the task
     versions: dict[str, str]
     files: dict[str, str | None]  # by argument; None: still to be downloaded
 
     def pinned(self, model: Model) -> Model:
-        """With the commit that is in the key, as the hub's branch may move before it loads."""
+        """Pin the commit that is in the key, as the hub's branch may move before it loads."""
         commits = {
             name: its.rpartition("@")[2] for name, its in self.files.items() if its and "@" in its
         }
-        # The host would ask an adapter's or a tokenizer's repository for the same revision.
+        # lm-eval would ask an adapter's or a tokenizer's repository for the same revision.
         if list(commits) != ["pretrained"] or not model.backend.startswith(_TAKE_A_REVISION):
             return model
         return replace(model, args={**model.args, "revision": commits["pretrained"]})
@@ -46,30 +40,24 @@ class Found:
 
 @dataclass
 class Environments:
-    """Models that share a Python and variables share its answers."""
+    """Asks models' Pythons. Models that share one, and its variables, share its answers."""
 
     download: Download
     _answers: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     def look_at(self, model: Model) -> Found:
-        """Quick: it imports neither torch nor the host."""
+        """Check the versions and files, and identify the model, without importing torch."""
         versions = self._ask(model, "versions", model.backend)
         if (theirs := versions.get("cxr-tasks")) != __version__:
             raise SetupError(f"{model.python} has cxr-tasks {theirs}. Install {__version__} in it.")
         if "lm_eval" not in versions:
             raise SetupError(f"{model.python} has no lm_eval. Install cxr-tasks with all it needs.")
-        args = {name: its for name, its in model.args.items() if name not in (*PLACEMENT, "chunk")}
-        if "weights_id" in args:  # it vouches for a server whose address changes with each job
-            args.pop("base_url", None)
+        args = identity.moving_arguments(model.args)
         files = {name: self._files(model, name) for name in args if _names_files(name, args[name])}
-        env = {
-            name: value
-            for name, value in processes.resolved(model.env).items()
-            if not (_PLACEMENT_VARIABLES.fullmatch(name) or names_a_secret(name))
-        }
-        words = [model.chat_template, model.system_prompt, model.generation]
-        software = versions | {"cxr-tasks": _SAME_REPLIES_SINCE}
-        return Found(digest([model.backend, args | files, env, words, software]), versions, files)
+        variables = processes.resolved(model.env)
+        prompting = [model.chat_template, model.system_prompt, model.generation]
+        key = identity.of_planned(model.backend, args | files, variables, prompting, versions)
+        return Found(key, versions, files)
 
     def check_backend(self, model: Model) -> None:
         self._ask(model, "import_backend", model.backend)
@@ -107,6 +95,7 @@ def _names_files(argument: str, value: object) -> bool:
 
 
 def ask(model: Model, question: str, arguments: Sequence[object], *, quiet: bool) -> dict[str, Any]:
+    """Run one question of `probe.py` in the model's Python, and return its answer or problem."""
     if not model.python.is_file():
         raise SetupError(f"There is no {model.python}. Name an environment, or its python.")
     processes.resolved(model.env)

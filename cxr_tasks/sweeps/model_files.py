@@ -1,13 +1,11 @@
-"""A model's files, in a folder or from the hub, and an identity that changes when they do."""
+"""Make sure that a model's files are there before a sweep starts, downloading them if need be."""
 
-import json
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.signature import digest
-from cxr_tasks.metrics.weights import fingerprint
-from cxr_tasks.runs.identity import WEIGHT_SUFFIXES, is_model_file
+from cxr_tasks.runs.model_files import cached_snapshot, has_weights, hashes_in
 
 Download = Literal["never", "missing", "always"]
 
@@ -26,12 +24,15 @@ class Source(NamedTuple):
 
 
 def identity(source: Source, download: Download) -> str | None:
-    """None for a repository that the hub has, and that was not to be downloaded."""
+    """Name the files by their hash or commit. None: the hub has them, and they were not fetched."""
     path = Path(source.name)
     if path.is_dir():
-        return _of_folder(path / source.subfolder, source.has_weights)
+        folder = path / source.subfolder
+        if source.has_weights and not has_weights(folder):
+            raise SetupError(f"{folder} lacks a model's weights, or some of their files.")
+        return digest(hashes_in(folder))
     if path.is_file():
-        return fingerprint(path)
+        return hashes_in(path)[""]
     if path.is_absolute():
         raise SetupError(f"There is no {path}. A relative path starts at the sweep file.")
     from huggingface_hub import constants
@@ -47,43 +48,14 @@ def identity(source: Source, download: Download) -> str | None:
     return f"{source.name}@{snapshot.name}" if snapshot else None
 
 
-def _of_folder(folder: Path, needs_weights: bool) -> str:
-    """By content, so that a copy on a node's own disk is the same model."""
-    if needs_weights and not _has_weights(folder):
-        raise SetupError(f"{folder} lacks a model's weights, or some of their files.")
-    files = (path for path in sorted(folder.iterdir()) if is_model_file(path.name))
-    return digest({path.name: fingerprint(path) for path in files})
-
-
-def _has_weights(folder: Path) -> bool:
-    if indexes := list(folder.glob("*.index.json")):
-        return any(map(_is_whole, indexes))
-    return any(path.suffix in WEIGHT_SUFFIXES and path.is_file() for path in folder.glob("*"))
-
-
-def _is_whole(index: Path) -> bool:
-    try:
-        parts = set(json.loads(index.read_bytes())["weight_map"].values())
-    except (OSError, ValueError, LookupError, TypeError, AttributeError):
-        return False
-    return all((index.parent / part).is_file() for part in parts)
-
-
 def _in_cache(source: Source) -> Path | None:
-    from huggingface_hub import try_to_load_from_cache
-
     name, revision, subfolder, cache, needs_weights = source
-    for file in ("config.json", "adapter_config.json", "tokenizer_config.json"):
-        inner = Path(subfolder, file)
-        try:
-            found = try_to_load_from_cache(
-                name, inner.as_posix(), cache_dir=cache, revision=revision
-            )
-        except ValueError:
-            raise SetupError(f"{name} is neither a folder nor a repository's name.") from None
-        if isinstance(found, str) and (not needs_weights or _has_weights(Path(found).parent)):
-            return Path(found).parents[len(inner.parts) - 1]
-    return None
+    try:
+        snapshot = cached_snapshot(name, revision, cache, subfolder)
+    except ValueError:
+        raise SetupError(f"{name} is neither a folder nor a repository's name.") from None
+    is_usable = snapshot and (not needs_weights or has_weights(snapshot / subfolder))
+    return snapshot if is_usable else None
 
 
 def _from_hub(source: Source, download: bool) -> Path | None:

@@ -4,12 +4,11 @@ import json
 import os
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from importlib import metadata
 from typing import Any
 
 from cxr_tasks.core.errors import SetupError, suggestion
 from cxr_tasks.core.secrets import safe_excerpt
+from cxr_tasks.runs.identity import installed_version
 from cxr_tasks.sweeps import model_files
 
 _PACKAGES = ("cxr-tasks", "lm_eval", "transformers", "torch", "pillow")
@@ -17,12 +16,9 @@ _ENGINES = ("vllm", "sglang")
 
 
 def versions(backend: str) -> dict[str, str]:
-    """Of the packages that can move a reply."""
-    found = {}
-    for package in (*_PACKAGES, *(engine for engine in _ENGINES if backend.startswith(engine))):
-        with suppress(metadata.PackageNotFoundError):
-            found[package] = metadata.version(package)
-    return found
+    """List the versions of the packages that can move a reply."""
+    packages = (*_PACKAGES, *filter(backend.startswith, _ENGINES))
+    return {name: version for name in packages if (version := installed_version(name))}
 
 
 def import_backend(backend: str) -> None:

@@ -1,4 +1,4 @@
-"""Our tasks under the real host, with test models."""
+"""Our tasks under lm-eval, with test models."""
 
 import base64
 import contextlib
@@ -14,6 +14,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 from lm_eval import evaluator
+from lm_eval.api.registry import get_model
 from lm_eval.loggers import EvaluationTracker
 from lm_eval.tasks import TaskManager
 from PIL import Image
@@ -81,7 +82,7 @@ def test_the_record_and_the_samples_log_rescore_to_the_same_numbers(options, tmp
     (log,) = (tmp_path / "out").rglob("samples_*.jsonl")
     for image in tmp_path.glob("*.png"):
         image.unlink()
-    hosts, summary = values(results, TASK), results["configs"][TASK]["cxr"]
+    table, summary = values(results, TASK), results["configs"][TASK]["cxr"]
     for path in (record_path(results), log):
         ours = json.loads(cli("score", path, "--json")[1])
         assert (
@@ -90,16 +91,16 @@ def test_the_record_and_the_samples_log_rescore_to_the_same_numbers(options, tmp
             == {"ok": 3, "empty": 1, "refused": 1, "unreadable": 1}
         )
         assert ours["scores"].keys() == {
-            name for name in hosts if not name.endswith(("_stderr", "_answered"))
+            name for name in table if not name.endswith(("_stderr", "_answered"))
         }
         for name, score in ours["scores"].items():
-            assert score.get("answered", {}).get("value") == hosts.get(f"{name}_answered")
-            assert score["value"] == hosts[name]
+            assert score.get("answered", {}).get("value") == table.get(f"{name}_answered")
+            assert score["value"] == table[name]
             assert [score["low"], score["high"]] == summary["intervals"][name]
             assert summary["signatures"][name].startswith(score["signature"])
     stored = record.read(record_path(results))
-    assert hosts["bleu4_stderr"] == stored.scores["bleu4"].stderr > 0
-    assert hosts["replies_distinct_stderr"] == "N/A"
+    assert table["bleu4_stderr"] == stored.scores["bleu4"].stderr > 0
+    assert table["replies_distinct_stderr"] == "N/A"
     assert [sample.reply for sample in stored.samples] == REPLIES
     assert stored.samples[1].answer.text == REPORTS[2]
     assert stored.scores["rules_f1_macro14"].per_label["Edema"]["predicted"] == 1
@@ -195,9 +196,12 @@ def test_processes_that_would_each_ask_everything_are_warned_of(options, caplog)
 def test_a_loaded_task_keeps_nothing_of_the_model_before(options):
     manager = TaskManager(include_defaults=False, include_path=definitions.FOLDER, metadata=options)
     loaded = manager.load([TASK])
-    blind = type("LocalChatCompletion", (Model,), {"eos_string": None, "parse_generations": str})()
+    blind = get_model("local-chat-completions")(base_url="http://127.0.0.1:9")
     blind.generate_until = lambda requests: ["Clear."] * len(requests)
-    assert values(evaluator.evaluate(blind, loaded), TASK)["unread_images"] == 1
+    assert (
+        values(evaluator.evaluate(blind, loaded, apply_chat_template=True), TASK)["unread_images"]
+        == 1
+    )
     model = Model()
     assert "unread_images" not in values(evaluator.evaluate(model, loaded), TASK)
     assert "stop" not in model.seen[0][1]
@@ -210,7 +214,7 @@ def test_sampling_means_the_same_to_all_back_ends(options, given):
     assert model.seen[0][1].items() >= {"do_sample": True, "temperature": 1.0}.items()
 
 
-def test_a_text_prompt_that_the_host_would_cut_stops_the_run(demo):
+def test_a_text_prompt_that_lm_eval_would_cut_stops_the_run(demo):
     model = Model(lambda _: "Clear.")
     model.tok_encode, model.max_length = str.split, 2050
     assert_refused(model, "a reply of 2,048 .*max_length", ["cxr_demo_summary"], {})
@@ -220,7 +224,7 @@ def test_a_text_prompt_that_the_host_would_cut_stops_the_run(demo):
     assert len(model.seen) == 2
 
 
-def test_the_host_may_not_close_reasoning_that_the_template_opened(demo):
+def test_lm_eval_may_not_close_reasoning_that_the_template_opened(demo):
     model = Model(lambda _: "Clear.")
     model.think_end_token = "</think>"
     model.apply_chat_template = lambda chat, **_: f"{chat[-1]['content']}<think>\n"
@@ -392,8 +396,8 @@ def test_few_shot_is_off(options):
         ({"doc_to_text": "{{reference}}"}, "cannot take doc_to_text"),
         ({"process_docs": lambda docs: docs}, "cannot take process_docs"),
         ({"description": "<image>"}, "one more image"),
-        ({"dataset": "nope"}, "Name one of custom"),
-        ({"protocol": ["findings"]}, "Name one of"),
+        ({"dataset": "nope"}, "no dataset named .nope"),
+        ({"protocol": ["findings"]}, "no protocol named"),
         ({"metrics": "bleu4"}, "a list of metrics, such as"),
     ],
 )

@@ -1,4 +1,4 @@
-"""Metrics that need a judge, through the host and the command."""
+"""Metrics that need a judge, through lm-eval and the command."""
 
 import json
 import math

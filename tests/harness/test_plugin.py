@@ -1,12 +1,12 @@
-"""What installing the package does to the host, and what it leaves alone."""
+"""What installing the package does to lm-eval, and what it leaves alone."""
 
 import json
-import re
 import subprocess
 import sys
-from importlib import metadata
+from dataclasses import replace
 
 import pytest
+from lm_eval.api.registry import aggregation_registry, metric_registry
 
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.options import Options
@@ -31,7 +31,7 @@ def model():
     return Model(lambda number: PREDICTIONS[int(number)])
 
 
-def test_a_python_that_never_imports_the_host_loads_only_the_hook(tmp_path):
+def test_a_python_that_never_imports_lm_eval_loads_only_the_hook(tmp_path):
     code = """
 import json, sys
 print(json.dumps([name for name in sys.modules if name.startswith(("cxr", "lm_eval", "numpy"))]))"""
@@ -42,7 +42,7 @@ print(json.dumps([name for name in sys.modules if name.startswith(("cxr", "lm_ev
     ]
 
 
-def test_the_host_finds_our_tasks_and_keeps_its_own_tasks_models_and_metrics(tmp_path):
+def test_lm_eval_finds_our_tasks_and_keeps_its_own_tasks_models_and_metrics(tmp_path):
     (tmp_path / "mine.yaml").write_text("task: mine")
     found = python(
         """
@@ -50,6 +50,7 @@ import json, sys
 from lm_eval.api import registry
 from lm_eval.tasks import TaskManager
 manager = TaskManager(include_path=".")
+registry.get_metric("acc"), registry.get_aggregation("mean")
 print(json.dumps({
     "tasks": manager.all_tasks,
     "loaded": [name for name in sys.modules if name.startswith("cxr_tasks.metrics")],
@@ -65,7 +66,7 @@ print(json.dumps({
         "loaded": [],
         "bare": [],
         "model": "DummyLM",
-        "metrics": ["lm_eval.api.metrics"] * 2 + ["cxr_tasks.harness.host_metrics"],
+        "metrics": ["lm_eval.api.metrics"] * 2 + ["cxr_tasks.harness.metrics"],
         "aggregation": 1.5,
     }
 
@@ -78,13 +79,20 @@ def test_each_yaml_names_things_that_exist(name):
     assert task.baseline in (None, *registry.names())
 
 
-@pytest.mark.parametrize("group", ["lm_eval.metrics", "lm_eval.aggregations"])
-def test_every_metric_has_its_entry_points(group):
-    declared = metadata.distribution("cxr-tasks").entry_points.select(group=group).names
+def test_lm_eval_finds_each_metric_that_any_task_can_use():
     kinds = (Kind.TEXT, Kind.CHOICE, Kind.FINDINGS, Kind.BOXES)
     offered = {name for name, metric in METRICS.items() if metric.reads in kinds}
-    need_our_tasks = {name for name in offered if re.search("_unseen_|_cblue", name)}
-    assert declared == offered - need_our_tasks, "update setup.py, and install again"
+    for names in (metric_registry, aggregation_registry):
+        assert {name for name in METRICS if name in names} == offered
+        assert names.get("no_such_metric", None) is None
+
+
+def test_someone_elses_task_can_name_a_metric_that_was_added_later(monkeypatch):
+    monkeypatch.setitem(METRICS._entries, "later", replace(METRICS["rougeL"], name="later"))
+    found = values(evaluate(model(), [text_task([{"metric": "later"}])]), "theirs")
+    assert found["later"] == pytest.approx(
+        scores.values(["rougeL"], PREDICTIONS, REPORTS)["rougeL"]
+    )
 
 
 def test_someone_elses_task_can_name_our_metrics(chexbert):

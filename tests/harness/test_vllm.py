@@ -1,15 +1,18 @@
-"""The host's real vllm-vlm back end over a stand-in engine. scripts/vllm-check runs vLLM's."""
+"""lm-eval's real vllm-vlm back end over a stand-in engine. scripts/vllm-check runs vLLM's."""
 
 import importlib.util
 from types import SimpleNamespace
 
 import pytest
 import transformers
+from lm_eval.api.registry import get_model
+from lm_eval.tasks import TaskManager
 from PIL import Image
 
 from cxr_tasks.answers.boxes.frames import on_grid
 from cxr_tasks.core.errors import SetupError
-from cxr_tasks.harness.backends import Backend
+from cxr_tasks.harness.backends.base import Backend
+from cxr_tasks.harness.compat.tasks import our_configs
 from cxr_tasks.harness.models.wrapper import CxrLM
 from support import families, tiny_vlm, vllm_engine
 from support.host import evaluate, stored, text_task, values
@@ -72,7 +75,7 @@ def test_a_text_that_would_get_a_second_start_token_is_sent_as_tokens(
 
 
 def test_a_task_that_does_not_mention_sampling_is_greedy(run, engines):
-    """vLLM's own temperature is 1, and the host replaces it only for do_sample: false."""
+    """vLLM's own temperature is 1, and lm-eval replaces it only for do_sample: false."""
     group = {"group": "mine", "task": [{"task": TASK, "generation_kwargs": {"max_gen_toks": 9}}]}
     run("vllm-vlm", [group])
     sampling = engines[0].batches[0][0][1]
@@ -109,11 +112,56 @@ def test_replicas_that_would_get_no_gpu_stop_the_run_before_loading(run, engines
     assert engines == []
 
 
-def test_a_revision_is_that_of_the_tokenizer_too(run, engines):
+def test_a_revision_is_that_of_the_tokenizer_too(run, engines, folder):
     run("vllm-vlm", revision="abc")
     assert engines[0].arguments["tokenizer_revision"] == "abc"
-    with pytest.raises(SetupError, match="tokenizer_revision"):  # unseen until it has loaded
-        run("vllm-vlm", [{"group": "mine", "task": [{"task": TASK}]}], revision="abc")
+    with pytest.raises(SetupError, match="tokenizer_revision"):  # the caller has loaded it
+        run(get_model("vllm-vlm")(folder, revision="abc"))
+
+
+@pytest.fixture
+def own_tasks(tmp_path):
+    """A folder with tasks of our class under other names, and a group and a tag that hold one."""
+    keys = "dataset: demo\nprotocol: findings\nmetrics: [rougeL]\n"
+    files = {
+        "ward.yaml": f"task: ward\ntag: wards\nclass: !function cxr_tasks.CxrTask\n{keys}",
+        "own.py": "from cxr_tasks import CxrTask\nclass Own(CxrTask): pass\n",
+        "sub.yaml": f"task: sub\nclass: !function own.Own\n{keys}",
+        "inner.yaml": "group: inner\ntask: [{task: ward, num_fewshot: 0}]",
+        "outer.yaml": "group: outer\ntask: [{group: nested, task: [inner]}]",
+        "named.yaml": "task: cxr_in_name_only\ndataset_path: nowhere",
+    }
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    "listed",
+    ["ward", "sub", "wards", "inner", "outer", "{}/ward.yaml", {"group": "new", "task": ["sub"]}],
+    ids=str,
+)
+def test_a_task_of_our_class_is_known_before_loading_by_any_name(
+    folder, engines, own_tasks, listed
+):
+    listed = listed.format(own_tasks) if isinstance(listed, str) else listed
+    given = {"pretrained": folder, "data_parallel_size": 2}
+    with pytest.raises(SetupError, match=r"no replica a GPU of its own for (ward|sub)"):
+        evaluate("vllm-vlm", [listed], include=[own_tasks], model_args=given)
+    assert engines == []
+
+
+def test_a_users_own_task_gets_our_arguments_and_defaults(folder, engines, own_tasks, demo):
+    given = {"pretrained": folder, "chunk": 1, "journal": False}
+    evaluate("vllm-vlm", ["outer"], include=[own_tasks], model_args=given, limit=2)
+    assert engines[0].arguments["limit_mm_per_prompt"] == {"image": 8, "video": 0}
+    assert ("chunk" in engines[0].arguments, len(engines[0].batches)) == (False, 2)
+
+
+def test_tasks_are_known_without_a_task_manager_and_a_name_alone_is_not_ours(own_tasks):
+    manager = TaskManager(include_defaults=False, include_path=own_tasks)
+    assert our_configs(["cxr_in_name_only"], manager) == our_configs(["gsm8k"], None) == []
+    assert len(our_configs("cxr_demo_robustness", None)) == 3
 
 
 def test_other_peoples_runs_are_loaded_as_lm_eval_does(run, engines):

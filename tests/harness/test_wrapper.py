@@ -8,9 +8,9 @@ from lm_eval.api.registry import get_model, model_registry
 from PIL import Image
 
 from cxr_tasks.core.errors import SetupError
-from cxr_tasks.harness.models import ahead
-from cxr_tasks.harness.models.notes import images_of
+from cxr_tasks.harness.models import prefetch
 from cxr_tasks.harness.models.wrapper import CxrLM
+from cxr_tasks.harness.request_data import images_of, lazy_images_of
 from cxr_tasks.images import ImageError, LazyImage, Rendering, load
 from support.host import Model, evaluate, stored, text_task, values
 from support.studies import REPORTS, write_manifest
@@ -55,7 +55,7 @@ def request(*images, prompt="Describe.", settings=GREEDY, number=0):
     return Instance("generate_until", {}, arguments, 0, ("theirs", number, 1))
 
 
-def test_both_back_ends_are_registered_beside_the_hosts():
+def test_both_back_ends_are_registered_beside_lm_evals():
     assert get_model("cxr") is CxrLM
     assert {"maira-2", "hf-multimodal"} <= set(model_registry)
 
@@ -169,7 +169,7 @@ def test_the_next_chunk_and_no_more_is_decoded_while_the_model_works(tmp_path):
         start = level - level % 2
         assert all(each.wait(60) for each in decoded[start + 2 : start + 4])
         assert not any(each.is_set() for each in decoded[start + 4 :])
-        assert not any(ahead.lazy_images(each)[0]._source.held for each in asked[:start])
+        assert not any(lazy_images_of(each)[0]._source.held for each in asked[:start])
         return REPORTS[level]
 
     asked = lazy_requests(tmp_path, read)
@@ -178,9 +178,9 @@ def test_the_next_chunk_and_no_more_is_decoded_while_the_model_works(tmp_path):
 
 
 def test_a_chunk_beyond_the_memory_bound_is_decoded_on_demand(tmp_path, monkeypatch):
-    monkeypatch.setattr(ahead, "CHUNK_BYTES", 2 * 48 * 64)
+    monkeypatch.setattr(prefetch, "CHUNK_BYTES", 2 * 48 * 64)
     asked = lazy_requests(tmp_path, load)
-    model = Model(lambda _: sum(bool(ahead.lazy_images(each)[0]._source.held) for each in asked))
+    model = Model(lambda _: sum(bool(lazy_images_of(each)[0]._source.held) for each in asked))
     assert CxrLM(model, journal=False).generate_until(asked) == [2] * 6
 
 
@@ -208,7 +208,9 @@ def test_too_few_replies_are_not_matched_by_guess():
         ("backend=cxr", "cannot wrap"),
         ("backend=dummy,chunk=0", "chunk must be"),
         ("backend=dummy,chunk=auto", "chunk must be"),
-        ("backend=dummy,box_tokens=keep", "true or false"),
+        ("backend=dummy,box_tokens=keep", "box_tokens must be"),
+        ("backend=dummy,chunk=true", "chunk must be"),
+        ("backend=dummy,accept_failures=some", "accept_failures must be .*refused"),
         ("backend=dummy,journal=", "is empty"),
     ],
 )

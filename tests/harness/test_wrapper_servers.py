@@ -15,7 +15,7 @@ from lm_eval.models import api_models
 from PIL import Image
 
 from cxr_tasks.core.errors import SetupError
-from cxr_tasks.harness import host
+from cxr_tasks.harness.compat import command
 from cxr_tasks.metrics.labellers import LABELLERS
 from support.chat_server import chat_server, scripted_server
 from support.host import Model, evaluate, stored, text_task, values
@@ -140,7 +140,7 @@ def test_a_run_whose_scorer_failed_has_finished_once_its_record_is_scored(
     assert len(requests) == 12
 
 
-def test_accepted_failures_never_enter_the_hosts_cache(tmp_path):
+def test_accepted_failures_never_enter_lm_evals_cache(tmp_path):
     with chat_server([]) as (address, _):
         given = {"backend": "local-chat-completions", "base_url": address, "model": "m"}
         settings = {"apply_chat_template": True, "use_cache": str(tmp_path / "cache")}
@@ -322,7 +322,7 @@ def test_azures_back_end_sends_every_image_with_its_header(run, demo, monkeypatc
 
 
 @pytest.mark.parametrize("model", ["cxr", "local-chat-completions"])
-def test_the_host_logs_no_key(model, tmp_path, monkeypatch, caplog, capsys):
+def test_lm_eval_logs_no_key(model, tmp_path, monkeypatch, caplog, capsys):
     keys = [f"invented-{place}-{model}" for place in ("variable", "address")]
     monkeypatch.setenv("OPENAI_API_KEY", keys[0])
     monkeypatch.setattr(api_models.eval_logger, "filters", [])
@@ -334,7 +334,7 @@ def test_the_host_logs_no_key(model, tmp_path, monkeypatch, caplog, capsys):
         given |= {"backend": "local-chat-completions"} if model == "cxr" else {}
         evaluate(model, [TASK], options, model_args=given, apply_chat_template=True)
     logged = [each.getMessage() for each in caplog.records if each.name == api_models.__name__]
-    host._without_traceback(OSError, OSError(" ".join(keys)), None)
+    command._without_traceback(OSError, OSError(" ".join(keys)), None)
     for text in ("\n".join(logged), capsys.readouterr().err.splitlines()[-1]):
         assert "[key]" in text and not any(key in text for key in keys)
 

@@ -1,4 +1,4 @@
-"""`--model cxr` over the host's real hf-multimodal back end, with a tiny model."""
+"""`--model cxr` over lm-eval's real hf-multimodal back end, with a tiny model."""
 
 import json
 import logging
@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from cxr_tasks.core.errors import SetupError
-from cxr_tasks.harness import backends
+from cxr_tasks.harness.backends import local
 from cxr_tasks.harness.models.wrapper import CxrLM
 from support import tiny_vlm
 from support.host import evaluate, stored, text_task, values
@@ -26,7 +26,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def quick(monkeypatch):
-    """The host collects garbage after each batch, and asks the hub about the model."""
+    """lm-eval collects garbage after each batch, and asks the hub about the model."""
     monkeypatch.setattr("gc.collect", lambda: 0)
     monkeypatch.setattr("lm_eval.models.huggingface.HFLM.get_model_info", lambda _: {})
 
@@ -61,7 +61,7 @@ def replies(results, task=None):
 def test_the_model_gets_one_start_token(
     run, tmp_path, monkeypatch, caplog, model, start, adds_start
 ):
-    backends._tell_of_second_start.cache_clear()
+    local._tell_of_second_start.cache_clear()
     caplog.set_level(logging.INFO, "cxr_tasks")
     written = tiny_vlm.write(tmp_path / "model", start + tiny_vlm.TEMPLATE, adds_start)
     rows = tiny_vlm.script(monkeypatch, lambda _: ["Clear", "</s>"])

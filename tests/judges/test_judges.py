@@ -14,9 +14,9 @@ from lm_eval.api.model import LM
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.options import Options
 from cxr_tasks.harness import judge as in_process
-from cxr_tasks.judges import transport
+from cxr_tasks.judges import client
+from cxr_tasks.judges.client import is_azure
 from cxr_tasks.judges.factory import judge_from
-from cxr_tasks.judges.transport import is_azure
 from cxr_tasks.metrics.core import Pair, Runtime, UnavailableError
 from cxr_tasks.metrics.radfact import LlmChecker, assess
 from support.judge_server import MODEL, Response, completion, judge_server, literal_reply
@@ -29,7 +29,7 @@ PAIRS = [Pair(str(n), f"Rib {n} is intact. Edema.", f"Rib {n} is intact.") for n
 def waits(monkeypatch):
     """The pauses between attempts, which take no time here."""
     asked = []
-    start = transport.Connection.__init__
+    start = client.ChatClient.__init__
 
     class Hasty:
         def wait(self, seconds):
@@ -38,7 +38,7 @@ def waits(monkeypatch):
     def hasty_start(self, address, timeout_s, stop=None):
         start(self, address, timeout_s, Hasty())
 
-    monkeypatch.setattr(transport.Connection, "__init__", hasty_start)
+    monkeypatch.setattr(client.ChatClient, "__init__", hasty_start)
     monkeypatch.setattr(in_process, "_tried", set())
     return asked
 
@@ -116,6 +116,7 @@ def test_a_server_without_schemas_is_used_and_marked(caplog, refuses):
         (Response(429, {"error": {"code": "insufficient_quota"}}), "no credit left"),
         (Response(307, headers={"Location": "/elsewhere"}), "HTTP 307"),
         (Response(200, "<html>"), "not with a chat completion"),
+        (Response(200, completion("{}").body | {"error": "busy"}), "no whole reply for a trial"),
         (completion("I think so."), "no JSON for a trial"),
         *(
             (completion('{"evidence": []}', reason), "no whole reply for a trial")
@@ -194,7 +195,7 @@ def test_retries_back_off_and_honour_retry_after(waits):
     ],
 )
 def test_retry_after(headers, seconds):
-    assert transport.retry_after_s(headers) == seconds
+    assert client.retry_after_s(headers) == seconds
 
 
 def test_a_pause_of_hours_is_an_error(waits):
@@ -389,7 +390,7 @@ def test_a_bad_back_end_stops_the_run_before_generation(literal, backend, argume
         prepare(backend, args=arguments)
 
 
-def test_the_hosts_own_chat_back_end_works():
+def test_lm_evals_own_chat_back_end_works():
     with judge_server() as server:
         arguments = f"base_url={server.address}/chat/completions"
         assert verdicts("local-chat-completions", args=arguments) == [True, False] * 12

@@ -1,4 +1,4 @@
-"""What a task would send, without the host."""
+"""What a task would send, without lm-eval."""
 
 import json
 

@@ -1,9 +1,9 @@
-"""Test models, and a quick way to run the real host over our tasks."""
+"""Test models, and a quick way to run lm-eval over our tasks."""
 
 from pathlib import Path
 from unittest import mock
 
-import lm_eval.models  # noqa: F401  (the host fills only an empty registry, and tests add to it)
+import lm_eval.models  # noqa: F401  (lm-eval fills only an empty registry, and tests add to it)
 from lm_eval import evaluator
 from lm_eval.api.model import LM
 from lm_eval.tasks import TaskManager
@@ -41,7 +41,7 @@ class Model(LM):
 def evaluate(model, task_list, options=None, include=(), **arguments):
     folders = [definitions.FOLDER, *include]
     manager = TaskManager(include_defaults=False, include_path=folders, metadata=options)
-    # Describing the environment takes the host seconds.
+    # Describing the environment takes lm-eval seconds.
     with mock.patch.multiple(evaluator, add_env_info=mock.DEFAULT, get_git_commit_hash=str):
         return evaluator.simple_evaluate(model, tasks=task_list, task_manager=manager, **arguments)
 

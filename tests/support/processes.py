@@ -1,4 +1,4 @@
-"""Runs of the host in processes of their own, which can be killed or be ranks.
+"""Runs of lm-eval in processes of their own, which can be killed or be ranks.
 
 They are forked from one server that has imported torch, which saves each of them ten seconds.
 """
@@ -11,8 +11,8 @@ from pathlib import Path
 
 from lm_eval.api.registry import register_model
 
-from cxr_tasks.harness.models.notes import images_of
 from cxr_tasks.harness.models.ranks import RankedLM
+from cxr_tasks.harness.request_data import images_of
 from support.host import evaluate
 from support.studies import REPORTS
 

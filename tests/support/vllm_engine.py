@@ -1,4 +1,4 @@
-"""Stand-ins for the modules of vLLM and Ray, under which the host's real back end runs."""
+"""Stand-ins for the modules of vLLM and Ray, under which lm-eval's real back end runs."""
 
 import importlib.machinery
 import importlib.metadata

@@ -10,20 +10,20 @@ from lm_eval.api.model import LM
 from cxr_tasks.analysis.baselines import Baseline, Method, methods_for
 from cxr_tasks.core.errors import SetupError, suggestion
 from cxr_tasks.core.records import Question
+from cxr_tasks.core.replies import Reply
 from cxr_tasks.files.text import read_text
-from cxr_tasks.harness import host
-from cxr_tasks.harness.models.notes import note_of
-from cxr_tasks.harness.replies import Reply
+from cxr_tasks.harness.compat import command
+from cxr_tasks.harness.request_data import attachment_of
 from cxr_tasks.tasks.registry import Task
 
 logger = logging.getLogger(__name__)
 
 _ARGUMENTS = ("kind", "findings", "impression")
-_FROM_THE_HOST = ("batch_size", "max_batch_size", "device", "trust_remote_code")
+_FROM_LM_EVAL = ("batch_size", "max_batch_size", "device", "trust_remote_code")
 
 
 class BaselineLM(LM):  # type: ignore[misc]
-    """`findings` and `impression` name files of the user's own fixed text."""
+    """Answers by a rule. `findings` and `impression` name files of the user's own fixed text."""
 
     MULTIMODAL = True
     tokenizer_name = "cxr-baseline"
@@ -35,9 +35,9 @@ class BaselineLM(LM):  # type: ignore[misc]
         impression: str | Path | None = None,
         **others: Any,
     ) -> None:
-        host.speak_as_the_host()
+        command.share_logging()
         super().__init__()
-        if unknown := [name for name in others if name not in _FROM_THE_HOST]:
+        if unknown := [name for name in others if name not in _FROM_LM_EVAL]:
             raise SetupError(
                 f"cxr-baseline has no argument {unknown[0]}.{suggestion(unknown[0], _ARGUMENTS)} "
                 f"It takes {', '.join(_ARGUMENTS)}."
@@ -50,7 +50,7 @@ class BaselineLM(LM):  # type: ignore[misc]
         self._replies: dict[str, dict[str, str]] = {}
 
     def prepare(self, task: Task, scored: Sequence[Question]) -> Baseline:
-        """Each task calls this before generation, with the questions of all shards and ranks."""
+        """Work out a task's replies before generation, from the questions of all shards."""
         suitable = methods_for(task.protocol.parser)
         baseline = Baseline(self._method or suitable[0], task.protocol.parser, self._own_texts)
         if baseline.method not in suitable:
@@ -76,10 +76,10 @@ class BaselineLM(LM):  # type: ignore[misc]
     def generate_until(self, requests: Sequence[Any], disable_tqdm: bool = False) -> list[str]:
         replies = []
         for request in requests:
-            if not (note := note_of(request)):
+            if not (attachment := attachment_of(request)):
                 raise _not_ours(request)
-            note.reply = Reply(self._replies[request.task_name][note.question.id], cut_off=False)
-            replies.append(note.reply.content)
+            replies.append(self._replies[request.task_name][attachment.question.id])
+            attachment.reply = Reply(replies[-1], cut_off=False)
         return replies
 
     def loglikelihood(self, requests: Sequence[Any], disable_tqdm: bool = False) -> list[Any]:
@@ -88,12 +88,12 @@ class BaselineLM(LM):  # type: ignore[misc]
     loglikelihood_rolling = loglikelihood
 
     def apply_chat_template(self, chat_history: Sequence[Any], **options: Any) -> str:
-        """So that a command that was written for a chat model runs as it is."""
+        """Join the turns, so that a command that was written for a chat model runs as it is."""
         return "\n".join(str(turn["content"]) for turn in chat_history)
 
 
 def _method(kind: str) -> Method:
-    """Its first word is enough."""
+    """Find a baseline by its name or its first word."""
     word = kind.strip().lower().replace("_", "-")
     for method in Method:
         if word in (method, method.partition("-")[0]):
@@ -119,4 +119,6 @@ def _text(argument: str, file: str | Path) -> str:
 
 
 def _not_ours(request: Any) -> SetupError:
-    return SetupError(f"cxr-baseline answers only cxr_* tasks. Leave out {request.task_name}.")
+    return SetupError(
+        f"cxr-baseline answers only the tasks of cxr-tasks. Leave out {request.task_name}."
+    )

@@ -12,12 +12,12 @@ from typing import Any
 from tqdm import tqdm
 
 from cxr_tasks.core.errors import SetupError, some_of
-from cxr_tasks.harness.models import ahead, request_keys
-from cxr_tasks.harness.models.drivers import Driver
-from cxr_tasks.harness.models.journal import Journal
-from cxr_tasks.harness.models.notes import media_of, note_of
-from cxr_tasks.harness.replies import Reply
-from cxr_tasks.runs.run import ERROR, REFUSED, is_accepted
+from cxr_tasks.core.replies import ERROR, REFUSED, Reply
+from cxr_tasks.harness.backends.base import Backend
+from cxr_tasks.harness.models import prefetch, request_keys
+from cxr_tasks.harness.request_data import attachment_of, lazy_images_of, media_of
+from cxr_tasks.runs.journal import Journal
+from cxr_tasks.runs.run import is_accepted
 
 logger = logging.getLogger(__name__)
 
@@ -26,12 +26,18 @@ _LONGEST_PAUSE_S = 10
 
 
 class Generation:
+    """The replies to one list of requests, as they are gathered."""
+
     def __init__(
-        self, requests: Sequence[Any], driver: Driver, journal: Journal | None, accepted: str | None
+        self,
+        requests: Sequence[Any],
+        backend: Backend,
+        journal: Journal | None,
+        accepted: str | None,
     ) -> None:
         self._accepted = accepted  # which failures may be scored as non-answers
         self._requests = requests
-        self._driver = driver
+        self._backend = backend
         self._journal = journal
         self._replies: dict[int, Reply] = {}  # by place among the requests
         self._tries: Counter[int] = Counter()
@@ -42,9 +48,8 @@ class Generation:
         """Take what the journal has. Unless `is_same_model`, that is an unfinished run's alone."""
         if not self._journal:
             return
-        driver = self._driver
         self.keys = request_keys.of_requests(
-            self._requests, driver.backend.max_images, driver.keeps_tokens
+            self._requests, self._backend.max_images, self._backend.keeps_tokens
         )
         found = self._journal.read(set(self.keys), unfinished_only=not is_same_model)
         self._replies = {at: found[key] for at, key in enumerate(self.keys) if key in found}
@@ -60,6 +65,7 @@ class Generation:
             )
 
     def complete(self, chunk_size: int, quiet: bool) -> list[Reply]:
+        """Ask for the missing replies, and return all in the order of the requests."""
         total = len(self._requests)
         bar = tqdm(desc="Generating", total=total, initial=self._done, disable=quiet, mininterval=1)
         try:
@@ -85,9 +91,9 @@ class Generation:
         return sum(reply.failure is None for reply in self._replies.values())
 
     def _ask_in_rounds(self, chunk_size: int, bar: "tqdm[Any]") -> None:
-        """Errors wait for the next round, so that one pause serves them all."""
+        """Ask until nothing is pending. Errors wait for the next round, and share its pause."""
         fruitless = 0
-        while (pending := self._pending()) and fruitless < self._driver.backend.tries:
+        while (pending := self._pending()) and fruitless < self._backend.tries:
             if errors := sum(place in self._replies for place in pending):
                 logger.warning("Asking again for the requests that failed: %d.", errors)
                 time.sleep(min(_LONGEST_PAUSE_S, 2**fruitless / 2))
@@ -99,7 +105,7 @@ class Generation:
         def is_pending(place: int) -> bool:
             if place not in self._replies:
                 return True
-            may_retry = self._tries[place] < self._driver.backend.tries
+            may_retry = self._tries[place] < self._backend.tries
             return may_retry and self._replies[place].failure == ERROR
 
         return list(filter(is_pending, range(len(self._requests))))
@@ -107,9 +113,9 @@ class Generation:
     def _ask(self, chunks: Sequence[Sequence[int]], bar: "tqdm[Any]") -> None:
         self._failures_in_a_row = 0
         asked = [[self._requests[place] for place in chunk] for chunk in chunks]
-        with closing(ahead.prepared_chunks(asked, self._driver.prepared)) as prepared:
+        with closing(prefetch.prepared_chunks(asked, self._backend.prepared)) as prepared:
             for chunk, requests in zip(chunks, prepared, strict=True):
-                self._driver.ask(requests, functools.partial(self._take, chunk, bar))
+                self._backend.ask(requests, functools.partial(self._take, chunk, bar))
                 if self._journal:
                     self._journal.sync()
                 if self._failures_in_a_row >= _FAILURES_IN_A_ROW:
@@ -120,11 +126,11 @@ class Generation:
         self._tries[place] += 1
         if reply.failure:
             self._replies[place] = reply
-            self._failures_in_a_row += not is_accepted(reply.failure, self._accepted)
+            if not is_accepted(reply.failure, self._accepted):
+                self._failures_in_a_row += 1
             return
         self._failures_in_a_row = 0
-        is_blind = self._driver.backend.is_baseline  # on purpose
-        watched = [] if is_blind else ahead.lazy_images(self._requests[place])
+        watched = [] if self._backend.is_baseline else lazy_images_of(self._requests[place])
         reply = replace(reply, unread_images=not all(image.was_read for image in watched))
         self._replies[place] = reply
         if self._journal and (key := self.keys[place]):
@@ -150,24 +156,25 @@ class Generation:
         )
 
     def _chunks(self, pending: Sequence[int], size: int) -> list[list[int]]:
-        """The first request decides how a back end treats all, so each chunk is of one kind."""
+        """Cut into chunks of one kind: the first request decides how a back end treats all."""
         kinds: dict[object, list[int]] = defaultdict(list)
         tasks: dict[object, int] = {}
         for place in sorted(pending, key=self._tries.__getitem__):
             request = self._requests[place]
             tasks.setdefault(request.task_name, len(tasks))
-            kind = (len(request.args), *media_of(request), self._driver.keeps_tokens(request))
+            kind = (len(request.args), *media_of(request), self._backend.keeps_tokens(request))
             kinds[self._tries[place], kind].append(place)
 
         def longest_first(place: int) -> tuple[int, int, int]:
-            """As in lm-eval: batches need little padding, and memory runs out early or never."""
+            """Order as lm-eval does: batches need little padding, and memory runs out early."""
             request = self._requests[place]
-            return tasks[request.task_name], -len(ahead.lazy_images(request)), -len(request.args[0])
+            return tasks[request.task_name], -len(lazy_images_of(request)), -len(request.args[0])
 
         ordered = [sorted(places, key=longest_first) for places in kinds.values()]
         return [places[at : at + size] for places in ordered for at in range(0, len(places), size)]
 
 
 def _name(request: Any) -> str:
-    note = note_of(request)
-    return f"{note.question.id if note else f'document {request.doc_id}'} of {request.task_name}"
+    attachment = attachment_of(request)
+    name = attachment.question.id if attachment else f"document {request.doc_id}"
+    return f"{name} of {request.task_name}"

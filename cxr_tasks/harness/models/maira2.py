@@ -8,11 +8,11 @@ from typing import Any, NoReturn
 from tqdm import tqdm
 
 from cxr_tasks.core.errors import SetupError, some_of
-from cxr_tasks.core.records import Given
-from cxr_tasks.harness import host
-from cxr_tasks.harness.models.notes import Note, images_of, note_of
+from cxr_tasks.core.records import Given, Question
+from cxr_tasks.core.replies import Reply
+from cxr_tasks.harness.compat import command
 from cxr_tasks.harness.models.ranks import RankedLM
-from cxr_tasks.harness.replies import Reply
+from cxr_tasks.harness.request_data import Attachment, attachment_of, images_of
 from cxr_tasks.runs.identity import DEFAULT_WEIGHTS
 
 logger = logging.getLogger(__name__)
@@ -27,7 +27,6 @@ _IMAGE_ARGUMENTS = {
 }
 _TEXT_ARGUMENTS = ("indication", "technique", "comparison", "prior_report")
 _TRANSFORMERS = ((4, 48), (4, 52))  # the range that its model card asks for
-_WHAT_IT_DOES = "MAIRA-2 writes Findings, with or without boxes, and grounds phrases"
 
 
 class Maira2LM(RankedLM):
@@ -48,7 +47,7 @@ class Maira2LM(RankedLM):
         max_batch_size: object = None,
         **loading: Any,
     ) -> None:
-        host.speak_as_the_host()
+        command.share_logging()
         if trust_remote_code is not True:
             raise SetupError(
                 f"MAIRA-2 runs the Python code that comes with {pretrained}. If you trust it, add "
@@ -66,9 +65,9 @@ class Maira2LM(RankedLM):
             self.model.to(self.device)
 
     def check_task(
-        self, name: str, notes: Sequence[Note], others: Sequence[str], has_own_words: bool
+        self, name: str, requests: Sequence[Any], others: Sequence[str], has_own_words: bool
     ) -> None:
-        """Our task calls this before generation. `others` are the run's tasks that are not ours."""
+        """Refuse a task that it has no prompts for. `others` are the run's tasks but ours."""
         if others:
             _refuse(some_of(others))
         if has_own_words:
@@ -76,8 +75,8 @@ class Maira2LM(RankedLM):
                 "MAIRA-2's processor writes its prompts. Remove cxr_prompts, and any system "
                 "instruction, description or gen_prefix."
             )
-        for note in notes:
-            _check(name, note)
+        for request in requests:
+            _check(name, request.cxr_attachment)
 
     def apply_chat_template(
         self, chat_history: Sequence[Mapping[str, str]], add_generation_prompt: bool = True
@@ -85,20 +84,20 @@ class Maira2LM(RankedLM):
         return chat_history[-1]["content"]  # the processor applies its own
 
     def generate_until(self, requests: Sequence[Any], disable_tqdm: bool = False) -> list[str]:
-        notes = [note_of(request) or _refuse(request.task_name) for request in requests]
-        asked = zip(requests, notes, strict=True)
-        quiet = disable_tqdm or self.rank != 0
-        return [self._answer(*each) for each in tqdm(asked, total=len(notes), disable=quiet)]
+        for request in requests:
+            if not attachment_of(request):
+                _refuse(request.task_name)
+        return list(map(self._answer, tqdm(requests, disable=disable_tqdm or self.rank != 0)))
 
     def loglikelihood(self, requests: Sequence[Any], **options: Any) -> NoReturn:
         _refuse(requests[0].task_name)
 
     loglikelihood_rolling = loglikelihood
 
-    def _answer(self, request: Any, note: Note) -> str:
+    def _answer(self, request: Any) -> str:
         import torch
 
-        inputs = self._inputs(request, note).to(self.model.device, self.model.dtype)
+        inputs = self._inputs(request).to(self.model.device, self.model.dtype)
         settings = dict(request.args[1])
         stops = [stop for stop in settings.pop("until", ()) if stop]
         settings["max_new_tokens"] = settings.pop("max_gen_toks", 512)
@@ -112,18 +111,19 @@ class Maira2LM(RankedLM):
         for stop in stops:
             text = text.partition(stop)[0]
         ended = text != whole or self.processor.tokenizer.eos_token_id in tokens
-        note.reply = Reply(text, cut_off=not ended and len(tokens) >= settings["max_new_tokens"])
+        cut_off = not ended and len(tokens) >= settings["max_new_tokens"]
+        request.cxr_attachment.reply = Reply(text, cut_off)
         return text
 
-    def _inputs(self, request: Any, note: Note) -> Any:
-        question = note.question
+    def _inputs(self, request: Any) -> Any:
+        question = request.cxr_attachment.question
         images = [image.convert("RGB") for image in images_of(request)]
         if question.template in _PHRASES:
             return self.processor.format_and_preprocess_phrase_grounding_input(
                 frontal_image=images[0], phrase=question.fields["phrase"], return_tensors="pt"
             )
         # A published split may have a lateral as a study's only image. It takes the first place.
-        roles = _roles(note) if len(images) > 1 else [Given.FRONTAL]
+        roles = _roles(question) if len(images) > 1 else [Given.FRONTAL]
         shown = dict(zip(roles, images, strict=True))
         return self.processor.format_and_preprocess_reporting_input(
             **{argument: shown.get(role) for role, argument in _IMAGE_ARGUMENTS.items()},
@@ -133,25 +133,28 @@ class Maira2LM(RankedLM):
         )
 
 
-def _roles(note: Note) -> list[Given]:
-    return [role for role in _IMAGE_ARGUMENTS if role in (note.question.facts.given or ())]
+def _roles(question: Question) -> list[Given]:
+    return [role for role in _IMAGE_ARGUMENTS if role in (question.facts.given or ())]
 
 
-def _check(name: str, note: Note) -> None:
-    question = note.question
+def _check(name: str, attachment: Attachment) -> None:
+    question = attachment.question
     count = len(question.images)
-    has_roles = count == 1 or (Given.FRONTAL in _roles(note) and len(_roles(note)) == count)
+    has_roles = count == 1 or (Given.FRONTAL in _roles(question) and len(_roles(question)) == count)
     if question.template not in (*_REPORTS, *_PHRASES) or not has_roles:
         _refuse(name)
-    if note.dialect not in (None, _DIALECT):
+    if attachment.dialect not in (None, _DIALECT):
         raise SetupError(
-            f"MAIRA-2's boxes would be read in the dialect {note.dialect}. Add "
+            f"MAIRA-2's boxes would be read in the dialect {attachment.dialect}. Add "
             f"cxr_boxes={_DIALECT} to --metadata."
         )
 
 
 def _refuse(name: str) -> NoReturn:
-    raise SetupError(f"{_WHAT_IT_DOES}. It has no prompt for {name}: leave that out.")
+    raise SetupError(
+        "MAIRA-2 writes Findings, with or without boxes, and grounds phrases. "
+        f"It has no prompt for {name}: leave that out."
+    )
 
 
 def _check_transformers() -> None:

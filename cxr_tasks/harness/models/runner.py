@@ -1,19 +1,19 @@
 """The one path from requests to replies, with or without `--model cxr`."""
 
 import logging
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from cxr_tasks.core.errors import SetupError
-from cxr_tasks.harness import adapter
-from cxr_tasks.harness.backends import Backend
-from cxr_tasks.harness.models import identity
+from cxr_tasks.core.replies import Reply
+from cxr_tasks.harness.adapter import describe_model
+from cxr_tasks.harness.backends import backend_of
+from cxr_tasks.harness.backends.base import Backend
+from cxr_tasks.harness.backends.server import ServerBackend
 from cxr_tasks.harness.models.arguments import OwnArguments
-from cxr_tasks.harness.models.drivers import Driver, TransformersDriver, VllmDriver
 from cxr_tasks.harness.models.generation import Generation
-from cxr_tasks.harness.models.journal import Journal, Lacking
-from cxr_tasks.harness.models.servers import ServerDriver
-from cxr_tasks.harness.replies import Reply
+from cxr_tasks.runs import identity
+from cxr_tasks.runs.journal import Journal, MissingScores
 
 logger = logging.getLogger(__name__)
 
@@ -21,11 +21,6 @@ _LEAST_CHUNK = 32
 _BATCHES_PER_CHUNK = 4
 _CHUNK_AT_AUTO_BATCH = 256
 _CHUNK_UNDER_RAY = 4096  # lm-eval starts the engines anew for each call
-_DRIVERS: dict[str | None, type[Driver]] = {
-    "transformers": TransformersDriver,
-    "vllm": VllmDriver,
-    "server": ServerDriver,
-}
 
 
 class Runner:
@@ -35,18 +30,16 @@ class Runner:
     """
 
     def __init__(self, model: Any, own: OwnArguments, arguments: Mapping[str, Any] | None) -> None:
-        self.backend = backend = Backend.of(model)
+        self.backend = backend = backend_of(model, own.box_tokens)
         self.own = own
-        self.accepted = own.accept_failures
+        self.accepted: str | None = own.accept_failures
         backend.correct_defaults(arguments)
-        _check_batch(backend)
-        self._driver = _DRIVERS.get(backend.loop, Driver)(backend, own.box_tokens)
         self._chunk = own.chunk or _usual_chunk(backend)
-        self.identity = identity.identify(backend, arguments, own.weights_id)
+        self.identity = _identify(backend, arguments, own.weights_id)
         self._is_same_model = self.identity.is_verified or bool(own.reuse_finished)
         self._journal = None
-        if own.journal and not backend.is_baseline:  # whose replies hang on the whole set
-            described = adapter.described(backend, arguments or {})
+        if own.journal and not backend.is_baseline:  # whose replies depend on the whole set
+            described = describe_model(backend, arguments or {})
             self._journal = Journal(own.journal / self.identity.of_replies, described)
         self._keys: set[str | None] = set()  # of the run that is under way
         if backend.replicas > 1:
@@ -58,28 +51,33 @@ class Runner:
 
     def replies(self, requests: Sequence[Any], *, quiet: bool = False) -> list[Reply]:
         """Get a reply to each request, or raise if a failure is left that is not accepted."""
-        generation = Generation(requests, self._driver, self._journal, self.accepted)
+        generation = Generation(requests, self.backend, self._journal, self.accepted)
         generation.resume(is_same_model=self._is_same_model)
         replies = generation.complete(self._chunk, quiet=quiet or self.backend.rank != 0)
         self._keys.update(generation.keys)
         return replies
 
-    def finish(self, once_scored: Lacking | None = None) -> None:
+    def finish(self, once_scored: MissingScores | None = None) -> None:
         """End the run. Weights that we cannot see may change, so the next run asks afresh."""
         keys, self._keys = self._keys, set()
         if self._journal and not self._is_same_model:
             self._journal.finish(keys, once_scored)
 
 
-def _check_batch(backend: Backend) -> None:
-    """The ranks would meet to agree on a size for each chunk, but may have unequal numbers."""
-    if backend.world_size > 1 and backend.loop == "transformers" and backend.at_once is None:
-        raise SetupError("On several ranks, --batch_size must be a number, not auto.")
+def _identify(
+    backend: Backend, arguments: Mapping[str, Any] | None, weights_id: str | None
+) -> identity.Identity:
+    if arguments is not None and backend.is_a("Maira2LM"):
+        arguments = {"pretrained": identity.DEFAULT_WEIGHTS["maira-2"], **arguments}
+    is_server = isinstance(backend, ServerBackend)
+    return identity.of_loaded(
+        backend.model, arguments, weights_id, is_server=is_server, loads_files=backend.loads_files
+    )
 
 
 def _usual_chunk(backend: Backend) -> int:
     if backend.replicas > 1:
         return _CHUNK_UNDER_RAY
-    if (at_once := backend.at_once) is None:
+    if (batch := backend.concurrency) is None:
         return _CHUNK_AT_AUTO_BATCH
-    return at_once * max(_BATCHES_PER_CHUNK, -(-_LEAST_CHUNK // at_once))
+    return batch * max(_BATCHES_PER_CHUNK, math.ceil(_LEAST_CHUNK / batch))

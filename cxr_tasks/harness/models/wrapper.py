@@ -2,21 +2,39 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 from lm_eval.api.model import LM
 
 from cxr_tasks.core.errors import SetupError
-from cxr_tasks.harness import host, loading
-from cxr_tasks.harness.backends import derives_from
-from cxr_tasks.harness.models import arguments as own_arguments
-from cxr_tasks.harness.models.notes import images_of
+from cxr_tasks.harness import loading
+from cxr_tasks.harness.compat import command, evaluator
+from cxr_tasks.harness.compat.tasks import is_ours
+from cxr_tasks.harness.models.arguments import split_arguments
 from cxr_tasks.harness.models.runner import Runner
+from cxr_tasks.harness.replies import for_lm_eval
+from cxr_tasks.harness.request_data import images_of
+
+
+def _forwarded(name: str) -> Any:
+    return property(attrgetter(f"wrapped.{name}"))
 
 
 class CxrLM(LM):  # type: ignore[misc]
-    """Arguments other than these go to the back end."""
+    """Wraps `backend`, a name or a loaded model. It gets the arguments that are not named here."""
+
+    # The base class has all of these, so `__getattr__` would not pass them on.
+    rank = _forwarded("rank")
+    world_size = _forwarded("world_size")
+    device = _forwarded("device")
+    all_gather = _forwarded("all_gather")
+    gather_object = _forwarded("gather_object")
+    barrier = _forwarded("barrier")
+    tokenizer_name = _forwarded("tokenizer_name")
+    chat_template = _forwarded("chat_template")
+    apply_chat_template = _forwarded("apply_chat_template")
 
     def __init__(
         self,
@@ -29,8 +47,8 @@ class CxrLM(LM):  # type: ignore[misc]
         reuse_finished: bool = False,
         **arguments: Any,
     ) -> None:
-        host.speak_as_the_host()
-        own, _ = own_arguments.split(
+        command.share_logging()
+        own, _ = split_arguments(
             {
                 "chunk": chunk,
                 "journal": journal,
@@ -40,11 +58,12 @@ class CxrLM(LM):  # type: ignore[misc]
                 "reuse_finished": reuse_finished,
             }
         )
-        is_loaded = isinstance(backend, LM)
-        self.wrapped = (
-            backend if is_loaded else loading.load(loading.kind_named(backend), arguments)
-        )
-        self.runner = Runner(self.wrapped, own, None if is_loaded else arguments)
+        if isinstance(backend, LM):
+            self.wrapped = backend
+            self.runner = Runner(backend, own, None)
+        else:
+            self.wrapped = loading.load(loading.wrapped_class(backend), arguments)
+            self.runner = Runner(self.wrapped, own, arguments)
         self._may_drop_images = "max_images" in arguments
         self._is_cached = False
 
@@ -52,6 +71,10 @@ class CxrLM(LM):  # type: ignore[misc]
         if name == "wrapped":  # not loaded yet
             raise AttributeError(name)
         return getattr(self.wrapped, name)
+
+    def set_cache_hook(self, cache_hook: Any) -> None:
+        self._is_cached = True
+        self.wrapped.set_cache_hook(cache_hook)
 
     def generate_until(self, requests: Sequence[Any], disable_tqdm: bool = False) -> list[Any]:
         """Answer other people's tasks. Ours go to the same runner by themselves."""
@@ -62,11 +85,11 @@ class CxrLM(LM):  # type: ignore[misc]
                 "--use_cache would keep the failed requests as replies for good. Run again without "
                 "it: the journal has the others."
             )
-        if not (evaluation := host.current_evaluation()) or self.rank != 0:
+        if not (evaluation := evaluator.current_evaluation()) or self.rank != 0:
             self.runner.finish()
-        elif not any(derives_from(type(task), "CxrTask") for task in evaluation.tasks.values()):
+        elif not any(map(is_ours, evaluation.tasks.values())):
             evaluation.when_scored(self.runner.finish)
-        return [reply.for_host() for reply in replies]
+        return list(map(for_lm_eval, replies))
 
     def loglikelihood(self, requests: Sequence[Any], **options: Any) -> list[Any]:
         return self._by_kind("loglikelihood", requests, options)
@@ -75,6 +98,7 @@ class CxrLM(LM):  # type: ignore[misc]
         return self._by_kind("loglikelihood_rolling", requests, options)
 
     def _by_kind(self, method: str, requests: Sequence[Any], options: dict[str, Any]) -> list[Any]:
+        """Pass on requests with and without images apart: the first decides how all are treated."""
         kinds = defaultdict(list)
         for place, request in enumerate(requests):
             kinds[len(request.args)].append(place)
@@ -85,7 +109,7 @@ class CxrLM(LM):  # type: ignore[misc]
         return [results[place] for place in range(len(requests))]
 
     def _check_images(self, requests: Sequence[Any]) -> None:
-        """Our tasks have guards of their own; other people's would lose images without a word."""
+        """Refuse another task's request whose images the back end would drop without a word."""
         limit = self.runner.backend.max_images
         most = max(requests, key=lambda request: len(images_of(request)), default=None)
         if most and limit and not self._may_drop_images and (count := len(images_of(most))) > limit:
@@ -93,40 +117,3 @@ class CxrLM(LM):  # type: ignore[misc]
                 f"{most.task_name} shows up to {count} images at once, but the back end takes "
                 f"{limit}. Add max_images={count} to --model_args."
             )
-
-    # The base class has all of these, so `__getattr__` would not pass them on.
-
-    @property
-    def rank(self) -> Any:
-        return self.wrapped.rank
-
-    @property
-    def world_size(self) -> Any:
-        return self.wrapped.world_size
-
-    @property
-    def device(self) -> Any:
-        return self.wrapped.device
-
-    @property
-    def tokenizer_name(self) -> Any:
-        return self.wrapped.tokenizer_name
-
-    def all_gather(self, tensor: Any) -> Any:
-        return self.wrapped.all_gather(tensor)
-
-    def gather_object(self, obj: Any, dst: int = 0) -> Any:
-        return self.wrapped.gather_object(obj, dst=dst)
-
-    def barrier(self) -> None:
-        self.wrapped.barrier()
-
-    def apply_chat_template(self, *args: Any, **kwargs: Any) -> Any:
-        return self.wrapped.apply_chat_template(*args, **kwargs)
-
-    def chat_template(self, *args: Any, **kwargs: Any) -> Any:
-        return self.wrapped.chat_template(*args, **kwargs)
-
-    def set_cache_hook(self, cache_hook: Any) -> None:
-        self._is_cached = True
-        self.wrapped.set_cache_hook(cache_hook)

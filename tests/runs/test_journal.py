@@ -11,8 +11,8 @@ import pytest
 from hypothesis import given, strategies as st
 
 from cxr_tasks.core.errors import SetupError
-from cxr_tasks.harness.models.journal import Journal, check_writable
-from cxr_tasks.harness.replies import Reply
+from cxr_tasks.core.replies import Reply
+from cxr_tasks.runs.journal import Journal, check_writable
 from support.paths import FORMATS
 
 SAMPLE = FORMATS / "journal-1.jsonl"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
-from cxr_tasks.harness.models.notes import images_of
+from cxr_tasks.harness.request_data import images_of, lazy_images_of
 from cxr_tasks.images import LazyImage
 
 MAX_THREADS = 8
@@ -15,7 +15,7 @@ CHUNK_BYTES = 2**29  # of pixels; the images of a chunk beyond that are decoded 
 def prepared_chunks(
     chunks: Sequence[Sequence[Any]], prepare: Callable[[Any], Any]
 ) -> Generator[list[Any], None, None]:
-    """Each chunk, with `prepare` applied to its requests. Two chunks are in memory at a time."""
+    """Yield each chunk with `prepare` applied to its requests. Two are in memory at a time."""
     pool = ThreadPoolExecutor(min(MAX_THREADS, os.cpu_count() or 1), "cxr-images")
     number = 0
     try:
@@ -35,18 +35,14 @@ def prepared_chunks(
             _release(chunk)
 
 
-def lazy_images(request: Any) -> list[LazyImage]:
-    return [each for each in images_of(request) if isinstance(each, LazyImage) and each.is_lazy]
-
-
 def _started(
     chunk: Sequence[Any], prepare: Callable[[Any], Any], pool: ThreadPoolExecutor
 ) -> list[Future[Any] | None]:
-    """Other people's images may be shared between requests, so they stay in the main thread."""
+    """Start on a chunk. Other people's images may be shared, so they stay in the main thread."""
     futures: list[Future[Any] | None] = []
     room = CHUNK_BYTES
     for request in chunk:
-        lazy = lazy_images(request)
+        lazy = lazy_images_of(request)
         room -= sum(image.width * image.height for image in lazy)
         is_ours = lazy and len(lazy) == len(images_of(request))
         futures.append(pool.submit(_decoded, request, prepare) if is_ours and room >= 0 else None)
@@ -54,7 +50,7 @@ def _started(
 
 
 def _decoded(request: Any, prepare: Callable[[Any], Any]) -> Any:
-    for image in lazy_images(request):
+    for image in lazy_images_of(request):
         image.hold()
     ready = prepare(request)
     if not images_of(ready):  # they are in the prompt now

@@ -1,8 +1,8 @@
-"""One task's questions, put to one back end: from the prompts to the run with its replies."""
+"""Build one task's run: its prompts and images for this model, and then its replies."""
 
 import json
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from importlib import metadata
@@ -11,12 +11,12 @@ from typing import Any
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.options import Options
 from cxr_tasks.core.records import Question
+from cxr_tasks.core.replies import Reply
 from cxr_tasks.core.samples import Sample, SentImage
 from cxr_tasks.core.signature import digest
 from cxr_tasks.files.hashes import hashes_of
-from cxr_tasks.harness.backends import Backend
-from cxr_tasks.harness.models import notes
-from cxr_tasks.harness.replies import Reply
+from cxr_tasks.harness.adapter import Adapter
+from cxr_tasks.harness.request_data import Attachment, reply_of
 from cxr_tasks.images import LazyImage
 from cxr_tasks.runs import record
 from cxr_tasks.runs.run import FAILED, UNREAD, Run
@@ -29,57 +29,55 @@ logger = logging.getLogger(__name__)
 _SOFTWARE = ("cxr-tasks", "lm_eval", "transformers", "torch", "pillow")
 
 
-class Asking:
-    """Prompts and pixels are settled only here, because a box dialect depends on the model."""
+class RunBuilder:
+    """Fills in `run`. Prompts and pixels are settled only here: a box dialect depends on the model.
+
+    `asked` are those of `question_set` that lm-eval's --limit and --samples leave.
+    """
 
     def __init__(
         self,
         task: Task,
         options: Options,
-        posed: questions.QuestionSet,
+        question_set: questions.QuestionSet,
         asked: Sequence[Question],
-        backend: Backend,
-        *,
-        model: Mapping[str, str],
-        adapter: Mapping[str, str],
-        metrics: Sequence[str],
-        accepted: str | None,
+        adapter: Adapter,
+        run: Run,
     ) -> None:
-        self.backend = backend
+        self._backend = backend = adapter.backend
         self._questions = {question.id: question for question in asked}
         self._sizes = questions.check_images(asked)
+        model, adapter_parts = run.model, adapter.signature_parts()
+        unsharded = question_set.unsharded or asked
         if backend.is_baseline:
-            chosen = backend.model.prepare(task, posed.unsharded or asked)
-            model, options = chosen.model, replace(options, boxes=chosen.dialect)
-            adapter = {**adapter, "baseline": chosen.identity}
+            baseline = backend.model.prepare(task, unsharded)
+            model, options = baseline.model, replace(options, boxes=baseline.dialect)
+            adapter_parts["baseline"] = baseline.identity
         shown = presentation.for_task(task, options, asked, model["name"])
         if shown.dialect:
             shown = replace(shown, dialect=shown.dialect.with_pixel_limits(*backend.pixel_limits()))
         self._shown = shown
-        whole = posed.unsharded or asked
-        self._hashes = hashes_of(image.path for question in whole for image in question.images)
-        of_whole = [self._hashes[image.path] for each in posed.unsharded for image in each.images]
+        paths = [image.path for question in unsharded for image in question.images]
+        self._hashes = hashes_of(paths)
+        of_whole = [self._hashes[path] for path in paths] if question_set.unsharded else []
         self._samples = {
             sample.id: replace(sample, images=list(map(self._as_sent, sample.images)))
             for sample in shown.samples(asked, self._sizes)
         }
-        self._run = Run(
-            samples=(),
-            parser=task.protocol.parser,
-            metrics=metrics,
-            signature=shown.signed(posed.signature).with_adapter(**adapter),
+        self._run = replace(
+            run,
+            signature=shown.signed(question_set.signature).with_adapter(**adapter_parts),
             task=task.name,
             task_version=task.version,
             dataset=task.dataset,
             shard=options.shard,
-            whole=posed.whole,
+            whole=question_set.whole,
             whole_images=digest(of_whole) if of_whole else None,
-            accepted_failures=accepted,
             model=model,
             box_dialect=shown.dialect.as_json() if shown.dialect else None,
             created=_now(),
             software={package: metadata.version(package) for package in _SOFTWARE},
-            counts=posed.counts,
+            counts=question_set.counts,
         )
         self._header = json.dumps(record.header_of(self._run))
 
@@ -87,8 +85,8 @@ class Asking:
     def unanswered(self) -> Run:
         return replace(self._run, samples=list(self._samples.values()))
 
-    def fields(self, question_id: str) -> dict[str, str]:
-        """Of the host's document. They make its samples log enough for `cxr-tasks score`."""
+    def doc_fields(self, question_id: str) -> dict[str, str]:
+        """Give the fields that make lm-eval's samples log enough for `cxr-tasks score`."""
         if not (sample := self._samples.get(question_id)):
             return {}
         return {
@@ -102,14 +100,14 @@ class Asking:
         renderings = self._shown.renderings(self._questions[question_id], self._sizes)
         return list(map(LazyImage, renderings))
 
-    def note(self, question_id: str) -> notes.Note:
+    def attachment(self, question_id: str) -> Attachment:
         dialect = self._shown.dialect
-        return notes.Note(self._questions[question_id], dialect.name if dialect else None)
+        return Attachment(self._questions[question_id], dialect.name if dialect else None)
 
     def answered(self, requests: Sequence[Any]) -> Run | None:
-        """Each rank calls this with its requests. Rank 0 gets the run, with the replies of all."""
+        """Take each rank's answered requests. Rank 0 gets the run, with the replies of all."""
         mine = list(map(self._sample, requests))
-        gathered = self.backend.gather(mine)
+        gathered = self._backend.gather(mine)
         replied = {sample.id: sample for sample, _ in gathered or mine}
         self._samples |= replied
         if not gathered:
@@ -125,7 +123,9 @@ class Asking:
             logger.error(
                 "%s: the back end never read the images of %d of the %d studies, so these scores "
                 "are not those of a model that saw them.",
-                *(self._run.task, unread, len(samples)),
+                self._run.task,
+                unread,
+                len(samples),
             )
             signature = signature.with_condition(**{UNREAD: str(unread)})
         if failed := sum(sample.failure is not None for sample in samples):
@@ -135,8 +135,8 @@ class Asking:
         return run
 
     def _sample(self, request: Any) -> tuple[Sample, bool]:
-        """Also whether its images went unread."""
-        reply = notes.reply_of(request) or Reply(request.resps[0])  # or from someone's own loop
+        """Return a request's sample, and whether its images went unread."""
+        reply = reply_of(request) or Reply(request.resps[0])  # or from someone's own loop
         sample = replace(
             self._samples[request.doc["id"]],
             reply=text_of(reply.content),
@@ -147,9 +147,9 @@ class Asking:
         return sample, reply.unread_images
 
     def _as_sent(self, image: SentImage) -> SentImage:
-        """The image with its hash, and after the back end's own `image_max_side` and the like."""
+        """Add the image's hash, and apply the back end's own `image_max_side` and the like."""
         width, height = image.sent_px
-        size = self.backend.resized((width, height))
+        size = self._backend.resized((width, height))
         scales = (size[0] / width, size[1] / height) * 2
         padding = [round(px * by) for px, by in zip(image.padding_px or (), scales, strict=False)]
         return replace(image.hashed(self._hashes), sent_px=size, padding_px=padding or None)

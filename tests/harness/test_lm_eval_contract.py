@@ -4,6 +4,7 @@ import inspect
 import re
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from lm_eval import evaluator, evaluator_utils
@@ -11,12 +12,16 @@ from lm_eval.api.instance import Instance
 from lm_eval.api.registry import get_model
 from lm_eval.models import api_models, openai_completions
 from lm_eval.tasks import TaskManager
+from lm_eval.tasks._yaml_loader import load_yaml
 from PIL import Image
 
 from cxr_tasks import harness
 from cxr_tasks.core.errors import SetupError
-from cxr_tasks.harness import backends, host
-from cxr_tasks.harness.backends import Backend
+from cxr_tasks.core.replies import REFUSED, Reply
+from cxr_tasks.harness.backends import backend_of
+from cxr_tasks.harness.compat import parts
+from cxr_tasks.harness.compat.evaluator import calling_task, current_evaluation
+from cxr_tasks.harness.request_data import Attachment
 from cxr_tasks.tasks import definitions, registry
 from support import tiny_vlm, vllm_engine
 from support.chat_server import chat_server
@@ -29,9 +34,9 @@ GREEDY = {"until": [], "max_gen_toks": 2}
 
 @pytest.fixture(autouse=True)
 def unchecked():
-    host._code.cache_clear()
+    parts.code_of.cache_clear()
     yield
-    host._code.cache_clear()
+    parts.code_of.cache_clear()
 
 
 @pytest.fixture
@@ -44,46 +49,68 @@ def folder(tmp_path_factory):
     return str(tiny_vlm.write(tmp_path_factory.mktemp("vlm")))
 
 
-def requests(prompt, with_image, settings=GREEDY):
-    media = [{"visual": [Image.new("RGB", (9, 9))]}] * with_image
-    return [Instance("generate_until", {}, (prompt, dict(settings), *media), 0)]
+def asked(backend, prompt, with_image=False, settings=GREEDY):
+    """Ask for boxes. The loop's own result is spoilt, so only an observed reply is right."""
+    media = [{"visual": [Image.new("RGB", (9, 9))]}] if with_image else []
+    request = Instance("generate_until", {}, (prompt, dict(settings), *media), 0)
+    request.cxr_attachment = Attachment(None, "florence-2")
+    assert backend.is_observed, "the module of generate_until"
+    delivered, generate = {}, backend._generate
+    with mock.patch.object(backend, "_generate", lambda given: ["late" for _ in generate(given)]):
+        backend.ask([backend.prepared(request)], delivered.__setitem__)
+    return delivered[0]
 
 
-@pytest.mark.parametrize("function", host.PARTS)
+@pytest.mark.parametrize("function", parts.FUNCTIONS)
 def test_the_function_has_the_names_that_we_use(function):
-    assert host._code(function).co_name == re.split("[.:]", function)[-1]
+    assert parts.code_of(function).co_name == re.split("[.:]", function)[-1]
 
 
-@pytest.mark.parametrize("place", backends.PARTS)
+@pytest.mark.parametrize("place", parts.CLASSES)
 def test_the_back_end_has_its_class(place):
     module, _, name = place.partition(".")
     source = Path(api_models.__file__).with_name(f"{module}.py").read_text("utf-8")
     assert f"\nclass {name}(" in source
 
 
-def test_only_two_modules_touch_the_hosts_private_parts():
-    private = r"f_locals|f_back|api_models|cache_hook\.|(?<!self)(?<!first)(?<!baseline)\._[a-z]"
+def test_only_compat_and_the_back_ends_touch_private_parts():
+    private = r"f_locals|f_back|lm_eval\.models\.\w|cache_hook\.|(?<!self)(?<!baseline)\._[a-z]"
     folder = Path(harness.__file__).parent
-    touching = {path.name for path in folder.rglob("*.py") if re.search(private, path.read_text())}
-    assert touching - {"hook.py", "backport.py"} == {"host.py", "backends.py"}
+    touching = [path for path in folder.rglob("*.py") if re.search(private, path.read_text())]
+    assert {path.parent.name for path in touching if path.name != "hook.py"} == {
+        "compat",
+        "backends",
+    }
+
+
+@pytest.mark.parametrize("ours_first", [True, False])
+def test_a_module_beside_a_yaml_is_imported_once_for_us_and_lm_eval(tmp_path, ours_first):
+    (tmp_path / "beside.py").write_text("THING = object()")
+    (file := tmp_path / "task.yaml").write_text("dataset: !function beside.THING")
+    readers = [
+        lambda: definitions.read(file).value["dataset"].resolved(),
+        lambda: load_yaml(file)["dataset"],
+    ]
+    first, second = readers if ours_first else reversed(readers)
+    assert first() is second(), "the name and __mtime__ in _load_module_with_cache"
 
 
 def test_a_task_sees_the_evaluation_and_a_metric_its_task(options):
     seen = {}
 
     def metric(references, predictions):
-        seen["metric"] = host.calling_task()
+        seen["metric"] = calling_task()
         return 0
 
     def aggregation(items):
-        seen["aggregation"] = host.calling_task()
+        seen["aggregation"] = calling_task()
         return 0
 
-    model = Model(lambda _: seen.setdefault("evaluation", host.current_evaluation()) and "")
+    model = Model(lambda _: seen.setdefault("evaluation", current_evaluation()) and "")
     listed = [{"metric": metric, "aggregation": aggregation, "higher_is_better": True}]
     evaluate(model, [text_task(listed, ["a"])])
     evaluation = seen["evaluation"]
-    assert (evaluation.model, evaluation.generating) == (model, {"theirs"}), "evaluate's variables"
+    assert (evaluation.model, list(evaluation.tasks)) == (model, ["theirs"]), "evaluate's variables"
     assert seen["metric"] is evaluation.tasks["theirs"], "the caller of a metric"
     assert seen["aggregation"] is evaluation.tasks["theirs"], "the caller of an aggregation"
 
@@ -92,63 +119,49 @@ def test_tasks_that_are_loaded_together_share_their_data(options):
     manager = TaskManager(include_defaults=False, include_path=definitions.FOLDER, metadata=options)
     config = registry.config_of(TASK) | {"class": type(manager.load([TASK])["tasks"][TASK])}
     loaded = manager.load([TASK, config | {"task": "other", "metadata": options}])["tasks"]
-    assert loaded[TASK]._posed.release is loaded["other"]._posed.release, "TaskManager's frames"
+    assert loaded[TASK]._questions.release is loaded["other"]._questions.release, (
+        "TaskManager's frames"
+    )
 
 
 @pytest.mark.parametrize("with_image", [False, True])
-def test_transformers_loop_passes_our_taps(folder, with_image, monkeypatch):
+def test_transformers_loop_is_observed(folder, with_image, monkeypatch):
     monkeypatch.setattr("gc.collect", lambda: 0)
     tiny_vlm.script(monkeypatch, lambda _: ["<loc_100>", "</s>"])
     model = get_model("hf-multimodal")(folder, device="cpu", max_length=99)
-    backend, events, prompt = Backend.of(model), [], "<image>" * with_image + "lungs"
-    assert backend.loop == "transformers", "the module of generate_until"
-    with (
-        backend.telling(lambda given, reply: events.append((given is prompt, reply))),
-        backend.watching_transformers(events.append),
-        backend.keeping_special_tokens(),
-    ):
-        model.generate_until(requests(prompt, with_image))
-    assert events == [True, (True, "<loc_100>")], "_model_*generate, tok_decode, then cache_hook"
+    reply = asked(backend_of(model), "<image>lungs" if with_image else "lungs", with_image)
+    assert reply == Reply("<loc_100>", False), "_model_*generate, tok_decode, then cache_hook"
 
 
 @pytest.mark.parametrize("with_image", [False, True])
-def test_vllms_loop_passes_our_taps(folder, with_image):
+def test_vllms_loop_is_observed(folder, with_image):
     with vllm_engine.installed(lambda *_: ("Clear", "length")):
         model = sys.modules["lm_eval.models.vllm_vlms"].VLLM_VLM(folder)
-        backend, events, prompt = Backend.of(model), [], "lungs"
-        assert backend.loop == "vllm", "the module of generate_until"
-        with (
-            backend.telling(lambda given, reply: events.append((given is prompt, reply))),
-            backend.watching_vllm(events.append),
-        ):
-            model.generate_until(requests(prompt, with_image))
-    assert events == ["length", (True, "Clear")], "_*model_generate, then cache_hook"
+        reply = asked(backend_of(model), "lungs", with_image)
+    assert reply == Reply("Clear", cut_off=True), "_*model_generate, then cache_hook"
 
 
 @pytest.mark.parametrize("concurrency", [1, 2])
-def test_the_servers_loop_passes_our_taps(concurrency, monkeypatch):
+def test_the_servers_loop_is_observed(concurrency, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with chat_server("Clear") as (address, _):
         given = {"base_url": address, "num_concurrent": concurrency}
         model = get_model("local-chat-completions")(**given)
-        backend, events = Backend.of(model), []
-        assert (backend.loop, backend.at_once) == ("server", concurrency), "_concurrent"
+        backend = backend_of(model)
+        assert backend.concurrency == concurrency, "_concurrent"
         prompt = model.apply_chat_template([{"role": "user", "content": "lungs"}])
-        with (
-            backend.telling(lambda given, reply: events.append((given is prompt, reply))),
-            backend.watching_server(lambda parse, body: parse(outputs=body), lambda *_: ["400"]),
-        ):
-            model.generate_until(requests(prompt, False))
-            model.generate_until(requests(prompt, False, GREEDY | {"until": ["<image>"]}))
-    assert events == [(True, "Clear"), (True, "400")], "*model_call, parse_generations, cache_hook"
+        replies = [
+            asked(backend, prompt, settings=GREEDY | {"until": it}) for it in ([], "<image>")
+        ]
+    assert replies == [Reply("Clear"), Reply(failure=REFUSED)], "*model_call, parse_generations"
 
 
 @pytest.mark.parametrize("name", ["gpt-4", "gpt-5", "o1", "o3-mini", "o4", "medgemma"])
-def test_we_know_the_names_for_which_the_host_samples(name, monkeypatch):
+def test_we_know_the_names_for_which_lm_eval_samples(name, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "none")
     model = get_model("openai-chat-completions")(model=name, base_url="http://127.0.0.1")
     payload = model._create_payload([], gen_kwargs={})
-    assert Backend.of(model).forces_sampling == bool(payload["temperature"]), "_create_payload"
+    assert backend_of(model).forces_sampling == bool(payload["temperature"]), "_create_payload"
 
 
 def test_the_guards_of_the_image_back_ends_are_still_needed():
@@ -171,7 +184,7 @@ def test_a_changed_function_stops_the_run_before_generation(options, monkeypatch
     assert model.seen == []
 
 
-def test_requests_that_the_host_builds_elsewhere_stop_the_run(options):
+def test_requests_that_lm_eval_builds_elsewhere_stop_the_run(options):
     manager = TaskManager(include_defaults=False, include_path=definitions.FOLDER, metadata=options)
     task = manager.load([TASK])["tasks"][TASK]
     with pytest.raises(SetupError, match="has changed the function that builds the requests"):

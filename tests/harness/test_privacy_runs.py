@@ -1,4 +1,4 @@
-"""Restricted data under the real host. Trackers are stand-ins, and servers are on loopback."""
+"""Restricted data under lm-eval. Trackers are stand-ins, and servers are on loopback."""
 
 import json
 import stat
@@ -100,7 +100,7 @@ def test_the_hub_needs_its_name(push, options, tmp_path):
 
 @pytest.fixture
 def command(options, monkeypatch, tmp_path):
-    """The host's own command line, with our tasks alone and with stand-ins for the trackers."""
+    """lm-eval's own command line, with our tasks alone and with stand-ins for the trackers."""
     monkeypatch.setattr(sys, "excepthook", sys.excepthook)
     monkeypatch.delenv("HF_TOKEN", raising=False)
     monkeypatch.setattr("lm_eval.loggers.WandbLogger", mock.Mock())
@@ -143,7 +143,7 @@ def test_trackers_need_their_names(command, flags, name, local, home):
     command(*local)
 
 
-def test_the_hosts_files_are_private_and_are_not_uploaded_later(command, demo, home, tmp_path):
+def test_lm_evals_files_are_private_and_are_not_uploaded_later(command, demo, home, tmp_path):
     out, cache = tmp_path / "out", tmp_path / "replies"
     command("--log_samples", "--output_path", out / "run.json", "--use_cache", cache)
     written = [out, *out.iterdir(), *tmp_path.glob("replies*"), *(home / "runs").rglob("*")]

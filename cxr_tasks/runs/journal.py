@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.replies import Reply
 from cxr_tasks.files.private import make_folder, make_writable_folder
-from cxr_tasks.harness.replies import Reply
 from cxr_tasks.runs import record
 
 logger = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ KIND = "cxr-tasks journal"
 
 _NULL_IN_FORMAT_1 = ("", os.environ.get("LMEVAL_MODEL_NONE_ANSWER_PLACEHOLDER"))
 
-Lacking = Mapping[str, Sequence[str]]  # by a record's path, the metrics that it should have
+MissingScores = Mapping[str, Sequence[str]]  # by a record's path, the metrics that it should have
 
 
 class _Entry(NamedTuple):
@@ -54,7 +54,7 @@ class Journal:
         header = _line({"kind": KIND, "format": FORMAT, "model": dict(model)})
         spare = f"cxr-journal-{_user()}-{folder.name}"
         self._main = _File(folder, header)
-        self._spare = _File(Path(tempfile.gettempdir(), spare), header, among_others=True)
+        self._spare = _File(Path(tempfile.gettempdir(), spare), header, is_shared=True)
         self._unsynced: list[bytes] = []
         self._warned: set[str] = set()
 
@@ -62,7 +62,7 @@ class Journal:
         self, wanted: Collection[str | None], *, unfinished_only: bool = False
     ) -> dict[str, Reply]:
         """Find the replies with these keys. The oldest prevails: what one run got, all do."""
-        entries = self._live(wanted)
+        entries = self._unfinished(wanted)
         # Format 1 has no mark for a finished run, but one with every reply had nothing to resume.
         if unfinished_only and {it.key for it in entries if it.format == 1} >= set(wanted):
             self.finish(wanted)
@@ -74,24 +74,27 @@ class Journal:
         return {key: entry.reply for key, entry in found.items() if entry.reply}
 
     def add(self, key: str, reply: Reply) -> None:
-        """From now on it outlives the process; after `sync`, also the machine."""
+        """Write a reply. It now outlives the process, and after `sync` also the machine."""
         entry = {"key": key, "reply": reply.content, "cut_off": reply.cut_off}
-        self._append(entry | ({"unread_images": True} if reply.unread_images else {}))
+        if reply.unread_images:
+            entry["unread_images"] = True
+        self._append(entry)
 
-    def finish(self, keys: Container[str | None], once_scored: Lacking | None = None) -> None:
+    def finish(self, keys: Container[str | None], once_scored: MissingScores | None = None) -> None:
         """Mark these replies as never to be reused, now or when some records have their scores.
 
         It goes by file, as nodes' clocks differ.
         """
         condition = {"once_scored": once_scored} if once_scored else {}
         by_file: dict[str, list[str]] = defaultdict(list)
-        for entry in self._live(keys):
+        for entry in self._unfinished(keys):
             by_file[entry.file].append(entry.key)
         for file, its_keys in by_file.items():
             self._append({"finished": its_keys, "file": file} | condition)
         self.close()
 
     def sync(self) -> None:
+        """Flush to the disk. If that fails, write the new lines to the temporary folder."""
         lines, self._unsynced = self._unsynced, []
         try:
             self._main.sync()
@@ -110,7 +113,7 @@ class Journal:
         self._main.close()
         self._spare.close()
 
-    def _live(self, wanted: Container[str | None]) -> list[_Entry]:
+    def _unfinished(self, wanted: Container[str | None]) -> list[_Entry]:
         spare = [self._spare.folder] if _is_ours(self._spare.folder) else []
         folders = (*spare, self.folder)
         entries = [each for folder in folders for each in _entries(folder) if each.key in wanted]
@@ -131,11 +134,11 @@ class Journal:
 
 
 class _File:
-    """Keeps what is not yet surely on the disk, and after a failure writes it again in place."""
+    """One process's file. What is not yet surely on the disk is written again after a failure."""
 
-    def __init__(self, folder: Path, header: bytes, *, among_others: bool = False) -> None:
+    def __init__(self, folder: Path, header: bytes, *, is_shared: bool = False) -> None:
         self.folder = folder
-        self._among_others = among_others
+        self._is_shared = is_shared
         self._header = header
         self._descriptor: int | None = None
         self._synced_bytes = 0
@@ -177,14 +180,14 @@ class _File:
 
     def _create(self) -> int:
         make_folder(self.folder)
-        if self._among_others and not _is_ours(self.folder):
+        if self._is_shared and not _is_ours(self.folder):
             raise PermissionError(0, "the folder belongs to another user")
         moment = datetime.now(UTC).strftime("%Y%m%dT%H%M%S%f_")
         return tempfile.mkstemp(".jsonl", moment, self.folder)[0]
 
 
 def _entries(folder: Path) -> Iterator[_Entry]:
-    """Those of the newest file come first."""
+    """Yield the entries of a folder, those of the newest file first."""
     for path in sorted(folder.glob("*.jsonl"), reverse=True):
         try:
             with path.open("rb") as file:
@@ -221,9 +224,9 @@ def _entries_in(lines: Iterator[bytes], path: Path) -> Iterator[_Entry]:
         logger.info("%s: passing over %d half-written lines.", path, damaged)
 
 
-def _are_scored(lacking: Lacking) -> bool:
+def _are_scored(missing: MissingScores) -> bool:
     try:
-        return all(record.read(Path(path)).scores.keys() >= {*lacking[path]} for path in lacking)
+        return all(record.read(Path(path)).scores.keys() >= {*missing[path]} for path in missing)
     except SetupError:
         return False
 
@@ -237,7 +240,7 @@ def _user() -> int:
 
 
 def _is_ours(folder: Path) -> bool:
-    """Anyone can make a folder of this name in the temporary folder, and put replies in it."""
+    """Check the owner: anyone can make a temporary folder of this name, and put replies in it."""
     try:
         return folder.lstat().st_uid == _user()
     except OSError:

@@ -1,0 +1,233 @@
+"""Any back end, known only by the attributes that lm-eval's own have in common."""
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, TypeVar
+
+import PIL.Image
+
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.replies import Reply
+from cxr_tasks.harness.compat.parts import RESIZING
+from cxr_tasks.harness.compat.patching import derives_from
+from cxr_tasks.harness.replies import from_lm_eval
+from cxr_tasks.harness.request_data import reply_of
+
+Item = TypeVar("Item")
+Deliver = Callable[[int, Reply], None]  # takes a request's place in the chunk, and its reply
+
+IMAGE_MARKER = "<image>"
+TRIES = 8  # of a request that fails
+NO_ROOM = (
+    "That leaves no room for the reply. Raise max_length or max_model_len in --model_args, or "
+    "lower cxr_image_max_side in --metadata or max_gen_toks in --gen_kwargs."
+)
+_TOKEN_LIMIT_ALIASES = ("max_new_tokens", "max_tokens", "max_completion_tokens")
+
+
+class Backend:
+    """A loaded model of lm-eval, or None outside an evaluation. Each kind has a subclass."""
+
+    def __init__(self, model: Any = None, box_tokens: bool | None = None) -> None:
+        self.model = model
+        self._box_tokens = box_tokens  # whether to keep special tokens in replies with boxes
+
+    def is_a(self, class_name: str) -> bool:
+        return derives_from(type(self.model), class_name)
+
+    def _get(self, name: str, default: Any = None) -> Any:
+        return getattr(self.model, name, default)
+
+    # Loading and checking
+
+    @classmethod
+    def load(cls, kind: Any, arguments: Mapping[str, Any]) -> Any:
+        """Load the model class `kind`, with the defaults that cannot be corrected later."""
+        return kind.create_from_arg_obj(dict(arguments))
+
+    @classmethod
+    def check_takes_images(cls, task: str, kind: type, replicas: int) -> None:
+        """Refuse a model class that cannot run an image task. It need not be loaded."""
+        # Someone else's class may declare it only once it is loaded.
+        if not getattr(kind, "MULTIMODAL", not kind.__module__.startswith("lm_eval.")):
+            raise SetupError(
+                f"{task} shows images, which lm-eval's {kind.__name__} cannot take. Use --model "
+                "hf-multimodal, vllm-vlm or local-chat-completions."
+            )
+
+    def check(self, task: str, *, has_images: bool, is_chat: bool) -> None:
+        """Refuse a set-up in which this kind of back end would fail late or without a word."""
+
+    def correct_defaults(self, arguments: Mapping[str, Any] | None) -> None:
+        """Put right what would lose images or replies. `arguments` are the user's, if known."""
+
+    def obey_token_limit(self) -> None:
+        """Make max_gen_toks prevail over any limit of the model's own."""
+
+    # What it is
+
+    @property
+    def name(self) -> str | None:
+        in_config = getattr(self._get("config"), "name_or_path", None)
+        names = (self._get("model"), self._get("pretrained"), in_config)
+        return next((each for each in names if each and isinstance(each, str)), None)
+
+    @property
+    def is_baseline(self) -> bool:
+        return self.is_a("BaselineLM")
+
+    @property
+    def loads_files(self) -> bool:
+        """Whether its weights are surely those of the files that its arguments name."""
+        return self.is_a("Maira2LM")
+
+    @property
+    def concurrency(self) -> int | None:
+        """How many requests it works on at a time, unless it finds that out for itself."""
+        batch = self._get("batch_size") or self._get("_batch_size", 1)
+        return batch * max(1, self._get("_concurrent", 1)) if isinstance(batch, int) else None
+
+    @property
+    def tries(self) -> int:
+        return TRIES
+
+    # Its processes
+
+    @property
+    def rank(self) -> int:
+        return int(self._get("rank", 0))
+
+    @property
+    def world_size(self) -> int:
+        return int(self._get("world_size", 1))
+
+    @property
+    def replicas(self) -> int:
+        """Its data_parallel_size. Above 1, other processes start an engine anew for each call."""
+        return int(self._get("data_parallel_size", 1))
+
+    def gather(self, items: Sequence[Item]) -> list[Item]:
+        """Return the items of all ranks on rank 0, and none on the others."""
+        if self.world_size == 1:
+            return list(items)
+        shares = self.model.gather_object(items, dst=0)
+        return [item for share in shares for item in share] if self.rank == 0 else []
+
+    # What it does to a request
+
+    @property
+    def marker(self) -> str:
+        """What stands for an image in the prompt."""
+        return IMAGE_MARKER
+
+    @property
+    def max_images(self) -> int | None:
+        limit = self._get("max_images")
+        return limit if isinstance(limit, int) else None
+
+    @property
+    def template_arguments(self) -> dict[str, Any]:
+        thinking = self._get("enable_thinking")
+        given = dict(self._get("chat_template_args") or {})
+        return given if thinking is None else given | {"enable_thinking": thinking}
+
+    def passing_template_arguments(self) -> AbstractContextManager[None]:
+        """Make sure, while prompts are built, that the chat template gets its arguments."""
+        return nullcontext()
+
+    def generation_settings(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Put the settings in the form that means the same to all back ends."""
+        settings = dict(given)
+        for alias in _TOKEN_LIMIT_ALIASES:
+            if alias in settings:
+                settings["max_gen_toks"] = settings.pop(alias)
+        until = settings.get("until") or []
+        settings["until"] = list(map(str, until if isinstance(until, list | tuple) else [until]))
+        if settings.get("do_sample"):
+            settings.setdefault("temperature", 1.0)  # else vLLM would sample and servers would not
+        if settings.get("temperature"):
+            settings["do_sample"] = True  # else servers would sample and local models would not
+        settings.setdefault("do_sample", False)  # else vLLM would sample, at temperature 1
+        return settings
+
+    def fits(self, prompt: object, reply_tokens: int, images: Sequence[Any] = ()) -> bool:
+        """Tell whether the context holds prompt and reply. lm-eval would cut a prompt's start."""
+        counts = self._get("tok_encode") and self._get("tokenized_requests", True)
+        if not (isinstance(prompt, str) and counts and (most := self._get("max_length"))):
+            return True
+        room = most if self._get("backend") == "seq2seq" else most - reply_tokens
+        return bool(self._tokens_in(prompt, images) <= room)
+
+    def _tokens_in(self, prompt: str, images: Sequence[Any]) -> int:
+        return len(self.model.tok_encode(prompt))
+
+    @property
+    def resizing(self) -> dict[str, int]:
+        """Its own image_width, image_height and image_max_side, where they are set."""
+        return {name: size for name in RESIZING if (size := self._get(name))}
+
+    def resized(self, size_px: tuple[int, int]) -> tuple[int, int]:
+        return _resized(size_px, *map(self._get, RESIZING)) if self.resizing else size_px
+
+    def pixel_limits(self) -> tuple[int | None, int | None]:
+        """Find the least and most pixels to which a Qwen-like processor resizes, if it shows."""
+        processor = getattr(self._get("processor"), "image_processor", None)
+        # In other processors `size` holds lengths, not areas.
+        own = vars(processor) if hasattr(processor, "merge_size") else {}
+        added = self._added_processor_arguments
+        places = (added.get("images_kwargs") or {}, added, own)
+        least = _pixel_limit(places, "min_pixels", "shortest_edge")
+        return least, _pixel_limit(places, "max_pixels", "longest_edge")
+
+    @property
+    def _added_processor_arguments(self) -> Mapping[str, Any]:
+        """What an engine adds to its own processor. lm-eval's copy of it is without them."""
+        return (self._get("model_args") or {}).get("mm_processor_kwargs") or {}
+
+    # Asking it
+
+    def keeps_tokens(self, request: Any) -> bool:
+        """Tell whether we have it keep special tokens that it would strip from this reply."""
+        return False
+
+    def prepared(self, request: Any) -> Any:
+        """Return the request as the model gets it. This may run in a thread, ahead of time."""
+        return request
+
+    def ask(self, requests: Sequence[Any], deliver: Deliver) -> None:
+        """Deliver a reply to each prepared request, as early as this kind of back end allows."""
+        for place, content in enumerate(self._generate(requests)):
+            deliver(place, from_lm_eval(content, reply_of(requests[place])))
+
+    def _generate(self, requests: Sequence[Any]) -> list[Any]:
+        generate = self.model.generate_until
+        has_bar = "disable_tqdm" in inspect.signature(generate).parameters
+        replies = generate(requests, disable_tqdm=True) if has_bar else generate(requests)
+        if len(replies) != len(requests):
+            raise SetupError(
+                f"The back end gave {len(replies)} replies to {len(requests)} requests, so they "
+                "cannot be matched. If it is a server, check that it gives one choice for each."
+            )
+        return list(replies)
+
+
+def needs_chat_template(task: str) -> SetupError:
+    return SetupError(f"This back end cannot run {task} as it is. Add --apply_chat_template.")
+
+
+def _pixel_limit(places: Sequence[Mapping[str, Any]], key: str, edge: str) -> int | None:
+    for settings in places:
+        size = settings.get("size") or {}
+        if limit := settings.get(key) or size.get(edge) or size.get(key):
+            return int(limit)
+    return None
+
+
+@functools.cache
+def _resized(size_px: tuple[int, int], *limits: int | None) -> tuple[int, int]:
+    from lm_eval.models.utils import resize_image
+
+    width, height = resize_image(PIL.Image.new("1", size_px), *limits).size
+    return width, height

@@ -1,0 +1,65 @@
+"""What transformers and vLLM share: weights from files, a tokenizer, and for images a processor."""
+
+import functools
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.harness.backends.observed import ObservedBackend
+from cxr_tasks.harness.compat.parts import RESIZING
+from cxr_tasks.harness.compat.patching import replaced
+
+logger = logging.getLogger(__name__)
+
+
+class LocalBackend(ObservedBackend):
+    @property
+    def has_processor(self) -> bool:
+        return self.is_a("HFMultimodalLM") or self.is_a("VLLM_VLM")
+
+    @property
+    def loads_files(self) -> bool:
+        return self.is_observed
+
+    def check(self, task: str, *, has_images: bool, is_chat: bool) -> None:
+        if is_chat and self.has_processor and not getattr(self.model.processor, "chat_template", 1):
+            raise SetupError("This model has no chat template. Remove --apply_chat_template.")
+
+    def correct_defaults(self, arguments: Mapping[str, Any] | None) -> None:
+        self.obey_token_limit()
+        if self.has_processor and "tok_batch_multimodal_encode" not in vars(self.model):
+            encode = functools.partial(self._with_one_start, self.model.tok_batch_multimodal_encode)
+            self.model.tok_batch_multimodal_encode = encode
+
+    def passing_template_arguments(self) -> AbstractContextManager[None]:
+        """Give them to the processor: lm-eval's image back ends take them, and never do."""
+        if not (self.has_processor and (given := self.template_arguments)):
+            return nullcontext()
+        apply = functools.partial(self.model.processor.apply_chat_template, **given)
+        return replaced(self.model.processor, apply_chat_template=apply)
+
+    def _with_one_start(
+        self, encode: Callable[..., Any], prompts: list[str], images: Any, **options: Any
+    ) -> Any:
+        """Encode the prompts with one start token, though template and tokenizer both add one."""
+        raise NotImplementedError
+
+    def _starts_twice(self, tokens: list[int]) -> bool:
+        tokenizer = self.model.tokenizer
+        if is_twice := tokens[:2] == [tokenizer.bos_token_id] * 2:
+            _tell_of_second_start(tokenizer.bos_token)
+        return is_twice
+
+    def _resized_images(self, images: Sequence[Any]) -> list[Any]:
+        from lm_eval.models.utils import resize_image
+
+        return [resize_image(image, *map(self._get, RESIZING)) for image in images]
+
+
+@functools.cache  # once, not for each request
+def _tell_of_second_start(token: str) -> None:
+    logger.info(
+        "lm-eval would begin each prompt with %s twice. Sending it once, in all image tasks.", token
+    )

@@ -1,0 +1,199 @@
+"""`local-chat-completions` and lm-eval's other API back ends: a model behind a server."""
+
+import json
+import logging
+import re
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from cxr_tasks.core import secrets
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.replies import ERROR, REFUSED, Reply, read_choice
+from cxr_tasks.harness.backends.base import TRIES, needs_chat_template
+from cxr_tasks.harness.backends.observed import ObservedBackend
+from cxr_tasks.harness.compat import api_models
+from cxr_tasks.harness.compat.patching import derives_from, wrapped
+from cxr_tasks.harness.replies import for_lm_eval
+from cxr_tasks.harness.request_data import images_of, wants_boxes, with_arguments
+
+logger = logging.getLogger(__name__)
+
+_REFUSALS = (400, 413, 422)  # the statuses that blame one request, and not the server or the key
+_OPENAI_REASONER = re.compile(r"(?<![a-z\d])(?:o[134]|gpt-?5)(?!\d)", re.IGNORECASE)
+
+
+class _NoReplyError(Exception):
+    """A response with status 200 that holds no reply."""
+
+
+class _Failures(list[Any]):
+    """The replies to a failed call, which go to lm-eval's parser in place of a response."""
+
+
+class ServerBackend(ObservedBackend):
+    LOOP_MODULES = ("lm_eval.models.api_models",)
+
+    def __init__(self, model: Any, box_tokens: bool | None = None) -> None:
+        super().__init__(model, box_tokens)
+        secrets.remember(str(model.base_url or ""))
+        with suppress(ValueError):  # it has no key, which lm-eval will say
+            secrets.remember(model.header)
+        api_models.redact_logs()
+
+    @classmethod
+    def check_takes_images(cls, task: str, kind: type, replicas: int) -> None:
+        if kind.__module__.startswith("lm_eval.") and not derives_from(kind, "LocalChatCompletion"):
+            raise SetupError(
+                f"{task} shows images, which lm-eval's {kind.__name__} cannot send. Use --model "
+                "local-chat-completions, with the base_url of an OpenAI-style /chat/completions."
+            )
+        super().check_takes_images(task, kind, replicas)
+
+    def check(self, task: str, *, has_images: bool, is_chat: bool) -> None:
+        if not is_chat and (has_images or self.is_a("LocalChatCompletion")):
+            raise needs_chat_template(task)
+        if self.forces_sampling:
+            logger.warning(
+                "OpenAI's reasoning models sample at temperature 1, as the signature says."
+            )
+
+    def correct_defaults(self, arguments: Mapping[str, Any] | None) -> None:
+        given = arguments or {}
+        self.model.max_images = int(given.get("max_images", 999))
+        if arguments is not None:
+            self.model.max_retries = int(given.get("max_retries", TRIES))
+        if self.is_a("AzureOpenaiChatCompletionsLM"):  # it passes none of these to its base class
+            self.model.header = {"api-key": self.model.api_key}
+            self.model._concurrent = int(given.get("num_concurrent", 1))
+
+    @property
+    def tries(self) -> int:
+        return max(1, int(self.model.max_retries))
+
+    @property
+    def marker(self) -> str:
+        """Nothing, as a server gets the images apart from the text."""
+        return ""
+
+    @property
+    def forces_sampling(self) -> bool:
+        """Whether it is one of OpenAI's reasoning models, which take no temperature but 1."""
+        return self.is_a("OpenAIChatCompletion") and bool(_OPENAI_REASONER.search(str(self.name)))
+
+    def generation_settings(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        forced = {"temperature": 1.0} if self.forces_sampling else {}
+        settings = super().generation_settings({**given, **forced})
+        if self.is_a("LocalChatCompletion") and not (self.model.eos_string or settings["until"]):
+            settings.setdefault("stop", None)  # in the keys of stored journals; it is never sent
+        return settings
+
+    def keeps_tokens(self, request: Any) -> bool:
+        # Only on request: the field is vLLM's and SGLang's, and other servers refuse it.
+        return self.is_observed and bool(self._box_tokens) and wants_boxes(request)
+
+    def prepared(self, request: Any) -> Any:
+        """Encode the images here, which takes that out of the time between two chunks."""
+        if not self.is_observed:
+            return request
+        request = super().prepared(request)
+        prompt, settings, *media = request.args
+        if self.keeps_tokens(request):
+            settings = {"skip_special_tokens": False, **settings}
+        images = images_of(request)
+        if images and (chat := api_models.with_images(prompt, images[: self.max_images])):
+            return with_arguments(request, chat, settings)
+        return with_arguments(request, prompt, settings, *media)
+
+    @contextmanager
+    def _observing(self, first_request: Any) -> Iterator[None]:
+        from aiohttp import ClientError
+
+        wrappers = wrapped(
+            self.model,
+            _create_payload=self._payload,
+            model_call=self._call,
+            amodel_call=self._call_concurrently,
+            parse_generations=self._parse,
+        )
+        try:
+            with wrappers, api_models.quiet():
+                yield
+        except (OSError, ClientError, json.JSONDecodeError) as error:  # its text may hold a key
+            status = _status_of(error)
+            raise SetupError(
+                f"The server failed {self.tries} times over, at last with "
+                f"{f'HTTP {status}' if status else type(error).__name__}. Check it and base_url, "
+                "or raise max_retries or timeout in --model_args."
+            ) from None
+
+    def _payload(self, create: Callable[..., Any], /, *messages: Any, **options: Any) -> Any:
+        """Make a request's body without the fields that say nothing, which some servers refuse."""
+        asked = dict(options.get("gen_kwargs") or {})
+        payload = create(*messages, **options)
+        if self.is_a("OpenAIChatCompletion") and not self.forces_sampling:
+            # lm-eval takes any name with a 5 in it, such as Qwen2.5-VL, for a reasoning model.
+            payload["temperature"] = asked.get("temperature", 0)
+            payload.setdefault("stop", asked.get("until"))
+        if not (payload.get("temperature") or "seed" in asked):
+            payload.pop("seed", None)
+        return {name: value for name, value in payload.items() if value not in (None, [])}
+
+    def _call(self, call: Callable[..., Any], /, **arguments: Any) -> Any:
+        try:
+            return call(**arguments)
+        except Exception as error:
+            return _Failures(self._failed(error, len(arguments["messages"])))
+
+    async def _call_concurrently(self, call: Callable[..., Any], /, **arguments: Any) -> Any:
+        try:
+            return await call(**arguments)
+        except Exception as error:  # it would end all the requests in flight
+            replies = self._failed(error, len(arguments["messages"]))
+        for key, reply in zip(arguments["cache_keys"], replies, strict=True):
+            self.model.cache_hook.add_partial("generate_until", key, reply)
+        return replies
+
+    def _parse(self, parse: Callable[..., Any], /, outputs: Any, **options: Any) -> list[Any]:
+        if isinstance(outputs, _Failures):
+            return outputs
+        if replies := _replies_in(outputs, parse, options):
+            return self._passed_on(replies)
+        error = _NoReplyError(secrets.safe_excerpt(json.dumps(outputs, default=str)))
+        if "contexts" not in options:  # with concurrency, only the caller knows how many
+            raise error
+        return self._failed(error, len(options["contexts"]))
+
+    def _failed(self, error: Exception, count: int) -> list[Any]:
+        """Turn an error into failed replies, or raise it for lm-eval to retry and then give up."""
+        status = _status_of(error) or 0
+        if isinstance(error, _NoReplyError):
+            reply = Reply(failure=ERROR, why=f"HTTP 200 with no reply in {error}")
+        elif status in _REFUSALS or status >= 500:
+            failure = REFUSED if status in _REFUSALS else ERROR
+            reply = Reply(failure=failure, why=f"HTTP {status}, for the reason in the log")
+        else:
+            raise error
+        return self._passed_on([reply] * count)
+
+    def _passed_on(self, replies: Sequence[Reply]) -> list[Any]:
+        self._endings = deque(replies)
+        return list(map(for_lm_eval, replies))
+
+
+def _replies_in(body: Any, parse: Callable[..., Any], options: Mapping[str, Any]) -> list[Reply]:
+    """Read a reply from each choice, or none. lm-eval's `parse` makes "" of what it cannot read."""
+    try:
+        contents = parse(outputs=body, **options)
+        if not isinstance(body, dict) or "choices" not in body:  # an error, or another API's form
+            return list(map(Reply().with_content, contents)) if any(contents) else []
+        choices = sorted(body["choices"], key=lambda choice: choice["index"])
+        return [read_choice(body, *pair) for pair in zip(choices, contents, strict=True)]
+    except (LookupError, TypeError, AttributeError, ValueError):
+        return []
+
+
+def _status_of(error: Exception) -> int | None:
+    response = getattr(error, "response", None)
+    return getattr(error, "status", None) or getattr(response, "status_code", None)

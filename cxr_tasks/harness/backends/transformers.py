@@ -1,0 +1,126 @@
+"""`hf` and `hf-multimodal`: a model of transformers, in this process."""
+
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.replies import Reply
+from cxr_tasks.core.secrets import safe_excerpt
+from cxr_tasks.harness.backends.base import NO_ROOM
+from cxr_tasks.harness.backends.local import LocalBackend
+from cxr_tasks.harness.compat.patching import wrapped
+from cxr_tasks.harness.request_data import wants_boxes
+
+logger = logging.getLogger(__name__)
+
+RUN_ELSEWHERE = (
+    "Run it by its own code on the output of `cxr-tasks export inputs`, and bring its replies back "
+    "with `cxr-tasks import`."
+)
+
+
+class TransformersBackend(LocalBackend):
+    LOOP_MODULES = ("lm_eval.models.huggingface", "lm_eval.models.hf_vlms")
+
+    _adds_second_start = False
+
+    def check(self, task: str, *, has_images: bool, is_chat: bool) -> None:
+        # lm-eval takes a reply to follow its prompt, and the prompt to mark each image.
+        config = self._get("config") if has_images and self.has_processor else None
+        is_kosmos = getattr(config, "model_type", "").startswith("kosmos")
+        if is_kosmos or getattr(config, "is_encoder_decoder", False):
+            raise SetupError(
+                f"hf-multimodal cannot run this kind of model on {task}. {RUN_ELSEWHERE}"
+            )
+        super().check(task, has_images=has_images, is_chat=is_chat)
+
+    def correct_defaults(self, arguments: Mapping[str, Any] | None) -> None:
+        # The ranks would meet to agree on a size for each chunk, but may have unequal numbers.
+        if self.world_size > 1 and self.is_observed and self.concurrency is None:
+            raise SetupError("On several ranks, --batch_size must be a number, not auto.")
+        super().correct_defaults(arguments)
+
+    def obey_token_limit(self) -> None:
+        if limit := getattr(self._generation_config, "max_new_tokens", None):
+            logger.info(
+                "Setting aside the model's own max_new_tokens of %s, which would override "
+                "max_gen_toks.",
+                limit,
+            )
+            self._generation_config.max_new_tokens = None
+
+    def keeps_tokens(self, request: Any) -> bool:
+        return self.is_observed and self._box_tokens is not False and wants_boxes(request)
+
+    def _tokens_in(self, prompt: str, images: Sequence[Any]) -> int:
+        if not (images and self.has_processor):
+            return super()._tokens_in(prompt, images)
+        try:
+            shown = self._resized_images(images)
+            return len(self.model.tok_batch_multimodal_encode([prompt], [shown])["input_ids"][0])
+        except (ValueError, TypeError, LookupError, AssertionError) as error:
+            raise SetupError(
+                f"This model's processor cannot take {len(images)} images with our prompt "
+                f"({safe_excerpt(str(error))}). Choose a chat model, or a task with one image."
+            ) from None
+
+    def _with_one_start(
+        self, encode: Callable[..., Any], prompts: list[str], images: Any, **options: Any
+    ) -> Any:
+        # Only the processor knows whether it adds one, so its result is looked at until it does.
+        if not self._adds_second_start:
+            inputs = encode(prompts, images, **options)
+            tokens = inputs["input_ids"][0][inputs["attention_mask"][0] == 1]
+            self._adds_second_start = self._starts_twice(tokens.tolist())
+            if not self._adds_second_start:
+                return inputs
+        bare = [each.removeprefix(self.model.tokenizer.bos_token) for each in prompts]
+        return encode(bare, images, **options)
+
+    def _observing(self, first_request: Any) -> AbstractContextManager[None]:
+        wrappers: dict[str, Callable[..., Any]] = {"tok_batch_multimodal_encode": _encode_uncut}
+        if self.model.backend == "causal":
+            wrappers["_model_generate"] = wrappers["_model_multimodal_generate"] = self._generated
+        if self.keeps_tokens(first_request):
+            wrappers["tok_decode"] = self._decode_with_special_tokens
+        return wrapped(self.model, **wrappers)
+
+    def _generated(self, generate: Callable[..., Any], /, *inputs: Any, **settings: Any) -> Any:
+        """Generate, and note of each row whether it reached an end token or a stop sequence."""
+        rows = generate(*inputs, **settings)
+        prompts = inputs[0]["input_ids"] if inputs else settings["context"]
+        for tokens in rows[:, prompts.shape[1] :].tolist():
+            text = self.model.tokenizer.decode(tokens)
+            stopped = any(stop and stop in text for stop in settings["stop"])
+            self._endings.append(Reply(cut_off=not stopped and self._end_tokens.isdisjoint(tokens)))
+        return rows
+
+    def _decode_with_special_tokens(
+        self, decode: Callable[..., str], tokens: Any, **options: Any
+    ) -> str:
+        """Decode a reply, dropping only the start, end and padding tokens."""
+        if options or not isinstance(tokens, list):
+            return decode(tokens, **options)
+        tokenizer = self.model.tokenizer
+        framing = self._end_tokens | {tokenizer.bos_token_id, tokenizer.pad_token_id}
+        return decode([it for it in tokens if it not in framing], skip_special_tokens=False)
+
+    @property
+    def _generation_config(self) -> Any:
+        return getattr(self.model.model, "generation_config", None)
+
+    @property
+    def _end_tokens(self) -> set[int | None]:
+        own = getattr(self._generation_config, "eos_token_id", None)
+        return {self.model.eot_token_id, *(own if isinstance(own, list | tuple) else [own])}
+
+
+def _encode_uncut(encode: Callable[..., Any], /, *inputs: Any, **options: Any) -> Any:
+    """Refuse a prompt that lm-eval would cut from the left, through its image tokens."""
+    room = options.pop("left_truncate_len", None)
+    encoded = encode(*inputs, **options)
+    if room is not None and (length := len(encoded["input_ids"][0])) > room:
+        raise SetupError(f"A prompt with images has {length:,} tokens. {NO_ROOM}")
+    return encoded

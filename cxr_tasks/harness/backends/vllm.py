@@ -1,0 +1,105 @@
+"""`vllm` and `vllm-vlm`: vLLM's engine, in this process. lm-eval has it keep special tokens."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, suppress
+from typing import Any
+
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.replies import Reply
+from cxr_tasks.core.secrets import safe_excerpt
+from cxr_tasks.harness.backends.base import IMAGE_MARKER, needs_chat_template
+from cxr_tasks.harness.backends.local import LocalBackend
+from cxr_tasks.harness.compat.patching import derives_from, wrapped
+
+_IMAGES_PER_PROMPT = 8  # the engine must be told before any task is known
+
+
+class VllmBackend(LocalBackend):
+    LOOP_MODULES = ("lm_eval.models.vllm_causallms", "lm_eval.models.vllm_vlms")
+
+    @classmethod
+    def load(cls, kind: Any, arguments: Mapping[str, Any]) -> Any:
+        arguments = dict(arguments)
+        if arguments.get("revision") and not arguments.get("tokenizer"):
+            arguments.setdefault("tokenizer_revision", arguments["revision"])
+        if not derives_from(kind, "VLLM_VLM"):
+            return super().load(kind, arguments)
+        # With a place for a video, vLLM would size its encoder's cache for one.
+        limits = {"image": _IMAGES_PER_PROMPT, "video": 0}
+        limits |= arguments.get("limit_mm_per_prompt") or {}
+        if max_images := arguments.pop("max_images", None):  # lm-eval would overwrite the limits
+            limits["image"] = max_images
+        model = super().load(kind, arguments | {"limit_mm_per_prompt": limits})
+        if max_images:
+            model.max_images = max_images
+        return model
+
+    @classmethod
+    def check_takes_images(cls, task: str, kind: type, replicas: int) -> None:
+        super().check_takes_images(task, kind, replicas)
+        if replicas > 1:
+            raise SetupError(
+                f"With data_parallel_size, lm-eval gives no replica a GPU of its own for {task}. "
+                "Use tensor_parallel_size, or start one process for each GPU, with cxr_shard."
+            )
+
+    def check(self, task: str, *, has_images: bool, is_chat: bool) -> None:
+        # Without a template, lm-eval does not translate the marker to the model's own token.
+        is_untranslated = has_images and self.has_processor and self.marker and not is_chat
+        if is_untranslated and getattr(self.model.processor, "image_token", None) != IMAGE_MARKER:
+            raise needs_chat_template(task)
+        super().check(task, has_images=has_images, is_chat=is_chat)
+        given = self.model.model_args
+        if given.get("revision") and not (
+            given.get("tokenizer") or given.get("tokenizer_revision")
+        ):
+            raise SetupError(
+                "lm-eval has loaded the latest tokenizer, and not that of your revision. Give "
+                "tokenizer_revision the same value in --model_args."
+            )
+
+    @property
+    def marker(self) -> str:
+        """Nothing for PaliGemma, whose image tokens vLLM puts in by itself."""
+        family = getattr(self._get("_config"), "model_type", None)
+        return "" if self.has_processor and family == "paligemma" else IMAGE_MARKER
+
+    @property
+    def max_images(self) -> int | None:
+        of_engine = (self.model.model_args.get("limit_mm_per_prompt") or {}).get("image")
+        limits = (super().max_images, of_engine)
+        return min((each for each in limits if isinstance(each, int)), default=None)
+
+    def _tokens_in(self, prompt: str, images: Sequence[Any]) -> int:
+        if images and self.has_processor:
+            with suppress(Exception):  # vLLM has processors of its own, for more models
+                shown, added = self._resized_images(images), self._added_processor_arguments
+                return len(self.model.processor(text=prompt, images=shown, **added)["input_ids"][0])
+        return super()._tokens_in(prompt, images)
+
+    def _with_one_start(
+        self, encode: Callable[..., Any], prompts: list[str], images: Any, **options: Any
+    ) -> Any:
+        # vLLM adds one to a text, except for some models, but never to tokens.
+        inputs, tokenizer = encode(prompts, images, **options), self.model.tokenizer
+        for each in inputs:
+            if self._starts_twice(tokenizer.encode(each["prompt"])):
+                text = each.pop("prompt")
+                each["prompt_token_ids"] = tokenizer.encode(text, add_special_tokens=False)
+        return inputs
+
+    def _observing(self, first_request: Any) -> AbstractContextManager[None]:
+        return wrapped(
+            self.model, _model_generate=self._generated, _multimodal_model_generate=self._generated
+        )
+
+    def _generated(self, generate: Callable[..., Any], /, *inputs: Any, **settings: Any) -> Any:
+        """Generate, and note each output's finish reason."""
+        try:
+            outputs = generate(*inputs, **settings)
+        except Exception as error:
+            if isinstance(error, ValueError) or derives_from(type(error), "VLLMClientError"):
+                raise SetupError(f"vLLM refused a request: {safe_excerpt(str(error))}") from None
+            raise
+        self._endings.extend(Reply.ended_by(each.outputs[0].finish_reason) for each in outputs)
+        return outputs

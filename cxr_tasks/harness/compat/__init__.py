@@ -1,0 +1,1 @@
+"""All that we use of lm-eval beyond its documented interface, apart from its back ends."""

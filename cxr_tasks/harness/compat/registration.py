@@ -1,0 +1,128 @@
+"""Add our tasks, metrics and back ends to lm-eval, which reads no entry points.
+
+`hook.py` calls each function with the module of lm-eval that has just been imported. That is in
+every run, ours or not, so all else is imported late.
+"""
+
+import functools
+import inspect
+import sys
+from importlib import metadata
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+_AZURE = "azure-openai-chat-completions"
+
+
+def add_tasks(module: ModuleType) -> None:
+    """Index installed YAMLs after lm-eval's and before the user's, who may override them."""
+    original = module.TaskManager.__init__
+
+    @functools.wraps(original)
+    def with_our_tasks(self: Any, *args: Any, **kwargs: Any) -> None:
+        from cxr_tasks.tasks.definitions import installed_folders
+
+        call = inspect.signature(original).bind(self, *args, **kwargs)
+        given = call.arguments.get("include_path")
+        if call.arguments.get("include_defaults", True):
+            theirs = list(given) if isinstance(given, list | tuple) else [given] if given else []
+            named = {Path(path).resolve() for path in theirs}
+            ours = [folder for folder in installed_folders() if folder.resolve() not in named]
+            call.arguments["include_path"] = [*ours, *theirs]
+        original(*call.args, **call.kwargs)
+        self.include_path = given
+
+    module.TaskManager.__init__ = with_our_tasks
+
+
+def add_metrics(module: ModuleType) -> None:
+    """Have lm-eval look among our metrics for a name that it does not know."""
+    from lm_eval.api import registry
+
+    for names in (registry.metric_registry, registry.aggregation_registry):
+        names._objs = _OrOurMetric(names._objs)
+
+
+class _OrOurMetric(dict[str, Any]):
+    """The entries of one of lm-eval's registries. A miss registers our metric of that name."""
+
+    def __contains__(self, name: object) -> bool:
+        if not super().__contains__(name):
+            from cxr_tasks.metrics.catalogue import METRICS
+
+            if isinstance(name, str) and name in METRICS:
+                from cxr_tasks.harness import metrics
+
+                metrics.register(METRICS[name])
+        return super().__contains__(name)
+
+    def __missing__(self, name: str) -> Any:
+        if name not in self:
+            raise KeyError(name)
+        return self[name]
+
+
+def register_metric(name: str, score: object, aggregate: object, is_higher: bool | None) -> None:
+    """Give lm-eval a metric and its defaults. What it has under this name already prevails."""
+    from lm_eval.api import registry
+
+    registry.metric_registry._objs.setdefault(name, score)
+    registry.aggregation_registry._objs.setdefault(name, aggregate)
+    registry.metric_agg_registry._objs.setdefault(name, aggregate)
+    registry.higher_is_better_registry._objs.setdefault(name, is_higher)
+
+
+def add_models(module: ModuleType) -> None:
+    """Register our back ends by name, after lm-eval's own: it fills only an empty registry."""
+    from lm_eval.api.registry import model_registry
+
+    points = metadata.distribution("cxr-tasks").entry_points.select(group="lm_eval.models")
+    targets = {point.name: point.value for point in points}
+    # lm-eval leaves this back end of its own off its list.
+    targets[_AZURE] = "lm_eval.models.openai_completions:AzureOpenaiChatCompletionsLM"
+    for name, target in targets.items():
+        if name not in model_registry:
+            model_registry.register(name, target=target)
+
+
+def add_loading(module: ModuleType) -> None:
+    """Load the model of `simple_evaluate` our way, if one of its tasks is a CxrTask."""
+
+    def hooked(create: Any) -> Any:
+        @functools.wraps(create)
+        def created(kind: type, arguments: Any, additional_config: Any = None) -> Any:
+            caller = sys._getframe(1)
+            if caller.f_code.co_name != "simple_evaluate":
+                return create(kind, arguments, additional_config)
+            from cxr_tasks.harness.compat.tasks import our_configs
+
+            configs = our_configs(caller.f_locals.get("tasks"), caller.f_locals.get("task_manager"))
+            if not configs:
+                return create(kind, arguments, additional_config)
+            from lm_eval.utils import simple_parse_args_string
+
+            from cxr_tasks.harness import loading
+
+            if isinstance(arguments, str):
+                arguments = simple_parse_args_string(arguments)
+            flags = {name: it for name, it in (additional_config or {}).items() if it is not None}
+            return loading.for_tasks(kind, flags | arguments, configs)
+
+        return classmethod(created)
+
+    for name in ("create_from_arg_obj", "create_from_arg_string"):
+        setattr(module.LM, name, hooked(getattr(module.LM, name).__func__))
+
+
+def add_exit_status(module: ModuleType) -> None:
+    """Let `command.fail_at_exit` set the status of the `lm_eval` command."""
+    execute = module.Run._execute
+
+    @functools.wraps(execute)
+    def with_status(args: Any) -> None:
+        execute(args)
+        if status := getattr(args, "cxr_status", 0):
+            raise SystemExit(status)
+
+    module.Run._execute = staticmethod(with_status)

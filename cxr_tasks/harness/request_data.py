@@ -1,0 +1,58 @@
+"""What one of lm-eval's requests holds: its images, and for our tasks the question behind it."""
+
+import copy
+from dataclasses import dataclass
+from typing import Any
+
+from cxr_tasks.core.records import Question
+from cxr_tasks.core.replies import Reply
+from cxr_tasks.images import LazyImage
+
+
+@dataclass(slots=True)
+class Attachment:
+    """What passes between our task and the back end. It is the request's `cxr_attachment`."""
+
+    question: Question
+    dialect: str | None  # its name, where the reply is read for boxes
+    reply: Reply | None = None
+
+
+def attachment_of(request: Any) -> Attachment | None:
+    """Return our task's attachment, or None for someone else's task."""
+    return getattr(request, "cxr_attachment", None)
+
+
+def reply_of(request: Any) -> Reply | None:
+    attachment = attachment_of(request)
+    return attachment.reply if attachment else None
+
+
+def wants_boxes(request: Any) -> bool:
+    attachment = attachment_of(request)
+    return bool(attachment and attachment.dialect)
+
+
+def media_of(request: Any) -> dict[str, Any]:
+    """Return its images, under "visual", and its audio. A kind that it lacks is left out."""
+    media = request.args[2] if len(request.args) > 2 else {}
+    return {kind: items for kind, items in media.items() if not _is_empty(items)}
+
+
+def images_of(request: Any) -> list[Any]:
+    images = media_of(request).get("visual", [])
+    return list(images) if isinstance(images, list | tuple) else [images]
+
+
+def lazy_images_of(request: Any) -> list[LazyImage]:
+    return [each for each in images_of(request) if isinstance(each, LazyImage) and each.is_lazy]
+
+
+def with_arguments(request: Any, *arguments: Any) -> Any:
+    changed = copy.copy(request)
+    changed.arguments = arguments
+    return changed
+
+
+def _is_empty(items: object) -> bool:
+    return items is None or (isinstance(items, list | tuple) and not items)
