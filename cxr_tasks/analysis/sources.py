@@ -14,7 +14,6 @@ from cxr_tasks.core.options import Options
 from cxr_tasks.core.records import Facts
 from cxr_tasks.core.samples import Sample
 from cxr_tasks.core.signature import digest
-from cxr_tasks.files.json_text import parse_documents
 from cxr_tasks.files.text import read_text
 from cxr_tasks.runs import inputs, pairs, record
 from cxr_tasks.runs.run import Run
@@ -119,10 +118,10 @@ class _Reader:
         try:
             records = self._read(file, is_named)
         except SetupError as error:
-            if is_named or _should_be_scored(file):
-                raise SetupError(message_with(file, error)) from None
-            self.seen.remove(os.path.realpath(file))  # it may be named later
             why = message_with(file, error)
+            if is_named or _should_be_scored(file):
+                raise SetupError(why) from None
+            self.seen.remove(os.path.realpath(file))  # it may be named later
             self.notes.append(Note("A file with no run to score was passed over.", why))
         else:
             self._follow(file, records)
@@ -135,8 +134,8 @@ class _Reader:
 
     def _read(self, file: Path, is_named: bool) -> Mapping[str, Path]:
         """Add the file's run, or give by task the records that it names."""
-        if (configs := _configs_in(file)) is not None:
-            if not (records := inputs.records_named(configs)):
+        if file.suffix.lower() == ".json" and (records := inputs.records_named(file)) is not None:
+            if not records:
                 raise SetupError("it holds the results of no task of cxr-tasks.")
             return records
         # Each run of ours knows its own model's box dialect.
@@ -184,21 +183,13 @@ class _Reader:
 def _should_be_scored(file: Path) -> bool:
     """Not so other people's tasks, and whole runs whose publisher withholds the answers."""
     with suppress(SetupError):
-        if _configs_in(file) is not None:
+        if inputs.records_named(file) is not None:
             return False
         if inputs.is_record(file):
             return any(sample.reference for sample in record.read(file).samples)
         if _is_log(file) and '"filtered_resps": ' in (text := read_text(file)):
             return '"cxr": ' in text
     return inputs.looks_like_a_run(file)
-
-
-def _configs_in(file: Path) -> Mapping[str, object] | None:
-    if file.suffix.lower() == ".json":
-        match parse_documents(read_text(file), file):
-            case [(_, {"results": _, "configs": dict(configs)})]:
-                return configs
-    return None
 
 
 def _is_hidden(name: str) -> bool:

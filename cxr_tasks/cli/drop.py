@@ -19,14 +19,11 @@ KIND = "cxr-tasks drops"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "baseline", type=Path, metavar="BASELINE", help="the clean, standard or full run's record"
-    )
-    parser.add_argument(
-        "others", type=Path, nargs="+", metavar="OTHER", help="the runs to set against it"
-    )
+    add = parser.add_argument
+    add("baseline", type=Path, metavar="BASELINE", help="the clean, standard or full run's record")
+    add("others", type=Path, nargs="+", metavar="OTHER", help="the runs to set against it")
     add_metrics(parser, "those of the baseline")
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    add("--json", action="store_true", help="print JSON")
     add_min_group(parser)
     add_device(parser)
     add_metadata(parser)

@@ -23,20 +23,12 @@ EXAMPLES = """
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     kinds = parser.add_subparsers(dest="what", required=True, metavar="WHAT")
     inputs = kinds.add_parser("inputs", help="a task's prompts, images and context")
-    inputs.add_argument("task", metavar="TASK")
-    inputs.add_argument(
-        "--format", choices=("jsonl", "rexrank"), default="jsonl", help="default: jsonl"
-    )
-    inputs.add_argument(
-        "--images",
-        type=Path,
-        metavar="FOLDER",
-        help="save the pixels that lm_eval would send",
-    )
-    inputs.add_argument(
-        "--model", default="", metavar="NAME", help="the model, whose name tells its box dialect"
-    )
-    inputs.add_argument("--boxes", metavar="DIALECT", help="how the model writes boxes")
+    add = inputs.add_argument
+    add("task", metavar="TASK")
+    add("--format", choices=("jsonl", "rexrank"), default="jsonl", help="default: jsonl")
+    add("--images", type=Path, metavar="FOLDER", help="save the pixels that lm_eval would send")
+    add("--model", default="", metavar="NAME", help="the model, whose name tells its box dialect")
+    add("--boxes", metavar="DIALECT", help="how the model writes boxes")
     add_metadata(inputs)
     predictions = kinds.add_parser("predictions", help="a run's reports, in ReXrank's form")
     predictions.add_argument("record", type=Path, metavar="RECORD")
@@ -49,6 +41,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         each.add_argument("--with-references", action="store_true", help="add the references")
     for each in (inputs, predictions, aggregates):
         each.add_argument("--output", type=Path, required=True, metavar="FILE")
+        each.add_argument(  # the command's own flag can stand only before WHAT
+            "--include_path",
+            type=Path,
+            action="append",
+            default=argparse.SUPPRESS,
+            metavar="FOLDER",
+            help="a folder of your own tasks' YAMLs",
+        )
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -18,37 +18,32 @@ EXAMPLES = """
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("task", metavar="TASK")
-    parser.add_argument(
-        "file",
-        type=Path,
-        metavar="FILE",
-        help="a table with id and prediction, or R2GenGPT's or ReXrank's JSON",
-    )
-    parser.add_argument("--model", required=True, metavar="NAME", help="its name in tables")
-    parser.add_argument(
+    add = parser.add_argument
+    add("task", metavar="TASK")
+    forms = "a table with id and prediction, or R2GenGPT's or ReXrank's JSON"
+    add("file", type=Path, metavar="FILE", help=forms)
+    add("--model", required=True, metavar="NAME", help="its name in tables")
+    add(
         "--missing",
         choices=("stop", "empty", "skip"),
         default="stop",
         help="for questions with no prediction: stop, score an empty reply, or leave them out",
     )
-    parser.add_argument(
+    add(
         "--duplicates",
         choices=("stop", "first"),
         default="stop",
         help="for questions with different predictions: stop, or keep the first",
     )
-    parser.add_argument(
+    add(
         "--inputs",
         choices=("own", "exported"),
         help="whether the model was given the dataset's own files, or `cxr-tasks export inputs`",
     )
-    parser.add_argument("--boxes", metavar="DIALECT", help="how the model writes boxes")
-    parser.add_argument("--id-column", metavar="NAME", help="the column of ids")
-    parser.add_argument("--prediction-column", metavar="NAME", help="the column of predictions")
-    parser.add_argument(
-        "--output", type=Path, metavar="FILE", help="the record (default: beside those of lm_eval)"
-    )
+    add("--boxes", metavar="DIALECT", help="how the model writes boxes")
+    add("--id-column", metavar="NAME", help="the column of ids")
+    add("--prediction-column", metavar="NAME", help="the column of predictions")
+    add("--output", type=Path, metavar="FILE", help="the record (default: beside those of lm_eval)")
     add_metadata(parser)
 
 

@@ -16,21 +16,14 @@ EXAMPLES = """
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "file", type=Path, help="a table has id, prediction, reference and, optionally, patient"
-    )
+    add = parser.add_argument
+    add("file", type=Path, help="a table has id, prediction, reference and, optionally, patient")
     add_metrics(parser, "those of the run, or of cxr_findings")
-    parser.add_argument(
-        "--json", action="store_true", help="print JSON, with each score's signature"
-    )
-    parser.add_argument("--per-label", action="store_true", help="add each finding's own values")
-    parser.add_argument(
-        "--no-clean", action="store_true", help="score all texts as written, as other packages do"
-    )
-    parser.add_argument("--save", action="store_true", help="add the scores to the run record")
-    parser.add_argument(
-        "--boxes", metavar="DIALECT", help="how the model writes boxes, such as qwen2.5-vl"
-    )
+    add("--json", action="store_true", help="print JSON, with each score's signature")
+    add("--per-label", action="store_true", help="add each finding's own values")
+    add("--no-clean", action="store_true", help="score all texts as written, as other packages do")
+    add("--save", action="store_true", help="add the scores to the run record")
+    add("--boxes", metavar="DIALECT", help="how the model writes boxes, such as qwen2.5-vl")
     add_device(parser)
     add_metadata(parser)
 

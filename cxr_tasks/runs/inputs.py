@@ -73,13 +73,16 @@ def looks_like_a_run(path: Path) -> bool:
     return is_named_so and not _first_object(path)
 
 
-def records_named(configs: object) -> dict[str, Path]:
-    """Find each task's run record in the `configs` of lm-eval's results."""
-    return {
-        task: Path(str(config["cxr"].get("record")))
-        for task, config in (configs.items() if isinstance(configs, dict) else ())
-        if isinstance(config, dict) and isinstance(config.get("cxr"), dict)
-    }
+def records_named(path: Path) -> dict[str, Path] | None:
+    """Find each task's run record in a results file of lm-eval. Give None for any other file."""
+    match _first_object(path):
+        case {"results": _, "configs": dict(configs)}:
+            return {
+                task: Path(str(config["cxr"].get("record")))
+                for task, config in configs.items()
+                if isinstance(config, dict) and isinstance(config.get("cxr"), dict)
+            }
+    return None
 
 
 def _as_stored(path: Path, options: Options) -> Run:
@@ -90,8 +93,8 @@ def _as_stored(path: Path, options: Options) -> Run:
         return record.read(path)
     if "filtered_resps" in first:
         return _from_samples_log(path, options)
-    if {"results", "configs"} <= first.keys():
-        named = some_of(list(records_named(first["configs"]).values()))
+    if (records := records_named(path)) is not None:
+        named = some_of(list(records.values()))
         raise SetupError(
             f"{path} holds lm_eval's scores but no replies. Give the samples file that "
             f"--log_samples writes{f', or a run record: {named}' if named else '.'}"

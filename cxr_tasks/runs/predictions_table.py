@@ -18,7 +18,7 @@ from cxr_tasks.files.tables import Row, index_by, read_own_table, unread_columns
 from cxr_tasks.metrics import catalogue
 from cxr_tasks.runs import pairs
 from cxr_tasks.runs.run import Run
-from cxr_tasks.tasks import definitions
+from cxr_tasks.tasks import registry
 
 logger = logging.getLogger(__name__)
 
@@ -134,8 +134,7 @@ def run_of(samples: Sequence[Sample], kind: Kind, options: Options) -> Run:
             '[x0, y0, x1, y1], or as [{"text": "Edema.", "boxes": [[x0, y0, x1, y1]]}].'
         )
     # Only the YAML is read, as to build the task would import every dataset.
-    (file,) = definitions.FOLDER.rglob(f"{task}.yaml")
-    run = Run(samples, parser, tuple(definitions.read(file)["metrics"]))
+    run = Run(samples, parser, tuple(map(str, registry.config_of(task)["metrics"])))
     return with_dialect(run, options) if PARSERS[parser].reads_boxes else run
 
 

@@ -13,6 +13,7 @@ from cxr_tasks.metrics import catalogue, compute
 from cxr_tasks.metrics.core import Pair, Runtime
 from cxr_tasks.runs import record
 from cxr_tasks.runs.run import Run
+from support.comparisons import answered, invented, write
 
 WORDS = ["a", "b", "c", "d", "e", "f", "g", "h", "i", "j"]
 REFERENCE = " ".join(WORDS)
@@ -156,3 +157,14 @@ def test_a_baseline_that_is_often_nearly_0_gives_no_relative_interval():
     relative = drop.between(before, after).metrics["bleu4"].relative
     assert relative.value > 0
     assert relative.low is None
+
+
+def test_drop_gives_the_numbers_of_compare(cli, tmp_path):
+    run = replace(invented(40), metrics=("rouge1", "rules_f1_macro14"))
+    poor = answered(replace(run, samples=run.samples[:30]), "m", 0.3, degrade="mild.1")
+    poor = replace(poor, samples=[replace(each, patient=None) for each in poor.samples])
+    paths = write(tmp_path, answered(run, "m", 0.9), poor)
+    (dropped,) = json.loads(cli("drop", *paths, "--json")[1])["drops"]
+    (board,) = json.loads(cli("compare", *paths, "--format=json")[1])["boards"]
+    assert dropped["metrics"]["rouge1"]["absolute"]["low"] > 0
+    assert dropped["metrics"] == board["effects"][0]["metrics"]

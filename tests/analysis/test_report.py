@@ -302,3 +302,12 @@ def test_a_place_that_cannot_be_written_is_named(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(SetupError, match=r"Cannot write .*report\.html"):
         page_of(compared(tmp_path, run_of(Sample("1", "a", "b"))), tmp_path / "file")
+
+
+def test_a_grounded_report_in_another_language_keeps_its_boxes():
+    findings = (Finding("Derrame pleural.", (Box(0, 0, 0.5, 0.5),)),)
+    pair = Pair("1", "", "Derrame pleural.", reference_findings=findings)
+    shown = highlighter_for([Kind.GROUNDED, Kind.TEXT], is_english=False).compare(pair)
+    assert [(it.text, it.mark, it.boxes) for it in shown.reference] == [
+        ("Derrame pleural.", "", findings[0].boxes)
+    ]

@@ -74,12 +74,34 @@ def test_no_field_may_be_missing_or_of_another_type(tmp_path):
         ((2, "images", 0, "padding_px"), [0, 0, 504, 0], ", line 3: a field is wrong: images"),
         ((2, "images"), [], ": The boxes of demo-04/pneumothorax need its image's size"),
         ((2, "cut_off"), "false", ", line 3: a field is wrong: cut_off must be true or false"),
+        ((0, "scores", "iou", "signature"), "iou", ", line 1: a field is wrong: scores.iou.signature"),
+        ((0, "scores", "iou", "value"), True, ", line 1: a field is wrong: scores.iou.value"),
+        ((0, "scores", "iou", "low"), "0.5", ", line 1: a field is wrong: scores.iou.low"),
+        ((2, "facts", "age_years"), 40.0, ", line 3: a field is wrong: facts.age_years"),
+        ((2, "facts", "options"), "ab", ", line 3: a field is wrong: facts.options"),
+        ((2, "answer", "outcome"), "fine", ", line 3: a field is wrong: answer.outcome"),
+        ((2,), [], ", line 3: it must be"),
         ((2, "reference"), "[[1, 2]]", ": The reference of demo-04/pneumothorax must be"),
     ],
 )
 def test_each_fault_is_named(place, value, message, cli, tmp_path):
     path = saved(changed(lines_of(RECORD), place, value), tmp_path)
     assert refusal(cli, path).startswith(message)
+
+
+def test_a_message_shows_no_value_and_no_key_that_may_be_a_report(cli, tmp_path):
+    report = "There is a PRIVATE mass in the left lung."
+    for place, value in (((0, "counts"), {report: report}), ((2, "answer", "outcome"), report)):
+        message = refusal(cli, saved(changed(lines_of(RECORD), place, value), tmp_path))
+        assert place[-1] in message and "PRIVATE" not in message
+
+
+def test_half_an_emoji_and_whole_numbers_come_back_as_they_were(tmp_path):
+    lines = changed(lines_of(RECORD), (1, "reply"), "cut \ud83d")
+    lines = changed(lines, (0, "scores", "iou", "per_label"), {"Mass": {"value": 1.0, "n": 2}})
+    run = record.read(saved(lines, tmp_path))
+    assert run.samples[0].reply == "cut \ud83d"
+    assert json.dumps(run.scores["iou"].per_label) == '{"Mass": {"value": 1.0, "n": 2}}'
 
 
 @pytest.mark.parametrize("path", [RECORD, LOG], ids=["record", "log"])

@@ -2,6 +2,8 @@
 
 import json
 import re
+import subprocess
+import sys
 from dataclasses import astuple
 
 import pytest
@@ -119,3 +121,24 @@ def test_a_back_ends_stretch_of_a_square_image_is_not_taken_for_padding():
         predictions_table.run_of([sample], Kind.BOXES, Options(boxes="medgemma"))
     )
     assert astuple(answer.findings[0].boxes[0]) == pytest.approx((0.1, 0.3, 0.5, 0.7))
+
+
+def test_a_prediction_may_be_a_list_as_in_an_import(cli, tmp_path):
+    def value(metric, *predictions, reference):
+        rows = [{"prediction": each, "reference": reference} for each in predictions]
+        status, out, err = cli("score", table(tmp_path, rows), "--json", "--metrics", metric)
+        return err if status else json.loads(out)["scores"][metric]["value"]
+
+    box, text = [[0, 0, 0.5, 0.25]], "Mild edema."
+    assert value("iou", box, [[0, 0, 0.5, 0.5]], reference=box) == 0.75
+    assert value("rougeL", [text], [{"caption": text}], [], [None], reference=text) == 0.5
+    assert "line 1: 'prediction' holds more than one" in value("rougeL", [text, ""], reference=text)
+
+
+def test_scoring_a_table_imports_no_dataset(tmp_path):
+    path = table(tmp_path, [{"prediction": "Mild edema.", "reference": "Edema."}], ".csv")
+    code = "import sys, cxr_tasks.cli as cli; status = cli.main(sys.argv[1:]); print(*sys.modules)"
+    command = [sys.executable, "-c", f"{code}; sys.exit(status)", "score", path]
+    out = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert "rougeL" in out and "cxr_tasks.runs.scoring" in out
+    assert "cxr_tasks.datasets" not in out

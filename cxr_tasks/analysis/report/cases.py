@@ -6,7 +6,7 @@ import json
 import math
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -56,7 +56,7 @@ class _View(NamedTuple):
     padding_px: tuple[int, ...]
 
 
-class _Numbers(dict[Key, int], Generic[Key]):
+class _Numbers(dict[Key, int]):
     """Numbers each distinct value, because models and studies repeat each other a great deal."""
 
     def __missing__(self, key: Key) -> int:

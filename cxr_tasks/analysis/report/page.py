@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from importlib import resources
 from pathlib import Path
 
@@ -42,8 +42,13 @@ def _rendered(comparison: Comparison) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"number": _number, "count": "{:,}".format, "share": _share}
-    environment.filters |= {"end": _end, "p_value": rounding.p_value}
+    environment.filters |= {
+        "number": _with_minus(lambda value, decimals=3: f"{value:z.{decimals}f}"),
+        "share": _with_minus(rounding.share),
+        "end": _with_minus(rounding.interval_end),
+        "count": "{:,}".format,
+        "p_value": rounding.p_value,
+    }
     numbers = itertools.count(1)
     environment.globals |= {
         "alpha": ALPHA,
@@ -91,13 +96,5 @@ def _static(*names: str) -> Markup:
     return Markup("\n".join((folder / name).read_text(encoding="utf-8") for name in names))
 
 
-def _end(end: float) -> str:
-    return rounding.interval_end(end).replace("-", "\u2212")
-
-
-def _number(value: float, decimals: int = 3) -> str:
-    return f"{value:z.{decimals}f}".replace("-", "\u2212")
-
-
-def _share(value: float) -> str:
-    return rounding.share(value).replace("-", "\u2212")
+def _with_minus(write: Callable[..., str]) -> Callable[..., str]:
+    return lambda *arguments: write(*arguments).replace("-", "\u2212")

@@ -46,6 +46,7 @@ class Picture:
     webp: bytes = b""
     side_px: int = 0
     fault: str = ""  # why there is none; it names no path, as the page may be passed on
+    error: str = ""  # the same with the path, for the log
 
 
 def source_of(image: SentImage, condition: Mapping[str, str]) -> Source:
@@ -70,17 +71,14 @@ def rebuilt(sources: Sequence[Source], budget_bytes: int) -> dict[Source, Pictur
     draw = functools.partial(_picture, most_bytes=budget_bytes // max(len(kept), 1))
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
         drawn = list(tqdm(pool.map(draw, kept), "Images", len(kept), unit="image", delay=2))
-    if errors := [error for _, error in drawn if error]:
+    if errors := [picture.error for picture in drawn if picture.error]:
         logger.warning(
             "The report lacks %d of %d images. The first: %s", len(errors), len(kept), errors[0]
         )
     if len(kept) < len(distinct):
-        logger.warning(
-            "The report has room for %d of %d images. Compare fewer tasks or conditions at once.",
-            len(kept),
-            len(distinct),
-        )
-    pictures = {source: picture for source, (picture, _) in zip(kept, drawn, strict=True)}
+        cure = "Compare fewer tasks or conditions at once."
+        logger.warning("The report has room for %d of %d images. %s", len(kept), len(distinct), cure)
+    pictures = dict(zip(kept, drawn, strict=True))
     left_out = Picture(fault="the report has no room for more images")
     return {source: pictures.get(reduced[source], left_out) for source in sources}
 
@@ -90,24 +88,23 @@ def _side_for(allowed_bytes: int) -> int:
     return min(round(math.sqrt(pixels)), _LONGEST_SIDE_PX)
 
 
-def _picture(source: Source, most_bytes: int) -> tuple[Picture, str]:
-    """Also the error, if there is one, for the log."""
+def _picture(source: Source, most_bytes: int) -> Picture:
     if source.path is None:
-        return _encoded(Image.new("L", (source.side_px,) * 2), most_bytes), ""
+        return _encoded(Image.new("L", (source.side_px,) * 2), most_bytes)
     recipe = _recipe(source.degrade) if source.degrade else None
     if source.degrade and not recipe:
         fault = "this release cannot repeat its degradation"
-        return Picture(fault=fault), f"{source.path}: {fault}, {source.degrade}."
+        return Picture(fault=fault, error=f"{source.path}: {fault}, {source.degrade}.")
     load = functools.partial(recipe.load, image_id=source.image_id) if recipe else images.load
     try:
         grey = load(Path(source.path), source.side_px)
     except images.ImageError as error:
-        return Picture(fault="its file was missing or unreadable"), f"{error}."
+        return Picture(fault="its file was missing or unreadable", error=f"{error}.")
     is_resized = source.own_px and grey.size != images.bounded_size(source.own_px, source.side_px)
     if is_resized or not hash_of(Path(source.path)).startswith(source.sha256):
         fault = "its file has changed since the run"
-        return Picture(fault=fault), f"{source.path}: {fault}."
-    return _encoded(grey, most_bytes), ""
+        return Picture(fault=fault, error=f"{source.path}: {fault}.")
+    return _encoded(grey, most_bytes)
 
 
 @functools.cache

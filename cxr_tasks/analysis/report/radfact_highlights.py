@@ -69,9 +69,8 @@ def _judged(highlighted: Highlighted, assessment: Assessment) -> Highlighted:
         return list(map(_line, phrases))
 
     reply = lines(highlighted.reply, assessment.prediction)
-    return replace(
-        highlighted, reply=reply, reference=lines(highlighted.reference, assessment.reference)
-    )
+    reference = lines(highlighted.reference, assessment.reference)
+    return replace(highlighted, reply=reply, reference=reference)
 
 
 def _line(phrase: JudgedPhrase) -> Line:
