@@ -9,7 +9,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-_TEXT = re.compile(r"(?:benchmark\((.*?)\))? ?(?:condition\((.*?)\))? ?(?:adapter\((.*)\))?", re.S)
+_PART = r"\(([^|:]*:.*?)\)"
+_TEXT = re.compile(
+    rf"(?:benchmark{_PART})?(?:(?:^| )condition{_PART})?(?:(?:^| )adapter{_PART})?", re.DOTALL
+)
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from cxr_tasks.core.errors import SetupError, some_of
 from cxr_tasks.core.options import Options
 from cxr_tasks.core.samples import Sample
 from cxr_tasks.files.json_text import parse_documents
+from cxr_tasks.files.tables import unfenced
 from cxr_tasks.files.text import read_text
 from cxr_tasks.metrics.catalogue import METRICS
 from cxr_tasks.metrics.core import numbered_id
@@ -29,6 +30,7 @@ NOT_INSTALLED = "Install the package that defines it, or give its folder to --in
 
 _START = 100_000  # characters
 _OF_A_RUN = re.compile(rf'"{record.KIND}"|"(?:filtered_resps|group_subtasks|opening)": ')
+_FIRST_KEY_OF_A_RUN = re.compile(rf'"{record.KIND}"|"doc_id":[^,]*,\s*"doc":')
 _A_COLUMN_OF_REPLIES = re.compile(r'(?:^|[,;|\t{])[ "]*prediction[ "]*(?:$|[,;|\t:])', re.I | re.M)
 
 
@@ -101,9 +103,11 @@ def _as_stored(path: Path, options: Options) -> Run:
         )
     if str(first.get("kind")).startswith("cxr-tasks ") and "id" not in first:
         raise SetupError(f"{path} holds scores but no replies. Give a run record.")
-    if not first and f'"{record.KIND}"' in (text := read_text(path))[:200]:
-        parse_documents(text, path)  # it names the fault of a first line that is broken
-        raise SetupError(f"{path} is a run record in another layout. Restore its JSON Lines.")
+    if not first and _FIRST_KEY_OF_A_RUN.search((text := read_text(path))[:200]):
+        parse_documents(unfenced(text), path)  # it names the fault of a first line that is broken
+        raise SetupError(
+            f"{path} is a run record or a samples log in another layout. Restore its JSON Lines."
+        )
     return predictions_table.read(path, options)
 
 
@@ -195,6 +199,8 @@ def _logged_sample(line: Any, where: str) -> Sample:
     match line:
         case {"doc_id": int(place), "target": str(reference), "filtered_resps": [str(reply)]}:
             return Sample(numbered_id(place), reply, reference, opening=opening)
+        case {"target": str(), "filtered_resps": [str()]}:
+            raise SetupError(f"{where}: doc_id must be a whole number. Restore the file.")
     raise SetupError(
         f"{where}: there is not exactly one generated text and its target. Only the logs of "
         "generate_until tasks can be scored."

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from types import UnionType
 from typing import Annotated, Any, NotRequired, get_args, get_origin, get_type_hints
 
-from pydantic import AfterValidator, Field, StrictStr, WrapValidator
+from pydantic import AfterValidator, StrictStr
 from typing_extensions import TypedDict  # pydantic takes that of `typing` from Python 3.12
 
 from cxr_tasks.core.signature import Signature
@@ -15,20 +15,17 @@ from cxr_tasks.metrics.compute import Score
 
 # Records of release 0.1.0 lack these, and their defaults say "unknown".
 _ADDED_LATER = ("sha256", "whole_images", "accepted_failures", "answered")
-_NUMBER = Field(strict=True, ge=-(2**53), le=2**53)  # also keeps out infinity
 
 
-def _unchanged(number: object, check: Callable[[object], float]) -> object:
-    """Keep a count among floats a whole number."""
-    check(number)
-    return number
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) <= 2**53
 
 
 _SCALARS: dict[Any, Any] = {
     str: StrictStr,
     bool: Annotated[bool, Must("true or false", strict=True)],
-    int: Annotated[int, _NUMBER],
-    float: Annotated[float, _NUMBER, WrapValidator(_unchanged)],
+    int: Annotated[int, Must("a whole number", test=_is_number, strict=True)],
+    float: Annotated[Any, Must("a number", test=_is_number)],  # Any: a count stays whole
 }
 
 

@@ -135,7 +135,9 @@ def test_shards_are_imported_merged_scored_and_exported(bay, tmp_path):
 def test_runs_are_compared_drawn_and_redacted(bay, tmp_path):
     runs = imported(bay, "a.jsonl", 2), imported(bay, "b.jsonl", 20, model="wordy")
     flags = "--format=json", "--html", "page.html", "--metrics", f"{LONG},bare"
-    (board,) = json.loads(bay("compare", *runs, *flags, "--plots", "plots", "--baselines"))["boards"]
+    (board,) = json.loads(bay("compare", *runs, *flags, "--plots", "plots", "--baselines"))[
+        "boards"
+    ]
     assert f"{LONG} (words|v:1)" in board["methods"]
     (table,) = board["per_finding"]  # the other counts no cases
     assert (table["measure"], table["values"]["wordy"]["Edema"]) == ("rate", 20 / 24)

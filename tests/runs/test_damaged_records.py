@@ -74,7 +74,11 @@ def test_no_field_may_be_missing_or_of_another_type(tmp_path):
         ((2, "images", 0, "padding_px"), [0, 0, 504, 0], ", line 3: a field is wrong: images"),
         ((2, "images"), [], ": The boxes of demo-04/pneumothorax need its image's size"),
         ((2, "cut_off"), "false", ", line 3: a field is wrong: cut_off must be true or false"),
-        ((0, "scores", "iou", "signature"), "iou", ", line 1: a field is wrong: scores.iou.signature"),
+        (
+            (0, "scores", "iou", "signature"),
+            "iou",
+            ", line 1: a field is wrong: scores.iou.signature",
+        ),
         ((0, "scores", "iou", "value"), True, ", line 1: a field is wrong: scores.iou.value"),
         ((0, "scores", "iou", "low"), "0.5", ", line 1: a field is wrong: scores.iou.low"),
         ((2, "facts", "age_years"), 40.0, ", line 3: a field is wrong: facts.age_years"),
@@ -112,6 +116,13 @@ def test_a_file_that_is_cut_off_names_its_last_line(path, share, cli, tmp_path):
     assert refusal(cli, tmp_path / "cut.jsonl").startswith(f", line {len(kept.splitlines())}")
 
 
+@pytest.mark.parametrize("path", [RECORD, LOG], ids=["record", "log"])
+def test_a_file_in_another_layout_is_known_for_what_it_is(path, cli, tmp_path):
+    for text in (json.dumps(lines_of(path), indent=2), f"```json\n{path.read_text('utf-8')}```\n"):
+        (tmp_path / "saved.jsonl").write_text(text)
+        assert "in another layout" in refusal(cli, tmp_path / "saved.jsonl")
+
+
 def test_a_log_holds_all_the_lines_of_one_run(cli, tmp_path):
     lines = lines_of(LOG)
     header = json.loads(lines[0]["doc"]["cxr"])
@@ -125,6 +136,7 @@ def test_a_log_holds_all_the_lines_of_one_run(cli, tmp_path):
     later = [headed(line, format=2) for line in lines]
     assert "later release" in refusal(cli, saved(later, tmp_path))
     assert "line 1: is damaged" in refusal(cli, saved(changed(lines, (0, "doc"), GONE), tmp_path))
+    assert "doc_id must be" in refusal(cli, saved(changed(lines, (1, "doc_id"), "1"), tmp_path))
     of_ranks = [headed(lines[0], n=0, created="earlier"), *lines[1:]]
     assert cli("score", saved(of_ranks, tmp_path))[0] == 0
 

@@ -77,7 +77,9 @@ def rebuilt(sources: Sequence[Source], budget_bytes: int) -> dict[Source, Pictur
         )
     if len(kept) < len(distinct):
         cure = "Compare fewer tasks or conditions at once."
-        logger.warning("The report has room for %d of %d images. %s", len(kept), len(distinct), cure)
+        logger.warning(
+            "The report has room for %d of %d images. %s", len(kept), len(distinct), cure
+        )
     pictures = dict(zip(kept, drawn, strict=True))
     left_out = Picture(fault="the report has no room for more images")
     return {source: pictures.get(reduced[source], left_out) for source in sources}
