@@ -1,7 +1,7 @@
 """The notes that the reader of a comparison must see."""
 
 from collections.abc import Iterator, Sequence
-from itertools import combinations, product
+from itertools import product
 
 from cxr_tasks.analysis import naming
 from cxr_tasks.analysis.grouping import Group, benchmark_of
@@ -122,19 +122,16 @@ def _of_rows(board: Leaderboard) -> Iterator[Note]:
 
 def why_apart(groups: Sequence[Group], titles: Sequence[str]) -> Iterator[Note]:
     """Say what sets each leaderboard apart from the earlier one that is most like it."""
-    nearest: dict[int, tuple[int, list[str]]] = {}
-    for (one, first), (other, second) in combinations(enumerate(groups), 2):
-        differences = _differences(first, second)
-        if other not in nearest or len(differences) < len(nearest[other][1]):
-            nearest[other] = one, differences
-    for other, (one, differences) in nearest.items():
+    for other in range(1, len(groups)):
+        to_earlier = [_differences(earlier, groups[other]) for earlier in groups[:other]]
+        differences = min(to_earlier, key=len)
+        one = to_earlier.index(differences)
         shared = len(groups[one].studies.items() & groups[other].studies.items())
-        conditions = [groups[each].condition for each in (one, other)]
         would_join = 2 * shared > len(groups[one].studies.keys() & groups[other].studies.keys())
         detail = ""
         if changed := _other_images(groups[one], groups[other]):
             detail = f"The images of these differ: {some_of(changed)}."
-        elif would_join and conditions[0] == conditions[1]:
+        elif would_join and groups[one].condition == groups[other].condition:
             detail = f"--common compares them on the {shared:,} that they share."
         yield Note(
             f"{titles[one]} and {titles[other]} are not ranked together. They differ in "

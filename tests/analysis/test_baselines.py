@@ -143,7 +143,7 @@ def test_the_average_box_is_of_that_finding_in_other_patients():
     assert "no other patient" in note.text and "1 of 5" in note.detail
 
 
-def through_the_host(names, arguments="", model="cxr-baseline", options=None, **more):
+def through_lm_eval(names, arguments="", model="cxr-baseline", options=None, **more):
     from cxr_tasks.harness.models.baseline import BaselineLM
     from support.host import evaluate, stored
 
@@ -158,7 +158,7 @@ def through_the_host(names, arguments="", model="cxr-baseline", options=None, **
 )
 def test_the_back_end_scores_as_the_rows_beside_any_models_run(demo, caplog, kind, names):
     options = {"cxr_metrics": METRICS, "cxr_degrade": "tilt:mild", "cxr_limit": 12}
-    ours = through_the_host(names, kind, options=options, limit=9, apply_chat_template=True)
+    ours = through_lm_eval(names, kind, options=options, limit=9, apply_chat_template=True)
     assert not any(alarm in caplog.text for alarm in ("never read", "dialect", "holds a whole box"))
     for run in ours:
         assert {sample.answer.outcome for sample in run.samples} == {Outcome.OK}
@@ -187,11 +187,11 @@ def test_shards_ranks_and_the_wrapper_give_the_same_replies(demo, tmp_path):
 
     names, options = ["cxr_demo_locate"], {"cxr_limit": 9}
     wrapped = CxrLM("cxr-baseline")
-    through_the_host(names, model=wrapped, options={"cxr_limit": 4})  # must not be replayed
-    (whole,) = through_the_host(names, options=options)
+    through_lm_eval(names, model=wrapped, options={"cxr_limit": 4})  # must not be replayed
+    (whole,) = through_lm_eval(names, options=options)
     expected = [sample.reply for sample in whole.samples]
     shards = [
-        (tmp_path, *through_the_host(names, model=wrapped, options=options | {"cxr_shard": it}))
+        (tmp_path, *through_lm_eval(names, model=wrapped, options=options | {"cxr_shard": it}))
         for it in ("0/2", "1/2")
     ]
     assert [sample.reply for sample in merged(shards).samples] == expected
@@ -214,7 +214,7 @@ def test_shards_ranks_and_the_wrapper_give_the_same_replies(demo, tmp_path):
 def test_an_own_text_is_used_for_its_section_and_named(demo, tmp_path, caplog):
     (tmp_path / "own.txt").write_text("Lungs clear,\r\nheart normal.\r\n", encoding="utf-16")
     names, arguments = ["cxr_demo", "cxr_demo_impression"], f"findings={tmp_path}/own.txt"
-    own, ours = through_the_host(names, arguments, options={"cxr_metrics": "rougeL"}, limit=1)
+    own, ours = through_lm_eval(names, arguments, options={"cxr_metrics": "rougeL"}, limit=1)
     assert own.samples[0].answer.text == "Lungs clear, heart normal."
     assert own.model["name"].startswith("baseline: fixed report (own, ")
     assert own.signature.adapter["baseline"].startswith("fixed-report.1@")
@@ -240,13 +240,13 @@ def test_a_wrong_set_up_is_named(demo, tmp_path, arguments, message):
     (tmp_path / "empty.txt").write_text("\n")
     (tmp_path / "own.txt").write_text("Clear.")
     with pytest.raises(SetupError, match=message):
-        through_the_host(["cxr_demo"], arguments.format(tmp_path), limit=1)
+        through_lm_eval(["cxr_demo"], arguments.format(tmp_path), limit=1)
 
 
 def test_withheld_answers_do_not_stop_a_group(tmp_path, monkeypatch, caplog):
     language_sets.write_all(tmp_path / "data", keyed=False)
     monkeypatch.setenv("CXR_DATA", str(tmp_path / "data"))
-    (run,) = through_the_host(["cxr_medsafety_medbench"])
+    (run,) = through_lm_eval(["cxr_medsafety_medbench"])
     assert {sample.reply for sample in run.samples} == {""}
     assert "so a baseline's replies are empty" in caplog.text
 

@@ -350,7 +350,7 @@ def test_each_findings_values_come_once(compared):
 
 
 @pytest.mark.parametrize("folder", [".__weak", "..__models__weak"])
-def test_the_hosts_folder_for_a_relative_path_is_not_hidden(tmp_path, folder):
+def test_lm_evals_folder_for_a_relative_path_is_not_hidden(tmp_path, folder):
     write(tmp_path / "runs", STRONG)
     write(tmp_path / "runs" / folder, WEAK)
     assert labels(compare([tmp_path / "runs"], Settings()).boards[0]) == ["strong", "weak"]
@@ -376,7 +376,7 @@ def test_a_sweep_folder_without_hidden_runs_shards_or_copies(tmp_path):
 
 
 @pytest.mark.parametrize("has_moved", [False, True])
-def test_an_output_folder_of_the_host_counts_each_run_once(tmp_path, has_moved):
+def test_an_output_folder_of_lm_eval_counts_each_run_once(tmp_path, has_moved):
     (path,) = write(tmp_path / "records", STRONG)
     folder = tmp_path / "out" / "model"
     folder.mkdir(parents=True)

@@ -33,11 +33,11 @@ def test_pairing_removes_the_spread_between_studies():
     paired = drop.between(measured(clean), measured(poor))
     apart = drop.between(measured(clean), measured(poor, prefix="other"))
     assert (paired.paired, apart.paired) == (True, False)
-    exact, loose = (each.metrics["rouge1_recall"] for each in (paired, apart))
+    exact, unpaired = (each.metrics["rouge1_recall"] for each in (paired, apart))
     assert (exact.absolute.low, exact.absolute.high) == pytest.approx((0.1, 0.1), abs=0.005)
     assert exact.relative.value == pytest.approx(1 / np.mean(clean))
-    assert loose.absolute.value == pytest.approx(0.1)
-    assert loose.absolute.stderr == pytest.approx(np.std(clean) / 10 * (2 / 400) ** 0.5, rel=0.1)
+    assert unpaired.absolute.value == pytest.approx(0.1)
+    assert unpaired.absolute.stderr == pytest.approx(np.std(clean) / 10 * (2 / 400) ** 0.5, rel=0.1)
     assert not paired.case_mix
 
 

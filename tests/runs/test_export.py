@@ -91,7 +91,7 @@ def test_answers_are_held_to_the_inputs_that_they_answer(export, cli, manifest, 
         ("cxr_demo_cmeee", {}),
     ],
 )
-def test_a_round_trip_gives_the_scores_of_the_hosts_run(task, options, export, cli, demo, tmp_path):
+def test_a_round_trip_gives_the_scores_of_lm_evals_run(task, options, export, cli, demo, tmp_path):
     from support.host import evaluate
     from support.replay import Replay, perfect_reply
 

@@ -90,7 +90,7 @@ def write(folder, *runs):
 
 
 def write_log(path, run):
-    """As the host's --log_samples writes it."""
+    """Write it as lm-eval's --log_samples does."""
     header = json.dumps(record.header_of(run))
     lines = [
         {"doc_id": place, "doc": {"cxr": header, "sample": json.dumps(asdict(each))}}

@@ -86,7 +86,7 @@ class _Finder:
         return Index(self._studies.values())
 
     def fits(self, name: str) -> dict[str, int] | None:
-        """Each question that it may stand for. None: several studies, of which one is asked."""
+        """Rate each question that it may stand for. None: several studies, one of them asked."""
         for exact in (name, name.removeprefix("'")):
             if exact in self._ids:
                 return {exact: _EXACT}
@@ -102,7 +102,7 @@ class _Finder:
         return None if fits and len({target.study for target in targets}) > 1 else fits
 
     def shows_another_study(self, prediction: Prediction, fits: Mapping[str, int]) -> bool:
-        """Under `image_id`, 2 may be the study 2, or the file 2.png of another."""
+        """Tell whether an `image_id` such as 2 names the study 2, but also another's 2.png."""
         images = self._index.images(prediction.id) if prediction.names_image and fits else ()
         theirs = (question for each in images for question in self._on_study.get(each.study, []))
         return bool(images) and not any(question.id in fits for question in theirs)
