@@ -97,7 +97,8 @@ def test_markup_in_replies_and_names_stays_text(visit, reports):
     page = visit(reports)
     page.get_by_role("option", name="s4").click()
     page.get_by_role("button", name="Raw replies").click()
-    assert page.get_by_role("region", name=NAME).locator(".raw").text_content().startswith(HOSTILE)
+    raw = page.get_by_role("region", name=NAME).locator(".raw").text_content()
+    assert raw.startswith(f"No edema. {HOSTILE}")
     assert page.text_content("#prompt") == HOSTILE
     assert NAME in page.locator("#leaderboard tbody th").all_text_contents()
     assert NAME in page.locator("#leaderboard svg text").all_text_contents()
