@@ -47,10 +47,15 @@ def test_ids_of_missing_references_reach_only_the_operator(cli, written, tmp_pat
 
 
 def test_errors_own_words_reach_only_the_operator(written, tmp_path, monkeypatch):
-    def crash(self, pairs, runtime):
-        raise ValueError("cannot read PRIVATE words")
+    bleu = METRICS["bleu1"].scorer
+    rows = type(bleu).rows
 
-    monkeypatch.setattr(type(METRICS["bleu1"].scorer), "rows", crash)
+    def crash(self, pairs, runtime):
+        if self == bleu:
+            raise ValueError("cannot read PRIVATE words")
+        return rows(self, pairs, runtime)
+
+    monkeypatch.setattr(type(bleu), "rows", crash)
     write(tmp_path / "runs", STRONG)
     (tmp_path / "runs" / "PRIVATE.csv").write_text("PRIVATE column,b\n1,2\n")
     status, texts, err = written(tmp_path / "runs", "--metrics", "bleu1,rouge1")
