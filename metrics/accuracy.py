@@ -36,7 +36,7 @@ def _is_right(pair: Pair) -> bool:
 
 
 def _chance(pair: Pair) -> float:
-    """0 where it is unknown, as it is for a question with several right letters."""
+    """Give the chance of a right guess, or 0 where it is unknown, as with several letters."""
     if pair.reference in _WORDS:
         return 1 / len(_WORDS)
     options = pair.facts.options
@@ -44,7 +44,7 @@ def _chance(pair: Pair) -> float:
 
 
 def _class_of(pair: Pair) -> str:
-    """The right option's text, because its letter changes from question to question."""
+    """Give the right option's text, because its letter changes from question to question."""
     texts = dict(zip(ascii_uppercase, pair.facts.options, strict=False))
     return texts.get(pair.reference, pair.reference).casefold()
 
@@ -60,7 +60,7 @@ def _macro(sums: Array) -> Array:
 
 
 def _asked(rows: Array) -> Array:
-    """The questions of each class that has any, as only those are in the mean."""
+    """Count the questions of each class that has any, as only those are in the mean."""
     asked = rows[:, 1::2]
     return asked[:, asked.any(axis=0)]
 

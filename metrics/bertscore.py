@@ -95,13 +95,12 @@ def _metric(name: str, scorer: BertScore, column: int) -> Metric:
 
 
 def metrics() -> Iterator[Metric]:
+    plain, weighed = BertScore("distilbert"), BertScore("distilbert", idf=True)
     for measure, column in (("", F1), ("_precision", PRECISION), ("_recall", RECALL)):
         raw_column = column + RAW_PRECISION
-        yield _metric(f"bertscore{measure}", BertScore("distilbert"), column)
-        yield _metric(f"bertscore_unscaled{measure}", BertScore("distilbert"), raw_column)
-        yield _metric(
-            f"bertscore_idf_unscaled{measure}", BertScore("distilbert", idf=True), raw_column
-        )
+        yield _metric(f"bertscore{measure}", plain, column)
+        yield _metric(f"bertscore_unscaled{measure}", plain, raw_column)
+        yield _metric(f"bertscore_idf_unscaled{measure}", weighed, raw_column)
     yield _metric("bertscore_distilroberta", BertScore("distilroberta"), F1)
     yield _metric("bertscore_roberta_large", BertScore("roberta_large"), F1)
     yield _metric("bertscore_roberta_large_unscaled", BertScore("roberta_large"), RAW_F1)

@@ -34,9 +34,8 @@ class _NltkMeteor:
             stems = {stemmer.stem(word) for pair in pairs for word in self._words(pair.prediction)}
             synonyms = wordnet.synonyms(stems, wordnet.locate(runtime))
         score = partial(single_meteor_score, stemmer=stemmer, wordnet=_thesaurus(synonyms))
-        return mean_rows(
-            [score(self._words(it.reference), self._words(it.prediction)) for it in pairs]
-        )
+        scores = [score(self._words(it.reference), self._words(it.prediction)) for it in pairs]
+        return mean_rows(scores)
 
     def _words(self, text: str) -> list[str]:
         return PREPARATIONS[self.preparation](text).lower().split()

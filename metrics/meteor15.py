@@ -68,7 +68,7 @@ class _Meteor15:
 
 
 def _requests(prediction: str, reference: str) -> list[str]:
-    """Only the first part is aligned, and the others are counted: a long loop would stall Java."""
+    """Align only a prediction's start, and count the rest: a long loop would stall Java."""
     beyond = islice(_TOKEN.finditer(prediction), MAX_TOKENS, None, MAX_TOKENS)
     cuts = [0, *(token.start() for token in beyond), len(prediction)]
     first, *others = (prediction[start:end] for start, end in pairwise(cuts))
@@ -76,7 +76,7 @@ def _requests(prediction: str, reference: str) -> list[str]:
 
 
 def _score(sums: Array) -> Array:
-    """What the program answers to EVAL. Here it can serve every resample at once."""
+    """Compute what the program answers to EVAL, for every resample at once."""
     by_stage = sums[..., _BY_STAGE].reshape(*sums.shape[:-1], 4, 2, 2)  # stage, kind of word, side
     matched = np.einsum("...skp,s,k->...p", by_stage, _STAGE_WEIGHTS, [_DELTA, 1 - _DELTA])
     function_words = sums[..., _FUNCTION_WORDS]
@@ -115,13 +115,13 @@ def _ask(requests: list[str], options: Sequence[str] = ()) -> Iterator[tuple[str
 
 
 def _cause(remarks: list[str]) -> str:
-    """The first complaint. Of an exception only the class, as its message may quote a report."""
+    """Find the first complaint. Name only an exception's class: its text may quote a report."""
     exception = re.search(r"\bjava\.[\w.]+(Error|Exception)", "\n".join(remarks))
     return exception[0] if exception else next(filter(None, remarks), "it gave no reason")
 
 
 def _output(requests: list[str], options: Sequence[str]) -> Generator[str, None, None]:
-    """The lines that the program writes. It never outlives this generator."""
+    """Run the program and yield its lines. It never outlives this generator."""
     jar = _program() / _JAR
     command = [_java(), "-jar", str(jar), "-", "-", "-stdio", "-l", "en", "-norm", *options]
     # Java reads this variable last, so the user's other settings cannot override ours.

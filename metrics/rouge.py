@@ -74,7 +74,7 @@ def subsequence_rows(across: Sequence[str], down: Sequence[str]) -> Iterator[int
 
 
 def _stems(words: Iterable[str]) -> dict[str, str]:
-    """Cached, because importing nltk takes longer than all the rest of a rescoring."""
+    """Stem words through the cache: importing nltk takes longer than the rest of a rescoring."""
 
     def compute(missing: list[str]) -> Iterator[tuple[str, str]]:
         from nltk.stem.porter import PorterStemmer

@@ -39,7 +39,7 @@ def read(dataset: Dataset) -> Samples:
 
 
 def _without_padding(dataset: Dataset) -> bytes:
-    """Zeros are padding however many they are, unless they could be further columns."""
+    """Cut off padding. Any number of zeros is such, unless they could be further columns."""
     length = get_expected_length(dataset)
     excess = dataset.PixelData[length:]
     count = len(excess) // -(-dataset.BitsAllocated // 8)
@@ -51,7 +51,7 @@ def _without_padding(dataset: Dataset) -> bytes:
 
 
 def _most_padding(dataset: Dataset) -> int:
-    """In pixels: one line. With more, the stated size would crop or shear the picture."""
+    """Allow one line of pixels. With more, the stated size would crop or shear the picture."""
     return int(min(dataset.Rows, dataset.Columns))
 
 

@@ -30,14 +30,7 @@ def inspect_all(paths: Sequence[Path]) -> dict[Path, ImageInfo | ImageError]:
     pool = ThreadPoolExecutor(min(_MAX_THREADS, os.cpu_count() or 1))
     try:
         verdicts = pool.map(_inspect, distinct)
-        shown = tqdm(
-            verdicts,
-            "Checking images",
-            len(distinct),
-            unit="image",
-            delay=_QUIET_SECONDS,
-            mininterval=1,
-        )
+        shown = tqdm(verdicts, "Checking images", len(distinct), delay=_QUIET_SECONDS)
         return dict(zip(distinct, shown, strict=True))
     finally:
         pool.shutdown(cancel_futures=True)  # so that Ctrl-C ends the check at once

@@ -50,9 +50,8 @@ def read_checkpoint(path: Path) -> dict[str, torch.Tensor]:
     tensors = {it: named[it] for it in shapes if getattr(named.get(it), "shape", ()) == shapes[it]}
     faults = [f"{name} is unexpected" for name in named.keys() - shapes.keys()]
     for name in shapes.keys() - tensors.keys():
-        faults.append(
-            f"{name} is " + (f"not of shape {shapes[name]}" if name in named else "missing")
-        )
+        fault = f"is not of shape {shapes[name]}" if name in named else "is missing"
+        faults.append(f"{name} {fault}")
     networks.check_fit(path, "CheXbert", tensors.items(), faults)
     return tensors
 

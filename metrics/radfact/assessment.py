@@ -79,15 +79,12 @@ def judged_phrase(phrase: Finding, verdict: Verdict | None, others: Phrases) -> 
 def _split(
     pairs: Sequence[Pair], checker: Checker, runtime: Runtime
 ) -> list[tuple[Phrases | None, Phrases | None]]:
+    """Give the phrases of each prediction and reference, or None where the split failed."""
     sides = [
-        side
+        ((pair.prediction, pair.predicted_findings), (pair.reference, pair.reference_findings))
         for pair in pairs
-        for side in (
-            (pair.prediction, pair.predicted_findings),
-            (pair.reference, pair.reference_findings),
-        )
     ]
-    reports = list(dict.fromkeys(text for text, given in sides if given is None))
+    reports = list(dict.fromkeys(text for both in sides for text, given in both if given is None))
     by_report = dict(zip(reports, checker.split(reports, runtime), strict=True))
 
     def phrases(text: str, given: Phrases | None) -> Phrases | None:
@@ -97,13 +94,13 @@ def _split(
             given = tuple(map(Finding, texts))
         return tuple(phrase for phrase in given if phrase.text.strip())
 
-    found = [phrases(*side) for side in sides]
-    return list(zip(found[::2], found[1::2], strict=True))
+    return [(phrases(*prediction), phrases(*reference)) for prediction, reference in sides]
 
 
 def _verify(
     directions: Sequence[tuple[Phrases, ...]], checker: Checker, runtime: Runtime
 ) -> list[tuple[JudgedPhrase, ...]]:
+    """Judge each of some phrases against the phrases of the other report."""
     groups = [_places_by_text(others) for _, others in directions]
     claims = [
         Claim(_tidy(phrase.text), tuple(premises))
@@ -128,7 +125,7 @@ def _verify(
 
 
 def _places_by_text(phrases: Phrases) -> dict[str, list[int]]:
-    """The judge sees no boxes, so to cite a text is to cite every phrase that has it."""
+    """Group equal texts. The judge sees no boxes, so to cite a text is to cite them all."""
     groups: dict[str, list[int]] = {}
     for place, phrase in enumerate(phrases):
         groups.setdefault(_tidy(phrase.text).casefold().rstrip("."), []).append(place)

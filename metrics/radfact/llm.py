@@ -57,7 +57,7 @@ def _phrases(query: Query, reply: dict[str, Any]) -> list[str] | None:
 
 
 def _verdict(query: Query, reply: dict[str, Any]) -> tuple[bool, list[int]] | None:
-    """Entailment counts only with evidence, all of which exists."""
+    """Read a reply. Entailment counts only with evidence, all of which exists."""
     entailed = {"true": True, "false": False}.get(str(reply.get("entailed")).lower())
     evidence = reply.get("evidence") or []
     cited = {str(number) for number in (evidence if isinstance(evidence, list) else [evidence])}

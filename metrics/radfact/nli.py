@@ -18,15 +18,15 @@ MODEL = Network(
     "RadFact's NLI model",
     ("entailment",),
 )
-VERSION = 1
 
+_NAME = "radfact_nli.1"  # raise the version whenever a verdict may change
 _MAX_TOKENS = 256  # of the two phrases together
 
 
 @dataclass(frozen=True)
 class NliChecker:
     def prepare(self, runtime: Runtime) -> str:
-        return f"radfact_nli.{VERSION}@{MODEL.prepare(runtime)}"
+        return f"{_NAME}@{MODEL.prepare(runtime)}"
 
     def split(self, reports: Sequence[str], runtime: Runtime) -> list[list[str] | None]:
         return [sentences.phrases(report) for report in reports]
@@ -34,7 +34,8 @@ class NliChecker:
     def verify(self, claims: Sequence[Claim], runtime: Runtime) -> list[Verdict | None]:
         keys = [[json.dumps([it, claim.phrase]) for it in claim.premises] for claim in claims]
         every_key = (key for its_keys in keys for key in its_keys)
-        results = cached(self.prepare(runtime), every_key, lambda new: _judge(new, runtime))
+        identity = f"{_NAME}@{MODEL.identity(runtime)}"
+        results = cached(identity, every_key, lambda new: _judge(new, runtime))
         verdicts: list[Verdict | None] = []
         for its_keys in keys:
             entails, cut = zip(*(results[key] for key in its_keys), strict=True)

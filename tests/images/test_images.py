@@ -111,6 +111,11 @@ def test_a_transparent_level_shows_black(shown, depth):
     assert shown(png((3, 1), depth, 0, [row], more=[b"tRNS\0\7"])).tolist() == [[0, 0, 255]]
 
 
+def test_a_transparent_level_of_two_bits_shows_black(shown):
+    content = png((4, 1), 2, 0, [bytes([0b00011011])], more=[b"tRNS\0\1"])
+    assert shown(content).tolist() == [[0, 0, 170, 255]]
+
+
 def test_metadata_is_not_inflated(shown):
     profile = b"iCCPlarge\0\0" + zlib.compress(bytes(2**22))
     assert shown(png((2, 1), 8, 0, [b"ab"], more=[profile])).tolist() == [[97, 98]]

@@ -78,9 +78,8 @@ def wordings(
         files = _in_folder(replacements, {*known, *template_names()})
     elif replacements:
         files = dict.fromkeys(names, replacements)
-    return {
-        it: _replacement(files[it], it, known[it]) if it in files else known[it] for it in names
-    }
+    known |= {name: _replacement(files[name], name, known[name]) for name in names if name in files}
+    return {name: known[name] for name in names}
 
 
 def quoted(text: str) -> str:
@@ -95,9 +94,8 @@ def _built_in() -> dict[str, Wording]:
 
 def _replacement(path: Path, name: str, replaced: Wording) -> Wording:
     wording = Wording(with_lf(read_text(path)).rstrip(), str(path))
-    lacking = {*Template(replaced.text).get_identifiers()} - {
-        *Template(wording.text).get_identifiers()
-    }
+    lacking = set(Template(replaced.text).get_identifiers())
+    lacking -= set(Template(wording.text).get_identifiers())
     if needed := sorted(lacking - _OPTIONAL_FIELDS):
         raise SetupError(
             f"{path} replaces {name}.txt but has no ${needed[0]}, so it would ask no question. "
