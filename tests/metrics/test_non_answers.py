@@ -160,7 +160,7 @@ def test_an_undefined_precision_is_not_0():
     assert [score.value for score in scores.values()] == [None, 0]
 
 
-def test_the_hosts_table_gets_rows_for_the_answered_only_when_some_are_not(tmp_path, cli):
+def test_lm_evals_table_gets_rows_for_the_answered_only_when_some_are_not(tmp_path, cli):
     options = {"cxr_manifest": str(write_manifest(tmp_path)), "cxr_metrics": "rouge1"}
     assert "rouge1_answered" not in values(evaluate(Model(), [TASK], options), TASK)
     results = evaluate(Model(lambda level: REPORTS[level] * (level < 3)), [TASK], options)

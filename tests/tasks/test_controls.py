@@ -178,7 +178,7 @@ def test_the_journal_tells_every_condition_apart(tmp_path):
     assert key(control="shuffled") not in found
 
 
-def test_through_the_host_and_one_journal_the_benchmark_stays_and_the_replies_change(tmp_path):
+def test_through_lm_eval_and_one_journal_the_benchmark_stays_and_the_replies_change(tmp_path):
     from cxr_tasks.harness.models.wrapper import CxrLM
     from support.host import Model, evaluate, stored
 

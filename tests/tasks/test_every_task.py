@@ -1,4 +1,4 @@
-"""Every registered task runs through the host on generated data, and can be answered perfectly."""
+"""Every registered task runs through lm-eval on generated data, and can be answered perfectly."""
 
 import json
 import re
