@@ -55,7 +55,7 @@ def _fetch_sweep(arguments: argparse.Namespace) -> bool:
         fetched.run(thorough=True)
     for job in fetched.jobs:
         files = [str(job.model.args[name]) for name in fetched.found[job.model.name].files]
-        tasks = [*dict.fromkeys(planned.task.name for planned in job.runs), *job.model.host_tasks]
+        tasks = [*dict.fromkeys(plan.task.name for plan in job.plans), *job.model.host_tasks]
         print(f"{job.model.name}: {', '.join([*files, *tasks])}", flush=True)
     reasons = scoring.by_reason(fetched.lacking).items()
     lacking = [f"Not fetched, for {', '.join(names)}: {why}" for why, names in reasons]

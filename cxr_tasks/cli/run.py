@@ -52,7 +52,7 @@ def run(arguments: argparse.Namespace) -> int:
             if arguments.dry_run:
                 folder.check_usable(sweep.output)
                 checked.run(thorough=True)
-                print(summary.plan(checked), flush=True)
+                print(summary.script(checked), flush=True)
                 stop_at(summary.problems(checked))
                 return 0
             folder.prepare(sweep.output)

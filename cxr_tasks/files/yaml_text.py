@@ -13,7 +13,7 @@ import yaml
 
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.validation import InvalidValueError, check_keys, validated
-from cxr_tasks.files.text import line_at, read_text
+from cxr_tasks.files.text import GZIP_SIGNATURE, line_at, read_text
 
 MAX_BYTES = 2**18
 MAX_DEPTH = 20
@@ -24,7 +24,7 @@ TAG_PREFIX = "tag:yaml.org,2002:"
 Constructors = Mapping[str, Callable[[Any], object]]
 
 _LM_EVALS_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-_COMPRESSED = (b"\x1f\x8b", b"PK\x03\x04")
+_COMPRESSED = (GZIP_SIGNATURE, b"PK\x03\x04")
 _SPECIAL_SPACE = re.compile(r"^[ -]*(?:\w+:)?[\xa0\u2000-\u200b\u3000]", re.MULTILINE)
 _TAG = re.compile(r"(?:&\S+\s+)?!")
 _TOO_DEEP = f"values are nested more than {MAX_DEPTH} deep."

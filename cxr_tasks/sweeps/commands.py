@@ -10,7 +10,7 @@ from cxr_tasks.core.signature import digest
 from cxr_tasks.sweeps.folder import ModelFolder
 from cxr_tasks.sweeps.processes import Command
 from cxr_tasks.sweeps.sweep import Condition, Model, Shard
-from cxr_tasks.sweeps.units import PlannedRun
+from cxr_tasks.sweeps.units import RunPlan
 
 _FOR_SCORING = ("cxr_judge", "cxr_metrics", "cxr_device")
 
@@ -19,71 +19,57 @@ _FOR_SCORING = ("cxr_judge", "cxr_metrics", "cxr_device")
 class Batch:
     """What one lm_eval process does."""
 
-    runs: Sequence[PlannedRun]  # none: the tasks that lm-eval scores
+    plans: Sequence[RunPlan]  # none: the tasks that are not CxrTasks
     inbox: Path  # where it leaves its results
     command: Command
 
 
 def batches(
-    model: Model, folder: ModelFolder, runs: Sequence[PlannedRun], shard: Shard | None
+    model: Model, folder: ModelFolder, plans: Sequence[RunPlan], shard: Shard | None
 ) -> list[Batch]:
-    """Group runs into processes. One takes one condition, one decoding and one include_path."""
-    forced = [_decoding(model, run) for run in runs if run.listed.is_overridden]
-    first_path = next(filter(None, (run.listed.include_path for run in runs)), None)
-    grouped: dict[tuple[Condition, str, Path | None], list[PlannedRun]] = {}
-    for run in runs:
-        decoding = _decoding(model, run)
+    """Group runs into processes. Each takes one condition, one decoding and one include_path."""
+    forced = [_decoding(model, plan) for plan in plans if plan.listed.is_overridden]
+    first_path = next(filter(None, (plan.listed.include_path for plan in plans)), None)
+    grouped: dict[tuple[Condition, str, Path | None], list[RunPlan]] = {}
+    for plan in plans:
+        decoding = _decoding(model, plan)
         flags = json.dumps(decoding if decoding in forced else model.generation)
-        path = run.listed.include_path or first_path
-        grouped.setdefault((run.condition, flags, path), []).append(run)
+        path = plan.listed.include_path or first_path
+        grouped.setdefault((plan.condition, flags, path), []).append(plan)
+    options = {name: it for name, it in model.metadata.items() if not name.startswith(_FOR_SCORING)}
+    if shard:
+        options["cxr_shard"] = str(shard)
     found = []
-    for (condition, flags, path), its_runs in grouped.items():
-        inbox = folder.inbox(digest([run.key for run in its_runs]), shard)
-        metadata = {
-            **{
-                name: it for name, it in model.metadata.items() if not name.startswith(_FOR_SCORING)
-            },
-            **condition.metadata,
-            **({"cxr_shard": str(shard)} if shard else {}),
-            "cxr_records": str(inbox),
-            "cxr_score_later": True,
-        }
-        names = [run.task.name for run in its_runs]
-        its_model = replace(
-            model, generation=json.loads(flags), include_paths=[path] if path else []
-        )
+    for (condition, flags, path), its_plans in grouped.items():
+        inbox = folder.inbox(digest([plan.key for plan in its_plans]), shard)
+        metadata = options | condition.metadata
+        metadata |= {"cxr_records": str(inbox), "cxr_score_later": True}
+        names = [plan.task.name for plan in its_plans]
+        asked = replace(model, generation=json.loads(flags), include_paths=[path] if path else [])
         # A server has already answered for a task that an earlier sweep left to lm-eval.
         reuse = any((folder.suites / name).is_dir() for name in names)
-        found.append(Batch(its_runs, inbox, _command(its_model, folder, names, metadata, reuse)))
+        command = lm_eval_command(asked, folder, names, metadata, reuse=reuse)
+        found.append(Batch(its_plans, inbox, command))
     return found
 
 
-def other_tasks_batch(model: Model, folder: ModelFolder, key: str) -> Batch:
-    """Make the process for the tasks that lm-eval scores, whose failure must not cost ours."""
-    inbox = folder.inbox(key, None)
-    flags = ["--output_path", str(inbox / "results.json")]
-    if limit := model.options.limit:
-        flags += ["--limit", str(limit)]
-    metadata = {**model.metadata, "cxr_records": str(folder.suites)}
-    # A group that holds tasks of ours runs each time, and must not ask a server again.
-    return Batch((), inbox, _command(model, folder, list(model.host_tasks), metadata, True, flags))
-
-
-def _decoding(model: Model, run: PlannedRun) -> dict[str, Any]:
-    settings = {**run.listed.generation, **model.generation}
+def _decoding(model: Model, plan: RunPlan) -> dict[str, Any]:
+    settings = {**plan.listed.generation, **model.generation}
     return {name: settings[name] for name in sorted(settings) if settings[name] != []}
 
 
-def _command(
+def lm_eval_command(
     model: Model,
     folder: ModelFolder,
     tasks: Sequence[str],
     metadata: Mapping[str, Any],
-    reuse_finished: bool,
     more_flags: Sequence[str] = (),
+    *,
+    reuse: bool,
 ) -> Command:
+    """Write the command. With `reuse`, the journal also stands in for a server's finished runs."""
     args = {"backend": model.backend, **model.args, "journal": str(folder.journal)}
-    if reuse_finished:
+    if reuse:
         args["reuse_finished"] = True
     # -P keeps the working folder, and any lm_eval in it, off the import path.
     words = [str(model.python), "-P", "-m", "lm_eval", "run", "--model", "cxr"]

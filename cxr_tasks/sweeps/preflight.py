@@ -9,15 +9,16 @@ from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.options import Options
 from cxr_tasks.core.signature import digest
 from cxr_tasks.metrics.catalogue import METRICS
-from cxr_tasks.privacy import restricted
 from cxr_tasks.runs import scoring
+from cxr_tasks.privacy import restricted
 from cxr_tasks.sweeps.environments import Environments, Found
 from cxr_tasks.sweeps.folder import ModelFolder
 from cxr_tasks.sweeps.job import Job
 from cxr_tasks.sweeps.model_files import Download
+from cxr_tasks.sweeps.other_tasks import OtherTasks
 from cxr_tasks.sweeps.scorers import Scorers
 from cxr_tasks.sweeps.sweep import Model, Shard, Sweep
-from cxr_tasks.sweeps.units import PlannedRun, Poser, other_tasks_key
+from cxr_tasks.sweeps.units import Poser, RunPlan
 
 logger = logging.getLogger(__name__)
 
@@ -45,10 +46,10 @@ class Preflight:
         if self.download != "always":  # a fetch sends nothing to a model
             self._check_privacy()
         poser = Poser(download=self.download != "never")
-        runs = {model.name: self._runs(model, poser) for model in self.sweep.models}
+        plans = {model.name: self._plans(model, poser) for model in self.sweep.models}
         checked: dict[str, Scorers] = {}
         scorers = {
-            model.name: self._scorers(model, runs[model.name], checked)
+            model.name: self._scorers(model, plans[model.name], checked)
             for model in self.sweep.models
         }
         environments = Environments(self.download)
@@ -56,7 +57,7 @@ class Preflight:
             if self.problems and not thorough:
                 return
             try:
-                job = self._job(model, runs[model.name], scorers[model.name], environments)
+                job = self._job(model, plans[model.name], scorers[model.name], environments)
                 self._check(job, environments, thorough)
             except SetupError as error:
                 self.unready[model.name] = str(error)
@@ -79,26 +80,26 @@ class Preflight:
         except SetupError as error:
             self.problems[f"{prefix}{error}"] = None
 
-    def _runs(self, model: Model, poser: Poser) -> list[PlannedRun]:
-        runs = []
+    def _plans(self, model: Model, poser: Poser) -> list[RunPlan]:
+        plans = []
         for condition in self.sweep.conditions:
             for listed in model.tasks:
                 if not condition.applies_to(listed.task):
                     logger.info("%s does not apply to %s.", condition.value, listed.task.name)
                     continue
                 with self._noting(f"{listed.where}: {listed.task.name}: "):
-                    runs.append(poser.unit(model, listed, condition))
-        return runs
+                    plans.append(poser.unit(model, listed, condition))
+        return plans
 
     def _scorers(
-        self, model: Model, runs: Sequence[PlannedRun], checked: dict[str, Scorers]
+        self, model: Model, plans: Sequence[RunPlan], checked: dict[str, Scorers]
     ) -> Scorers:
         """Check a model's scorers, unless `checked` has them from another model."""
         metadata = {name: it for name, it in model.metadata.items() if name.startswith(_SCORERS)}
         metadata["cxr_accept_failures"] = model.accepted_failures
         folders = list(map(str, model.include_paths))
-        metrics = sorted({name for planned in runs for name in planned.metrics})
-        dataset = _most_guarded(runs)
+        metrics = sorted({name for plan in plans for name in plan.metrics})
+        dataset = _most_guarded(plans)
         key = digest([metadata, folders, metrics, restricted.is_restricted(dataset)])
         if key not in checked:
             checked[key] = Scorers(metadata, folders)
@@ -107,7 +108,7 @@ class Preflight:
                     download = self.download != "never"
                     checked[key] = checked[key].checked(metrics, dataset, download=download)
         left_out = checked[key].left_out
-        named = {name for planned in runs for name in planned.named_metrics} & left_out.keys()
+        named = {name for plan in plans for name in plan.named_metrics} & left_out.keys()
         reasons = scoring.by_reason({name: left_out[name] for name in sorted(named)})
         for why, names in reasons.items():
             self.problems[f"Cannot compute {', '.join(names)}. {why}"] = None
@@ -117,31 +118,28 @@ class Preflight:
         return checked[key] if model.options.device else replace(checked[key], env=gpus)
 
     def _job(
-        self, model: Model, runs: Sequence[PlannedRun], scorers: Scorers, environments: Environments
+        self, model: Model, plans: Sequence[RunPlan], scorers: Scorers, environments: Environments
     ) -> Job:
         found = self.found[model.name] = environments.look_at(model)
         folder = ModelFolder(self.sweep.output, model.name, found.key)
-        others = other_tasks_key(model) if model.host_tasks else None
-        return Job(found.pinned(model), folder, runs, others, scorers, self.shard)
+        model = found.pinned(model)
+        others = OtherTasks(model, folder) if model.host_tasks else None
+        return Job(model, folder, plans, others, scorers, self.shard)
 
     def _check(self, job: Job, environments: Environments, thorough: bool) -> None:
         batches = job.pending()
-        for planned in job.runs if thorough else [each for batch in batches for each in batch.runs]:
-            with self._noting(f"{planned.listed.where}: {planned.task.name}: "):
-                planned.check_images_and_prompts(self.shard)
+        for plan in job.plans if thorough else [each for batch in batches for each in batch.plans]:
+            with self._noting(f"{plan.listed.where}: {plan.task.name}: "):
+                plan.check_images_and_prompts(self.shard)
         # A machine that only fetches may have no GPU, without which an engine cannot be imported.
         if (batches or thorough) and self.download != "always":
             environments.check_backend(job.model)
-        if job.other_tasks_key and (thorough or any(not batch.runs for batch in batches)):
+        if job.others and (thorough or any(not batch.plans for batch in batches)):
             with self._noting():
                 environments.check_host_tasks(job.model)
 
 
-def _most_guarded(runs: Sequence[PlannedRun]) -> str:
+def _most_guarded(plans: Sequence[RunPlan]) -> str:
     """Pick a restricted dataset that a judge will read, if any. Scoring checks each again."""
-    judged = [
-        planned for planned in runs if any(METRICS[name].needs_judge for name in planned.metrics)
-    ]
-    return max(
-        (planned.task.dataset for planned in judged), key=restricted.is_restricted, default="demo"
-    )
+    judged = [plan for plan in plans if any(METRICS[name].needs_judge for name in plan.metrics)]
+    return max((plan.task.dataset for plan in judged), key=restricted.is_restricted, default="demo")

@@ -1,6 +1,8 @@
-"""Which scores a record lacks, and their computation in a process of its own."""
+"""Score a sweep's records in a child process, which runs this module."""
 
 import json
+import logging
+import os
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,14 +11,17 @@ from typing import Any, Self
 
 from cxr_tasks.answers import PARSERS
 from cxr_tasks.core.errors import SetupError
-from cxr_tasks.metrics import compute
-from cxr_tasks.metrics.catalogue import METRICS
-from cxr_tasks.runs import record
+from cxr_tasks.core.options import Options
+from cxr_tasks.metrics import catalogue, compute
+from cxr_tasks.runs import record, scoring
 from cxr_tasks.runs.run import Run
 from cxr_tasks.sweeps import processes
 from cxr_tasks.sweeps.processes import Command
+from cxr_tasks.tasks import registry
 
-_COMMAND = (sys.executable, "-P", "-m", "cxr_tasks.sweeps.scoring_process")
+logger = logging.getLogger("cxr_tasks")
+
+_COMMAND = (sys.executable, "-P", "-m", "cxr_tasks.sweeps.scorers")
 
 
 @dataclass(frozen=True)
@@ -45,9 +50,11 @@ class Scorers:
         """List the metrics that can run, and have no score by today's parser and scorer."""
 
         def is_current(name: str) -> bool:
-            signature = run.scores[name].signature if name in run.scores else ""
-            parts = f"|parser:{PARSERS[run.parser].identity}|", f"|scorer:{self.variants[name]}|"
-            return all(part in signature for part in parts) and compute.is_current(signature)
+            if not (score := run.scores.get(name)):
+                return False
+            today = {"parser": PARSERS[run.parser].identity, "scorer": self.variants[name]}
+            made_by = score.signature_parts.benchmark
+            return today.items() <= made_by.items() and compute.is_current(score.signature)
 
         return [name for name in metrics if name in self.variants and not is_current(name)]
 
@@ -58,7 +65,7 @@ class Scorers:
             return None
         by_needs: dict[str, list[str]] = {}
         for name in dict.fromkeys(name for names in wanted.values() for name in names):
-            by_needs.setdefault(METRICS[name].needs, []).append(name)
+            by_needs.setdefault(catalogue.METRICS[name].needs, []).append(name)
         for names in by_needs.values():  # each apart, so that the one that crashed costs no other
             some = {path: [name for name in its if name in names] for path, its in wanted.items()}
             failure = self._add(some, log) or failure
@@ -72,3 +79,49 @@ class Scorers:
 
     def _request(self, **work: object) -> str:
         return json.dumps({"metadata": self.metadata, "include_paths": self.include_paths, **work})
+
+
+def serve(request: Mapping[str, Any]) -> dict[str, Any]:
+    """In the child: score the request's `records`, or else say which of its `metrics` can run."""
+    registry.include(map(Path, request["include_paths"]), warn=False)
+    options = Options.from_metadata(request["metadata"])
+    if "records" in request:
+        for name, metrics in request["records"].items():
+            _score(Path(name), metrics, options)
+        return {}
+    try:
+        download, dataset = request["download"], request["dataset"]
+        runtime = scoring.runtime_from(options, download=download, dataset=dataset)
+        plan = compute.plan(catalogue.find(request["metrics"]), runtime, required=False)
+    except SetupError as error:
+        return {"problem": str(error)}
+    variants = {metric.name: variant for metric, variant in plan.variants.items()}
+    return {"variants": variants, "left_out": dict(plan.left_out)}
+
+
+def _score(path: Path, metrics: Sequence[str], options: Options) -> None:
+    logger.info("Scoring %s", path)
+    run = record.read(path)
+    runtime = scoring.runtime_from(options, has_replies=True, dataset=run.dataset)
+    plan = compute.plan(catalogue.find(metrics), runtime, required=False)
+    # A score by an earlier scorer must not stand in for one that fails now.
+    kept = {metric: score for metric, score in run.scores.items() if metric not in metrics}
+    if len(kept) < len(run.scores):
+        record.write(replace(run, scores=kept), path)
+    scoring.add_to_record(scoring.score(run, plan), path)
+
+
+def main() -> None:
+    logger.addHandler(logging.StreamHandler())
+    logger.setLevel(logging.INFO)
+    with os.fdopen(os.dup(1), "w") as answers:
+        os.dup2(2, 1)  # some scorers print
+        try:
+            if answer := serve(json.load(sys.stdin)):
+                answers.write(f"\n{json.dumps(answer)}")
+        except SetupError as error:
+            sys.exit(f"cxr-tasks: {error}")
+
+
+if __name__ == "__main__":
+    main()

@@ -13,6 +13,7 @@ from cxr_tasks.judges.factory import judge_from
 from cxr_tasks.metrics import catalogue
 from cxr_tasks.sweeps.processes import REFERENCE
 from cxr_tasks.sweeps.values import Count, RelativePath, Text, Written, items, plain
+from cxr_tasks.tasks.registry import check_decoding
 
 Keys = Mapping[str, Located]
 
@@ -76,6 +77,8 @@ def generation(keys: Keys) -> dict[str, Any]:
             raise entry.fault("the token limit is the key max_tokens, beside generation.")
         found[name] = plain(entry)
         _check_no_secret(found[name], entry)
+        with entry.blamed():
+            check_decoding({name: found[name]})
     if "max_tokens" in keys:
         found["max_gen_toks"] = keys["max_tokens"].checked(Count)
     return found

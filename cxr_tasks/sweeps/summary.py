@@ -8,10 +8,10 @@ from cxr_tasks.core.alignment import aligned
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.runs import record, scoring
 from cxr_tasks.runs.run import FAILED, UNREAD
-from cxr_tasks.sweeps import folder, lm_eval_results
+from cxr_tasks.sweeps import folder, other_tasks
 from cxr_tasks.sweeps.job import Job
 from cxr_tasks.sweeps.preflight import Preflight
-from cxr_tasks.sweeps.units import PlannedRun
+from cxr_tasks.sweeps.units import RunPlan
 
 _FAILED, _UNSCORED, _NOT_RUN = "FAILED", "UNSCORED", "not run"
 
@@ -44,33 +44,33 @@ def outcome(checked: Preflight) -> tuple[str, bool]:
 
 
 def _rows(job: Job) -> Iterator[Row]:
-    for planned in job.runs:
-        yield Row(job.model.name, planned.name, *_state(job, planned))
-    if job.other_tasks_result:
+    for plan in job.plans:
+        yield Row(job.model.name, plan.name, *_state(job, plan))
+    if job.others:
         names = ", ".join(job.model.host_tasks)
         is_later_shard = job.shard and job.shard.number
-        results = lm_eval_results.read(job.other_tasks_result)
+        results = other_tasks.read(job.others.result)
         if results and (folder.OTHER_TASKS in job.generated or not job.failures):
-            score = lm_eval_results.first_score(results)
+            score = other_tasks.first_score(results)
             yield Row(job.model.name, names, _done(job, folder.OTHER_TASKS), score)
         else:
             yield Row(job.model.name, names, "left to shard 0" if is_later_shard else _undone(job))
 
 
-def _state(job: Job, planned: PlannedRun) -> tuple[str, str]:
-    waiting = [shard for shard, path in job.shards_of(planned).items() if not path.exists()]
+def _state(job: Job, plan: RunPlan) -> tuple[str, str]:
+    waiting = [shard for shard, path in job.shards_of(plan).items() if not path.exists()]
     try:
-        run = record.read(job.result(planned))
+        run = record.read(job.result(plan))
     except SetupError:
         if waiting and job.shard not in waiting:
             return "waiting", f"for {len(waiting)} of its shards, first {waiting[0]}"
         return _undone(job), ""
-    if missing := job.scorers.missing(run, planned.metrics):
+    if missing := job.scorers.missing(run, plan.metrics):
         why = run.unscored.get(missing[0], "")
         return _UNSCORED, textwrap.shorten(f"{', '.join(missing[:3])} {why}", 100)
-    if planned.question_set.release.submit:
-        return _done(job, planned.name), f"to submit: {job.result(planned).with_suffix('')}"
-    name = next((name for name in planned.metrics if name in job.scorers.variants), "")
+    if plan.question_set.release.submit:
+        return _done(job, plan.name), f"to submit: {job.result(plan).with_suffix('')}"
+    name = next((name for name in plan.metrics if name in job.scorers.variants), "")
     value = run.scores[name].value if name else None
     detail = f"{name} {'undefined' if value is None else f'{value:.4f}'}"
     tally = ", ".join(f"{count:,} {kind}" for kind, count in scoring.outcomes(run).items())
@@ -78,7 +78,7 @@ def _state(job: Job, planned: PlannedRun) -> tuple[str, str]:
         tally += "; IMAGES UNREAD"
     if failed := run.signature.adapter.get(FAILED):
         tally += f"; {failed} FAILED REQUESTS"
-    return _done(job, planned.name), f"{detail} ({tally})"
+    return _done(job, plan.name), f"{detail} ({tally})"
 
 
 def _done(job: Job, name: str) -> str:
@@ -94,7 +94,7 @@ def _lacking(checked: Preflight) -> list[str]:
     return [f"Left out {', '.join(names)}: {why}" for why, names in reasons]
 
 
-def plan(checked: Preflight) -> str:
+def script(checked: Preflight) -> str:
     """Write a dry run's plan as a shell script, in which all but the commands are comments."""
     lines = [_comment(note) for note in _lacking(checked)]
     for job in checked.jobs:
@@ -104,16 +104,13 @@ def plan(checked: Preflight) -> str:
         for argument, identity in found.files.items():
             state = "is here" if identity else "is on the hub, and a run or fetch downloads it"
             lines.append(_comment(f"  {job.model.args[argument]} {state}"))
-        to_run = [planned for batch in batches for planned in batch.runs]
-        for planned in job.runs:
-            dialect = (
-                f", boxes as {planned.presentation.dialect.name}"
-                if planned.presentation.dialect
-                else ""
-            )
-            state = "" if planned in to_run else ": nothing to generate"
-            count = len(planned.asked(job.shard))
-            lines.append(_comment(f"  {planned.name}, {count:,} to answer{dialect}{state}"))
+        to_run = [plan for batch in batches for plan in batch.plans]
+        for plan in job.plans:
+            boxes = plan.presentation.dialect
+            dialect = f", boxes as {boxes.name}" if boxes else ""
+            state = "" if plan in to_run else ": nothing to generate"
+            count = len(plan.asked(job.shard))
+            lines.append(_comment(f"  {plan.name}, {count:,} to answer{dialect}{state}"))
         lines += [str(batch.command) for batch in batches]
     return "\n".join(lines).strip()
 

@@ -1,16 +1,15 @@
 """Plan each run of a sweep, with a key that changes whenever a reply could."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.options import Options
 from cxr_tasks.core.records import Image, Question
 from cxr_tasks.core.signature import digest
-from cxr_tasks.files.hashes import hash_of, hashes_of
+from cxr_tasks.files.hashes import hashes_of
 from cxr_tasks.runs import scoring
 from cxr_tasks.runs.run import Run
 from cxr_tasks.sweeps.sweep import Condition, Listed, Model, Shard
@@ -24,7 +23,6 @@ _NOT_IN_KEY = re.compile(
     r"cxr_(metrics|device|judge\w*|allow_public|accept_failures|manifest|references|tiers|prompts"
     r"|box\w+)"
 )
-_SCORING = re.compile(r"cxr_(judge\w*|boxes)")
 # It stands where the task's version did. That also rises for a change of scoring alone, while the
 # rest of the key holds all that a model is sent.
 _KEY_VERSION = "1"
@@ -33,7 +31,7 @@ _ADDED_WORDS = ("description", "gen_prefix", "target_delimiter", "fewshot_delimi
 
 
 @dataclass(frozen=True, eq=False)
-class PlannedRun:
+class RunPlan:
     """One model on one task under one condition, which gives one run record."""
 
     listed: Listed
@@ -79,9 +77,9 @@ class Poser:
 
     download: bool
     _releases: Releases = field(default_factory=dict)
-    _read: dict[tuple[str, Options], tuple[QuestionSet, str]] = field(default_factory=dict)
+    _read: dict[object, tuple[QuestionSet, str]] = field(default_factory=dict)
 
-    def unit(self, model: Model, listed: Listed, condition: Condition) -> PlannedRun:
+    def unit(self, model: Model, listed: Listed, condition: Condition) -> RunPlan:
         """Make a run's questions and prompts, choose its metrics, and work out its key."""
         task = listed.task
         metadata = {**task.metadata, **model.metadata, **condition.metadata}
@@ -106,17 +104,14 @@ class Poser:
             defaults, options = (), replace(options, metrics=None)
         metrics = scoring.metric_names(defaults, options, task.parser)
         named = options.metrics or ()
-        return PlannedRun(listed, condition, asked, shown, metrics, named, digest(key))
+        return RunPlan(listed, condition, asked, shown, metrics, named, digest(key))
 
     def _questions(self, listed: Listed, options: Options) -> tuple[QuestionSet, str]:
         """Return a task's questions, and a hash of all that they hold."""
-        task = listed.task  # two models' folders may define one name differently
-        key = (
-            f"{task.name} of {listed.include_path}",
-            replace(options, metrics=None, boxes=None, prompts=None),
-        )
+        task, options = listed.task, replace(options, metrics=None, boxes=None, prompts=None)
+        key = task.name, listed.include_path, options  # two folders may define one name
         if key not in self._read:
-            asked = questions.pose(task, key[1], download=self.download, releases=self._releases)
+            asked = questions.pose(task, options, download=self.download, releases=self._releases)
             hashes = hashes_of(image.path for each in asked.questions for image in _shown(each))
             contents = digest([asked.counts, [_content(each, hashes) for each in asked.questions]])
             self._read[key] = asked, contents
@@ -131,29 +126,3 @@ def _content(question: Question, hashes: Mapping[Path, str]) -> dict[str, Any]:
 
 def _shown(question: Question) -> tuple[Image, ...]:
     return (*question.images, *question.donors)
-
-
-def other_tasks_key(model: Model) -> str:
-    """Make the key of the tasks that lm-eval scores. It knows their files, but not their data."""
-    folder = model.include_path
-    files = (
-        {str(path.relative_to(folder)): hash_of(path) for path in _below(folder)} if folder else {}
-    )
-    # lm-eval scores them as it runs them, and they may name metrics of ours.
-    scored_with = {name: its for name, its in model.metadata.items() if _SCORING.fullmatch(name)}
-    dialects = model.options.box_dialects and hash_of(model.options.box_dialects)
-    return digest([sorted(model.host_tasks), files, model.options.limit, scored_with, dialects])
-
-
-def _below(folder: Path) -> Iterator[Path]:
-    try:
-        paths = sorted(folder.iterdir())
-    except OSError as error:
-        raise SetupError(f"Cannot read {folder}: {error.strerror}.") from None
-    for path in paths:
-        if path.name.startswith((".", "__pycache__")):
-            continue
-        if path.is_file():
-            yield path
-        elif path.is_dir() and not path.is_symlink() and not (path / ".work").is_dir():
-            yield from _below(path)

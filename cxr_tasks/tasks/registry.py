@@ -44,15 +44,18 @@ _NO_MARKER = Must(
     "a text without <image>, which would be taken for one more image",
     test=lambda text: "<image>" not in str(text),
 )
-_GENERATION = Must(
-    "keys and values, such as {max_gen_toks: 512}, with a whole number as the limit",
-    test=lambda given: not isinstance(given, dict) or type(given.get("max_gen_toks", 1)) is int,
-)
 _Table = Annotated[dict[str, Any] | None, Must("keys and values, as in {key: value}")]
+# The decoding settings that a back end would misread if they were texts: "false" is true.
+_DECODING = {
+    **dict.fromkeys(("max_gen_toks", "max_new_tokens", "top_k", "num_beams"), int),
+    **dict.fromkeys(("temperature", "top_p", "min_p", "repetition_penalty"), float),
+    "do_sample": bool,
+}
 # By pydantic's code for a mistake, words that say what to type.
 _CURES = {
     "bool_type": "must be true or false, without quotes",
     "int_type": "must be a whole number, without quotes",
+    "float_type": "must be a number such as 0.5, without quotes",
     "string_type": "must be a text. Put it in quotes",
 }
 
@@ -69,7 +72,7 @@ class _Keys:
     degrade: str | None = None
     baseline: str | None = None
     metadata: _Table = None
-    generation_kwargs: Annotated[dict[str, Any] | None, _GENERATION] = None
+    generation_kwargs: _Table = None
     description: Annotated[str | None, _NO_MARKER] = None
     gen_prefix: Annotated[str | None, _NO_MARKER] = None
     num_fewshot: Annotated[int | None, _NO_EXAMPLES] = None
@@ -144,6 +147,8 @@ class Task:
             problem = f"must go: a CxrTask cannot take {refused}. Its protocol and metrics do that"
             raise InvalidValueError([refused], problem)
         keys = validated(_Keys, config)
+        with _about("generation_kwargs"):  # lm-eval itself makes a number of a task's temperature
+            check_decoding({**(keys.generation_kwargs or {}), "temperature": None})
         with _about("dataset"):
             dataset = DATASETS.find(_registered(keys.dataset, DATASETS)).name
         with _about("metrics"):
@@ -154,6 +159,14 @@ class Task:
         return cls(
             keys.task, version, dataset, protocol, metrics, keys.degrade, keys.baseline, config
         )
+
+
+def check_decoding(settings: Mapping[str, Any]) -> None:
+    """Refuse a well-known decoding setting that is of the wrong type."""
+    for name, kind in _DECODING.items():
+        if settings.get(name) is not None:
+            with _about(name):
+                validated(kind, settings[name], strict=True)
 
 
 def include(folders: Iterable[Path], *, warn: bool = True) -> None:

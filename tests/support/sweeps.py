@@ -12,7 +12,7 @@ from cxr_tasks import __version__
 from cxr_tasks.core.options import Options
 from cxr_tasks.runs import record, scoring
 from cxr_tasks.runs.run import Run
-from cxr_tasks.sweeps import environments, probe, processes, scoring_process
+from cxr_tasks.sweeps import environments, probe, processes, scorers
 from cxr_tasks.tasks import presentation, questions, registry
 from cxr_tasks.tasks.registry import Task
 from support.studies import REPORTS, write_manifest
@@ -113,12 +113,12 @@ class Bench:
             request = json.loads(given)
             self.scored += request["records"].values()
             self.scorers_env = command.env
-            return self.before_scoring(request["records"]) or scoring_process.serve(request) or None
+            return self.before_scoring(request["records"]) or scorers.serve(request) or None
         self.started.append(command.words)
         return self.before_generation(command.words) or lm_eval(command.words)
 
     def _check_scorers(self, command, given, quiet):
-        return json.dumps(scoring_process.serve(json.loads(given)))
+        return json.dumps(scorers.serve(json.loads(given)))
 
     def _ask(self, model, question, arguments, quiet):
         if question == "identity":

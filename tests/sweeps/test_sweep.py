@@ -311,7 +311,7 @@ def test_other_peoples_tasks_run_once_and_again_when_their_files_change(bench, t
     assert len(list(bench.output.glob("one/host.*.json"))) == 1
 
 
-def test_host_results_that_were_cut_short_are_not_taken(bench, monkeypatch):
+def test_lm_evals_results_that_were_cut_short_are_not_taken(bench, monkeypatch):
     def killed(words):
         lm_eval(words)
         next(bench.output.glob(".work/one/inbox/*/results_*.json")).write_text('{"results": {')

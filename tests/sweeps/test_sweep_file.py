@@ -61,6 +61,7 @@ def test_the_example_names_the_dialect_that_each_model_is_known_for():
         ("    args: {a: !!str 1.10}", "tags are not read"),
         ("    max_tokens: 1.5", "a whole number"),
         ("    generation: {max_new_tokens: 5}", "the key max_tokens"),
+        ("    generation: {temperature: '0'}", "a number such as 0.5, without quotes"),
         ("    chat_template: maybe", "true or false"),
         ("    device:", "device is empty"),
         ("    boxes: qwen3vll", "Did you mean qwen3-vl?"),

@@ -14,10 +14,11 @@ import yaml
 
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.runs import record
-from cxr_tasks.sweeps import commands, model_files, processes
+from cxr_tasks.sweeps import model_files, processes
 from cxr_tasks.sweeps.environments import Environments
 from cxr_tasks.sweeps.folder import ModelFolder
 from cxr_tasks.sweeps.model_files import Source
+from cxr_tasks.sweeps.other_tasks import OtherTasks
 from cxr_tasks.sweeps.processes import Command
 from cxr_tasks.sweeps.sweep import Model
 from support.chat_server import chat_server
@@ -83,9 +84,7 @@ def test_each_rank_gets_the_words_of_a_single_process(tmp_path):
     keys = {"env": {"PYTHONPATH": str(tmp_path)}, "system_prompt": "$$5 ${local_rank} `id` $(id)"}
     model = Model("m", "", "hf", (), {"quiz": ""}, {}, Path(sys.executable), **keys)
     alone, ranked = (
-        commands.other_tasks_batch(
-            replace(model, ranks=ranks), ModelFolder(tmp_path, "m", "k"), "k"
-        )
+        OtherTasks(replace(model, ranks=ranks), ModelFolder(tmp_path, "m", "k")).batch()
         for ranks in (1, 2)
     )
     assert processes.run(ranked.command, tmp_path / "log") is None

@@ -16,7 +16,8 @@ from cxr_tasks.core.validation import InvalidValueError, Must, Switch, check_key
 
 
 def _whole(least: int, most: int) -> Must:
-    return Must(f"a whole number from {least} to {most:,}", strict=True, ge=least, le=most)
+    expected = f"a whole number from {least} to {most:,}, without quotes"
+    return Must(expected, strict=True, ge=least, le=most)
 
 
 def _one_of(*choices: str) -> Must:
