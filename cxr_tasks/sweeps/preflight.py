@@ -9,8 +9,8 @@ from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.options import Options
 from cxr_tasks.core.signature import digest
 from cxr_tasks.metrics.catalogue import METRICS
-from cxr_tasks.runs import scoring
 from cxr_tasks.privacy import restricted
+from cxr_tasks.runs import scoring
 from cxr_tasks.sweeps.environments import Environments, Found
 from cxr_tasks.sweeps.folder import ModelFolder
 from cxr_tasks.sweeps.job import Job

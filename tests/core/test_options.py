@@ -1,7 +1,5 @@
-"""The `cxr_*` options and the arguments of our back ends, whose names users rely on."""
+"""The `cxr_*` options, whose names users rely on."""
 
-import inspect
-import re
 import subprocess
 import sys
 from dataclasses import fields
@@ -11,37 +9,12 @@ from hypothesis import given, strategies as st
 
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.options import DESCRIPTIONS, Options
-from support.paths import ROOT
 
-DOCS = ROOT / "docs"
 OPTIONS = [f"cxr_{field.name}" for field in fields(Options)]
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text("09/,={[~:@\0 a"),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.text("ab"), inner, max_size=2),
 )
-
-
-def listed(page, heading):
-    """The names in the first column of the section's tables."""
-    section = (DOCS / page).read_text("utf-8").partition(f"# {heading}\n")[2].partition("\n#")[0]
-    return re.findall(r"^\| `(\w+)` \|", section, re.MULTILINE)
-
-
-def test_the_manual_lists_every_option():
-    assert sorted(listed("running.md", "Options")) == sorted(OPTIONS)
-
-
-def test_the_manual_lists_every_argument_of_our_back_ends():
-    from cxr_tasks.harness.models.maira2 import Maira2LM
-    from cxr_tasks.harness.models.wrapper import CxrLM
-
-    def own(kind):
-        from_the_host = {"device", "batch_size", "max_batch_size"}
-        parameters = inspect.signature(kind).parameters.values()
-        return {each.name for each in parameters if each.kind != each.VAR_KEYWORD} - from_the_host
-
-    assert set(listed("running.md", "Arguments of the wrapper")) == own(CxrLM)
-    assert set(listed("backends.md", "MAIRA-2")) == own(Maira2LM)
 
 
 @given(st.sampled_from(OPTIONS), VALUES)

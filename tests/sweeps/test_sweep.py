@@ -141,8 +141,9 @@ def test_a_task_no_longer_listed_stays_only_while_its_model_is_the_same(done):
 def test_a_new_metric_scorer_or_parser_only_rescores(done, monkeypatch):
     done.sweep["metrics"].append("rules_f1_micro14")
     assert (done.run(), done.started, done.scored) == (0, [], [["rules_f1_micro14"]])
-    scorer = type(catalogue.METRICS["bleu2"].scorer)
-    monkeypatch.setattr(scorer, "prepare", lambda self, runtime: "new")
+    bleu2 = catalogue.METRICS["bleu2"]
+    scorer = replace(bleu2.scorer, **{fields(bleu2.scorer)[0].name: "new"})
+    monkeypatch.setitem(catalogue.METRICS._entries, "bleu2", replace(bleu2, scorer=scorer))
     assert (done.run(), done.started, done.scored) == (0, [], [["bleu2"]])
     monkeypatch.setitem(PARSERS, "report", replace(PARSERS["report"], identity="report.99"))
     assert (done.run(), done.started) == (0, [])
