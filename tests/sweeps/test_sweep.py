@@ -5,6 +5,7 @@ import shlex
 import shutil
 import signal
 from dataclasses import replace
+from unittest.mock import Mock
 
 import filelock
 import pytest
@@ -142,7 +143,7 @@ def test_a_new_metric_scorer_or_parser_only_rescores(done, monkeypatch):
     done.sweep["metrics"].append("rules_f1_micro14")
     assert (done.run(), done.started, done.scored) == (0, [], [["rules_f1_micro14"]])
     bleu2 = catalogue.METRICS["bleu2"]
-    scorer = replace(bleu2.scorer, **{fields(bleu2.scorer)[0].name: "new"})
+    scorer = Mock(wraps=bleu2.scorer, prepare=lambda runtime: "new")
     monkeypatch.setitem(catalogue.METRICS._entries, "bleu2", replace(bleu2, scorer=scorer))
     assert (done.run(), done.started, done.scored) == (0, [], [["bleu2"]])
     monkeypatch.setitem(PARSERS, "report", replace(PARSERS["report"], identity="report.99"))
