@@ -2,7 +2,7 @@
 
     python benchmarks/labeller_agreement.py DATA [--half tuning|held-out]
 
-docs/labeller.md lists the files that DATA holds. Change rules only by what the tuning half shows.
+docs/verification.md lists what DATA holds. Change rules only by what the tuning half shows.
 """
 
 import argparse
@@ -165,7 +165,7 @@ def main() -> None:
         by_chexbert = distinct_in_half(chexbert_reports(arguments.data), arguments.half)
         by_nlm = distinct_in_half(nlm_reports(arguments.data), arguments.half)
     except FileNotFoundError as error:
-        parser.error(f"{error.filename} is missing; docs/labeller.md lists the files")
+        parser.error(f"{error.filename} is missing; docs/verification.md lists the files")
 
     print(f"Rules version {VERSION}, {arguments.half} half")
     print_agreement("CheXbert, on Findings", by_chexbert, THIRTEEN_FINDINGS)

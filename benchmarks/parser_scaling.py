@@ -13,8 +13,10 @@ from collections.abc import Callable
 from cxr_tasks.answers import PARSERS, Setting
 from cxr_tasks.answers.boxes import choose
 from cxr_tasks.core.records import Canvas
+from cxr_tasks.judges.replies import objects_in
 from cxr_tasks.metrics import mentions
 from cxr_tasks.text.labeller import label_report
+from cxr_tasks.text.sentences import phrases
 
 Reader = Callable[[str], object]
 
@@ -42,6 +44,8 @@ SHAPES = {
     "accents": "\u0301\u0316\u05b0\u20d0",
     "bracket": "[",
     "brace": '{"a": ',
+    "python object": "{'a': '#'} ",
+    "denied list": "No evidence of:\n#. Edema\n",
     "stars": "* ",
     "opening tag": "<think><answer>",
     "boxed": "\\boxed{",
@@ -80,6 +84,8 @@ READERS: dict[str, Reader] = {
     "zh-entities": parser("zh-entities"),
     "zh-report": parser("zh-report"),
     "labeller": label_report,
+    "phrases": phrases,
+    "judge's JSON": objects_in,
     "mentions": lambda text: (mentions.compares(text), mentions.mentions_lateral(text)),
 }
 

@@ -15,7 +15,7 @@ from cxr_tasks.metrics.core import Metric, Pair, Pooled, Rows, Runtime
 from cxr_tasks.text import negation
 from cxr_tasks.text.sentences import sentences
 
-VERSION = 1
+VERSION = 1  # raise it whenever any report would be counted differently
 
 _NO = negation.any_of(*negation.NO, *negation.ABSENCE_OF)
 _EARLIER = r"(?:prior|previous|earlier|preceding|last|recent|old|outside|comparison|baseline)"
@@ -121,11 +121,12 @@ class _Mentions:
     def rows(self, pairs: Sequence[Pair], runtime: Runtime) -> Rows:
         values = np.array([list(_counts(pair)) for pair in pairs], dtype=np.float64)
         # Silence is not restraint, so a reply's rates are among the answers alone.
-        return Rows(values, kept=[it for it in range(values.shape[1]) if it % 4 >= 2])
+        of_references = [column for column in range(values.shape[1]) if column % 4 >= 2]
+        return Rows(values, kept=of_references)
 
 
 def _counts(pair: Pair) -> Iterator[bool]:
-    """A part and a whole for each metric."""
+    """A part and a whole for each metric, in fours: two of the reply, and two of the reference."""
     for detects, inputs in _SUBJECTS.values():
         found = (detects(pair.prediction), True, detects(pair.reference), True)
         unseen = pair.facts.given is not None and inputs.isdisjoint(pair.facts.given)

@@ -2,9 +2,8 @@
 
 from dataclasses import replace
 
-from cxr_tasks.answers import closed, report, sections
-from cxr_tasks.answers.boxes.parsers import PARSERS as BOX_PARSERS
-from cxr_tasks.answers.chinese.parsers import PARSERS as CHINESE_PARSERS
+from cxr_tasks.answers import diseases, grounding, language, report, sections
+from cxr_tasks.answers.choices.parser import PARSER as CHOICE_PARSER
 from cxr_tasks.answers.parser import ALL_SHARES, TEXT_SHARES, Parser, Setting
 from cxr_tasks.core.records import Answer, Kind, Outcome
 from cxr_tasks.files import spellings
@@ -44,7 +43,8 @@ PARSERS = {
         f"filtered.{report.VERSION}", (Kind.TEXT,), _filtered, _if_given, ALL_SHARES
     ),
     VERBATIM: Parser(VERBATIM, (Kind.TEXT,), _verbatim, _verbatim, TEXT_SHARES),
-    **BOX_PARSERS,
-    **closed.PARSERS,
-    **CHINESE_PARSERS,
+    "choice": CHOICE_PARSER,
+    "diseases": diseases.PARSER,
+    **grounding.PARSERS,
+    **language.PARSERS,
 }

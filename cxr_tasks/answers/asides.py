@@ -1,6 +1,11 @@
-"""Sentences in which a model speaks of itself or to the user, and not of the radiograph."""
+"""Find the asides in a reply: openers, disclaimers and refusals, which describe no radiograph."""
 
 import re
+
+from cxr_tasks.text.clinical_words import describes_chest, is_clinical
+from cxr_tasks.text.sentences import split_sentences
+
+__all__ = ["describes_chest", "is_clinical"]  # RENAME
 
 _I_AM = r"\bI(?: am|'m)"
 _CLINICIAN = (
@@ -72,81 +77,53 @@ _LEAD_IN = re.compile(
     r"|the patient))*[,; ]*$",
     re.IGNORECASE,
 )
-_CHEST_WORD = re.compile(
-    r"\b(?:lungs?|lobes?|pulmonary|heart|cardi\w+|mediastin\w+|hil(?:a|um|ar)|pleural?|effusions?"
-    r"|pneumo\w+|opacit\w+|consolidation|o?edema|atelectasis|nodules?|mass|fractures?|ribs?|bones?"
-    r"|osseous|(?:hemi)?diaphragms?|tubes?|catheters?|normal|unremarkable|acute|clear"
-    r"|pacemaker|devices?|wires?|clips?|sternotomy|trachea\w*|aort\w+|spine|vertebra\w*|scoliosis"
-    r"|emphysema\w*|hyperinfl\w+|infiltrat\w+|fibros\w+|scar\w*|granuloma\w*|hernia|costophrenic"
-    r"|vascula\w+|airspace|interstitial|lesions?|clavicles?|apex|apical|degenerative)\b",
-    re.IGNORECASE,
-)
-# With those, nearly every real report has one of these: a verdict, a part, or a disease's ending.
-_CLINICAL_WORD = re.compile(
-    r"\b(?:(?:ab)?normal\w*|stable|(?:un)?chang\w+|negative|disease\w*|healthy|intact|limits"
-    r"|no (?:\w+ ){0,3}(?:findings?|evidence|signs?|issues?|problems?|concerns?|process)"
-    r"|nothing|fine|good|well|same|similar|improv\w+|wors\w+|resol\w+|enlarg\w+|fluid|air|gas"
-    r"|infect\w+|inflam\w+|cancer|tumou?r|malignan\w+|metasta\w+|covid\S*|congest\w+|failure"
-    r"|calcif\w+|thicken\w+|tortuous|elevat\w+|densit\w+|shadow\w*|haz\w+|collaps\w+|blunt\w+"
-    r"|markings|volumes?|bases?|\w*bas(?:al|ilar)|bilateral\w*|carina|bronch\w+|thora\w+|skelet\w+"
-    r"|shoulders?|abdom\w+|stomach|tissues?|bony|lines?|ports?|stents?|valves?|drains?|hardware"
-    r"|\w*surg\w+|\w*operative|hyper\w+|\w+(?:osis|itis|omas?|pathy|pathology|megaly|ectasis|tomy"
-    r"|thorax|penia|cardia)|pathology|situs|pectus|bulla\w*|cavit\w+|cysts?|abscess|empyema"
-    r"|deform\w+|fissures?|airways?|foreign|fusion|\w*stimulator|implant\w*|prosthe\w+|humer\w+|svc"
-    r"|prominen\w+|areas?|spots?|nad|wnl|ptx|pna|chf|copd|tb"
-    r"|ards|ild|ett|ngt|picc|cvc|cabg|[ai]icd|icd)\b",
-    re.IGNORECASE,
-)
-_CLAUSE_END = re.compile(r"(?<=[.!?;:]) |,? (?:but|however,?|though) ", re.IGNORECASE)
+_CONTRAST = re.compile(r",? (?:but|however,?|though) ", re.IGNORECASE)
 # Each kind of aside, and where it ends if not with its sentence.
 _ASIDE_ENDS = {_SELF_DESCRIPTION: _CLAUSE_BREAK, _REFUSAL: _TURN, _DISCLAIMER: _TURN}
-_SENTENCE_END = re.compile(r"(?<=[.!?])(?= )")
 
 
 def without_asides(text: str) -> str:
-    return "".join(map(_report_part, _SENTENCE_END.split(text))).strip()
+    """Remove the asides from one line of text. A clause in one that describes the chest stays."""
+    return "".join(map(_report_part, split_sentences(text))).strip()
 
 
-def refuses(text: str) -> bool:
-    return bool(_REFUSAL.search(_straight(text)))
+def has_refusal(text: str) -> bool:
+    """Tell whether a text says anywhere that the model cannot or will not help."""
+    return bool(_REFUSAL.search(_plain_apostrophes(text)))
 
 
-def declines(whole: str, report: str) -> bool:
-    """Whether a reply turns the request down. `report` is what is left of it without asides."""
-    whole = _straight(whole)
-    clauses = _CLAUSE_END.split(_straight(report))
-    stated = (_TO_THE_USER.split(_DOUBT.split(clause)[0])[0] for clause in clauses)
+def has_disclaimer(text: str) -> bool:
+    """Tell whether a text has a disclaimer, a refusal or a model's description of itself."""
+    return any(pattern.search(_plain_apostrophes(text)) for pattern in _ASIDE_ENDS)
+
+
+def is_refusal(whole: str, report: str) -> bool:
+    """Tell whether a reply turns the request down. `report` is what is left without its asides."""
+    whole = _plain_apostrophes(whole)
+    stated = (_TO_THE_USER.split(_DOUBT.split(clause)[0])[0] for clause in _clauses(report))
     first = next(filter(is_clinical, stated), None)
     if _REFUSAL.search(whole):
         return not first or bool(_TEMPLATE.search(whole) or _LESSON.search(first))
     is_personal = _DOUBT.search(whole) or _TO_THE_USER.search(whole)
-    return not first and bool(is_personal or (not report and disclaims(whole)))
+    return not first and bool(is_personal or (not report and has_disclaimer(whole)))
 
 
 def only_doubts(text: str) -> bool:
-    """Whether a text says no more than that the model cannot tell."""
-    clauses = [it for it in _CLAUSE_END.split(_straight(text)) if not _TO_THE_USER.search(it)]
+    """Tell whether a text says no more than that the model cannot tell."""
+    clauses = [clause for clause in _clauses(text) if not _TO_THE_USER.search(clause)]
     return bool(clauses) and all(map(_DOUBT.search, clauses))
 
 
-def disclaims(text: str) -> bool:
-    return any(pattern.search(_straight(text)) for pattern in _ASIDE_ENDS)
-
-
-def describes_chest(text: str) -> bool:
-    return bool(_CHEST_WORD.search(text))
-
-
-def is_clinical(text: str) -> bool:
-    """Whether a text has any word that a statement about a radiograph would have."""
-    return describes_chest(text) or bool(_CLINICAL_WORD.search(text))
+def _clauses(text: str) -> list[str]:
+    sentences = split_sentences(_plain_apostrophes(text), also_at=";:")
+    return [clause for sentence in sentences for clause in _CONTRAST.split(sentence)]
 
 
 def _report_part(sentence: str) -> str:
     opening, colon, rest = sentence.partition(":")
-    if _PREAMBLE.fullmatch(_straight(opening).strip()) and not describes_chest(opening):
+    if _PREAMBLE.fullmatch(_plain_apostrophes(opening).strip()) and not describes_chest(opening):
         sentence = rest if colon else ""
-    kept, rest = [], _straight(sentence)
+    kept, rest = [], _plain_apostrophes(sentence)
     found = sorted((m for kind in _ASIDE_ENDS for m in kind.finditer(rest)), key=re.Match.start)
     if not found:
         return sentence
@@ -161,5 +138,5 @@ def _report_part(sentence: str) -> str:
     return f" {'; '.join(clauses)}." if clauses else ""
 
 
-def _straight(text: str) -> str:
+def _plain_apostrophes(text: str) -> str:
     return text.replace("\u2019", "'")

@@ -1,18 +1,20 @@
 """Read the findings that a reply names."""
 
-import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 
 from cxr_tasks.answers import asides, report
-from cxr_tasks.answers.observations import with_marks_in_words, without_lessons
-from cxr_tasks.answers.parser import Setting
+from cxr_tasks.answers.parser import ALL_SHARES, Parser, Setting
 from cxr_tasks.core import references
-from cxr_tasks.core.records import Answer, Outcome
+from cxr_tasks.core.records import Answer, Kind, Outcome
 from cxr_tasks.files import spellings
-from cxr_tasks.text.finding_names import read_names, standardised
+from cxr_tasks.text import negation
+from cxr_tasks.text.characters import printable
+from cxr_tasks.text.embedded_json import whole_json
+from cxr_tasks.text.finding_names import IDENTITY, read_names, standardised
+from cxr_tasks.text.observations import with_marks_in_words, without_generalities
 from cxr_tasks.text.reasoning import final_text
+from cxr_tasks.text.sentences import sentence_rest
 
 VERSION = 1  # raise it whenever any reply would be read differently
 
@@ -23,44 +25,49 @@ _ANSWER_IS = re.compile(r"\b(?:the|my) (?:\w+ )?answer (?:is|would be)\b:?", re.
 _BOXED = re.compile(r"\\boxed\{((?:[^{}]|\{[^{}]{0,500}\}){1,1000})\}")
 _LATEX = re.compile(r"\\text\w{0,2}|[{}\\]")
 _FENCED = re.compile(r"```\w{0,10}([^`]*)```")
+_DENIALS = (*negation.ABSENT, *negation.NOT_SEEN, "negative")
 _DENYING_HEADING = re.compile(
     r"(?:^|(?<=\. ))[*# ]{0,9}(?:findings )?"
-    r"(?:absent|not (?:present|seen)|negatives?|ruled out|excluded"
-    r"|pertinent negatives)(?: findings)?\**:\**",
+    rf"(?:{negation.any_of(*_DENIALS)}|(?:pertinent )?negatives)(?: findings)?\**:\**",
     re.IGNORECASE | re.MULTILINE,
 )
 _LIST_KEYS = ("answer", "final_answer", "findings", "diseases", "diagnoses", "diagnosis", "labels")
 _NAME_KEYS = ("finding", "name", "disease", "label", "diagnosis")
-_DENYING_KEY = re.compile(r"absent|negative|(?<![a-z])not?(?![a-z])|ruled.out|excluded")
-_ABSENT = {"false", "no", "absent", "negative", "not present"}
+_DENYING_KEY = re.compile("|".join((*_DENIALS, "(?<![a-z])not?(?![a-z])")).replace(" ", ".?"))
 
 
 def parse(reply: str, setting: Setting) -> Answer:
-    """The text is kept even where the rules cannot read it, because a judge may."""
-    final, cut_off = final_text(report.legible(reply))
+    """Read the names in a reply. Its text is kept even if the rules cannot, because a judge may."""
+    final, cut_off = final_text(printable(reply))
     text = with_marks_in_words(_from_json(_conclusion(final)))
     cleaned = report.clean(_DENYING_HEADING.sub("\nNo evidence of:", text), list)
-    if cleaned.outcome is Outcome.REFUSED and not asides.disclaims(cleaned.text):  # only in doubt
-        return Answer(cleaned.text, Outcome.UNREADABLE, cut_off, names=())
-    if cleaned.outcome is not Outcome.OK:
-        return Answer(cleaned.text, cleaned.outcome, cut_off, names=())
-    names = read_names(without_lessons(cleaned.text))
-    if names.says_normal and setting.options:  # other words beside "no finding" are chatter
-        names.unknown &= set(standardised(setting.options))
-    # Where only listed names count, gibberish would otherwise pass for "no finding".
-    has_own = bool(names.unknown) and (
-        not setting.options or not names.unknown.isdisjoint(standardised(setting.options))
-    )
-    if not (names.is_understood or has_own) or (names.is_undecided and not names.named):
-        return Answer(cleaned.text, Outcome.UNREADABLE, cut_off, names=())
-    return Answer(cleaned.text, Outcome.OK, cut_off, names=tuple(sorted(names.named)))
+    outcome, names = cleaned.outcome, None
+    if outcome is Outcome.REFUSED and not asides.has_disclaimer(cleaned.text):  # only in doubt
+        outcome = Outcome.UNREADABLE
+    elif outcome is Outcome.OK:
+        names = _names_in(cleaned.text, set(standardised(setting.options)))
+        outcome = Outcome.UNREADABLE if names is None else Outcome.OK
+    return Answer(cleaned.text, outcome, cut_off, names=names or ())
 
 
 def read_reference(reference: str, setting: Setting) -> Answer:
+    """Read a list of names, in JSON or with separators, as standard names."""
     if reference.strip() and not spellings.prose(reference):
         return Answer("")  # NA is unknown, whereas an empty list names no disease
     names = standardised(references.names_in(reference, ",;|\n\u3001\uff0c\uff1b"))
     return Answer(references.of_names(names), names=names)
+
+
+def _names_in(text: str, listed: set[str]) -> tuple[str, ...] | None:
+    """None if nothing can be read. Where names are `listed`, no others count."""
+    names = read_names(without_generalities(text))
+    if names.says_normal and listed:  # other words beside "no finding" are chatter
+        names.unknown &= listed
+    # Where only listed names count, gibberish would otherwise pass for "no finding".
+    has_own = bool(names.unknown & listed if listed else names.unknown)
+    if not (names.is_understood or has_own) or (names.is_undecided and not names.named):
+        return None
+    return tuple(sorted(names.named))
 
 
 def _conclusion(text: str) -> str:
@@ -69,18 +76,15 @@ def _conclusion(text: str) -> str:
     text = _FINAL.split(text)[-1].strip("* \n") or text
     *reasons, answer = _ANSWER_IS.split(text)
     # "The answer is based on one view" gives no answer.
-    opening = re.split(r"[.\n]", answer.strip("* \n"), maxsplit=1)[0]
-    return answer.strip("* \n") if reasons and read_names(opening).is_understood else text
+    answer = answer.strip("* \n")
+    is_answer = reasons and read_names(sentence_rest(answer, also_at="\n")).is_understood
+    return answer if is_answer else text
 
 
 def _from_json(text: str) -> str:
     """A list becomes a line for each item. The cleaner can read an object of verdicts itself."""
     for candidate in (text, *_FENCED.findall(text)[-1:]):
-        value: object = None
-        with suppress(ValueError):
-            value = references.listed(candidate, "")
-        with suppress(ValueError, RecursionError):
-            value = json.loads(candidate)
+        value = whole_json(candidate)
         for _ in range(2):  # as in {"findings": {"present": [...]}}
             value = _field_of(value) if isinstance(value, dict) else value
         if isinstance(value, str):
@@ -108,5 +112,14 @@ def _items(listed: list[object]) -> Iterator[str]:
         elif isinstance(item, dict):
             name = next((item[key] for key in _NAME_KEYS if isinstance(item.get(key), str)), "")
             flat = (value for value in item.values() if isinstance(value, str | bool))
-            is_absent = any(str(value).lower() in _ABSENT for value in flat)
+            is_absent = any(str(value).lower() in (*_DENIALS, "false", "no") for value in flat)
             yield f"No {name}" if name and is_absent else name
+
+
+PARSER = Parser(
+    f"diseases.{VERSION},report.{report.VERSION},{IDENTITY}",
+    (Kind.FINDINGS,),
+    parse,
+    read_reference,
+    ALL_SHARES,
+)

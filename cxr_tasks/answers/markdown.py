@@ -1,12 +1,12 @@
-"""Markdown, or a JSON object, to plain paragraphs."""
+"""Turn Markdown, or a JSON object, into plain paragraphs."""
 
-import json
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from typing import NamedTuple
 
-from cxr_tasks.answers.asides import describes_chest
+from cxr_tasks.text.clinical_words import describes_chest
+from cxr_tasks.text.embedded_json import whole_json
+from cxr_tasks.text.sentences import is_unfinished
 
 _FENCE = re.compile(r"^ ?```[\w-]{0,20} ?$|```", re.MULTILINE)
 _SPACES = re.compile(r"[^\S\n\r\x0b\x0c\x85\u2028\u2029]+")
@@ -21,9 +21,6 @@ _UNDERSCORES = re.compile(r"(?<!\w)(_{1,2})([^\W_][^_\n]{0,200})\1(?!\w)")
 _LINK = re.compile(r"\[([^\[\]\n]{1,200})\]\(https?://[^\s()]{1,500}\)")
 _SECTION_TAG = re.compile(r"<(findings|impression)>", re.IGNORECASE)
 _LAYOUT_TAG = re.compile(r"</(?:findings|impression)>|</?(?:report|p|br) ?/?>", re.IGNORECASE)
-_OPEN_END = re.compile(
-    r"(?:,|(?<!/)\b(?:no|not|or|and|the|an?|of|in|with|is|are|to|at|for))$", re.IGNORECASE
-)
 _OPEN_START = re.compile(r"(?:or|and|of|in|on|with|is|are|to|at|for|which) ")
 _CAPITALISED = re.compile(r"[A-Z][a-z]|A |[A-Z][A-Z /]{2,40}:")
 _WRAPPED_WIDTH = 45  # a shorter line was ended by its writer, not by a margin
@@ -37,7 +34,7 @@ class Paragraph(NamedTuple):
 
 
 def paragraphs(text: str, names_a_section: Callable[[str], bool]) -> list[Paragraph]:
-    """Headings, list items and runs of wrapped lines, without their markup."""
+    """Cut a text into headings, list items and runs of wrapped lines, without their markup."""
     text = "\n".join(map(_from_json, _FENCE.split(_SPACES.sub(" ", text))))
     text = _LAYOUT_TAG.sub("\n", _SECTION_TAG.sub(r"\n\n\1: ", text))
     blocks: list[list[Paragraph]] = []
@@ -57,7 +54,7 @@ def _continues(previous: Paragraph, line: Paragraph) -> bool:
     if previous.is_heading or line.is_heading or line.is_item or previous.text.endswith(":"):
         return False
     is_wrapped = len(previous.text) >= _WRAPPED_WIDTH and not _CAPITALISED.match(line.text)
-    is_open = _OPEN_END.search(previous.text[-10:]) or _OPEN_START.match(line.text)
+    is_open = is_unfinished(previous.text) or _OPEN_START.match(line.text)
     return is_wrapped or bool(previous.text and is_open)
 
 
@@ -94,12 +91,8 @@ def _plain(line: str) -> str:
 
 
 def _from_json(text: str) -> str:
-    if not text.lstrip().startswith("{"):
-        return text
-    for ending in ("", "}", '"}', '"]}', '"}}'):  # it may have been cut off
-        with suppress(ValueError, RecursionError):
-            return "\n\n".join(_json_lines(json.loads(text + ending, strict=False), ""))
-    return text
+    value = whole_json(text, may_be_cut_off=True) if text.lstrip().startswith("{") else None
+    return text if value is None else "\n\n".join(_json_lines(value, ""))
 
 
 def _json_lines(value: object, marker: str) -> Iterator[str]:
@@ -108,7 +101,7 @@ def _json_lines(value: object, marker: str) -> Iterator[str]:
         for key, inner in value.items():
             name = key.replace("_", " ")
             if marker and not (inner and isinstance(inner, dict | list)):
-                yield f"{marker}{name}: {_spoken(inner)}"
+                yield f"{marker}{name}: {_in_words(inner)}"
             elif inner != "":
                 yield f"{name}:"
                 yield from _json_lines(inner, "- ")
@@ -116,8 +109,8 @@ def _json_lines(value: object, marker: str) -> Iterator[str]:
         for inner in value:
             yield from _json_lines(inner, marker)
     else:
-        yield _spoken(value)
+        yield _in_words(value)
 
 
-def _spoken(value: object) -> str:
+def _in_words(value: object) -> str:
     return "present" if value is True else str(value or "none")

@@ -14,7 +14,7 @@ ALL_SHARES = ("replies_distinct", *FAILURE_SHARES)
 
 @dataclass(frozen=True, slots=True)
 class Setting:
-    """What is needed to make sense of a reply."""
+    """What a parser must know of the question to make sense of a reply."""
 
     options: tuple[str, ...] = ()
     dialect: Dialect | None = None
@@ -22,17 +22,20 @@ class Setting:
     topic: str = ""  # the finding that a question is about
 
 
+Review = Callable[[Sequence[str], Sequence[str], Sequence[Setting]], Iterable[Note]]
+
+
 @dataclass(frozen=True)
 class Parser:
+    """Turns the replies and the references of one kind of question into Answers."""
+
     identity: str  # for the signature
     kinds: tuple[Kind, ...]
     parse: Callable[[str, Setting], Answer]  # never raises
     read_reference: Callable[[str, Setting], Answer]  # a ValueError says what it must be
     shares: tuple[str, ...]  # the metrics that stand beside its scores
     # Given all replies, references and settings, tells of what looks like a wrong set-up.
-    review: Callable[[Sequence[str], Sequence[str], Sequence[Setting]], Iterable[Note]] | None = (
-        None
-    )
+    review: Review | None = None
 
     @property
     def reads_boxes(self) -> bool:

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from cxr_tasks.answers.asides import describes_chest
 from cxr_tasks.answers.markdown import Paragraph
+from cxr_tasks.text.clinical_words import describes_chest
+from cxr_tasks.text.sentences import split_sentences
 
 _IMAGING = r"(?:the|frontal|chest|x-ray|cxr|imaging|radiograph(?:ic)?|radiolog(?:y|ic|ical)|final)"
 _SUMMING_UP = r"(?:impressions?|conclusions?|summary|diagnosis|assessment|interpretation)"
@@ -35,23 +36,24 @@ _TITLE_WORD = re.compile(
 )
 
 
-class _Stretch(NamedTuple):
+class _Passage(NamedTuple):
     kind: str | None  # of the heading that it follows at once
     paragraph: Paragraph
     opens_paragraph: bool = True
 
 
 def is_heading(line: str) -> bool:
+    """Tell whether a line is the name of a section, and no more."""
     return line[:1].isupper() and bool(_ALONE.fullmatch(line))
 
 
 def findings(paragraphs: Iterable[Paragraph]) -> list[Paragraph]:
-    """The Findings; failing those the text under no heading; failing that the Impression."""
+    """Select the Findings; failing those the text under no heading; failing that the Impression."""
     return _findings_among(_sections(paragraphs))
 
 
 def impression(paragraphs: Iterable[Paragraph]) -> list[Paragraph]:
-    """The Impression; failing that, what `findings` takes."""
+    """Select the Impression; failing that, what `findings` takes."""
     sections = _sections(paragraphs)
     return sections["impression"] or _findings_among(sections)
 
@@ -67,11 +69,11 @@ def _findings_among(sections: dict[str, list[Paragraph]]) -> list[Paragraph]:
 def _sections(paragraphs: Iterable[Paragraph]) -> dict[str, list[Paragraph]]:
     sections: dict[str, list[Paragraph]] = {kind: [] for kind in (*_NAMES, "body", "after_field")}
     current, is_itemised = "body", False
-    for kind, paragraph, opens_paragraph in _with_fields_filled(_stretches(paragraphs)):
+    for kind, paragraph, opens_paragraph in _with_fields_filled(_passages(paragraphs)):
         if kind == "field":
             sections["field"].append(paragraph)
             # Its first sentence is surely the field's. The others may be the report.
-            paragraph = paragraph._replace(text=paragraph.text.partition(". ")[2])
+            paragraph = paragraph._replace(text=_after_first_sentence(paragraph.text))
             place = "after_field" if current == "body" and opens_paragraph else current
         elif kind == "impression" and paragraph.is_item and paragraph.text:
             place = kind  # one item of a list that goes on
@@ -90,29 +92,36 @@ def _sections(paragraphs: Iterable[Paragraph]) -> dict[str, list[Paragraph]]:
     return sections
 
 
+def _after_first_sentence(text: str) -> str:
+    """A question mark ends no field, as in "Indication: cough, ? pneumonia."."""
+    pieces = split_sentences(text)
+    first = next((place for place, each in enumerate(pieces) if each.endswith(".")), len(pieces))
+    return "".join(pieces[first + 1 :]).strip()
+
+
 def _is_on_an_organ(paragraph: Paragraph) -> bool:
     label, colon, _ = paragraph.text.partition(":")
     return bool(colon or paragraph.is_heading) and len(label) < 30 and describes_chest(label)
 
 
-def _with_fields_filled(stretches: Iterable[_Stretch]) -> Iterator[_Stretch]:
+def _with_fields_filled(passages: Iterable[_Passage]) -> Iterator[_Passage]:
     """A field's name on a line of its own takes the next paragraph, or the next list."""
     is_empty = in_list = False
-    for stretch in stretches:
-        kind, paragraph, _ = stretch
+    for passage in passages:
+        kind, paragraph, _ = passage
         is_plain = kind is None and not paragraph.is_heading
         is_taken = is_plain and (is_empty or (in_list and paragraph.is_item))
         is_empty, in_list = kind == "field" and not paragraph.text, is_taken and paragraph.is_item
-        yield stretch._replace(kind="field") if is_taken else stretch
+        yield passage._replace(kind="field") if is_taken else passage
 
 
-def _stretches(paragraphs: Iterable[Paragraph]) -> Iterator[_Stretch]:
+def _passages(paragraphs: Iterable[Paragraph]) -> Iterator[_Passage]:
     for written in paragraphs:
         paragraph = written._replace(text=_COLONLESS.sub(r"\1:", written.text))
         if alone := _ALONE.fullmatch(paragraph.text):
-            yield _Stretch(alone.lastgroup, Paragraph(""))
+            yield _Passage(alone.lastgroup, Paragraph(""))
         elif _is_title(paragraph):
-            yield _Stretch("title", Paragraph(""))
+            yield _Passage("title", Paragraph(""))
         else:
             yield from _split_at_headings(paragraph)
 
@@ -123,7 +132,7 @@ def _is_title(paragraph: Paragraph) -> bool:
     return bool(names_the_report) and not describes_chest(text)
 
 
-def _split_at_headings(paragraph: Paragraph) -> Iterator[_Stretch]:
+def _split_at_headings(paragraph: Paragraph) -> Iterator[_Passage]:
     whole_names = {heading.end() - 1 for heading in _INLINE.finditer(paragraph.text)}
 
     def stop(gap: re.Match[str]) -> str:  # but not inside a name such as "Clinical Impression"
@@ -134,10 +143,10 @@ def _split_at_headings(paragraph: Paragraph) -> Iterator[_Stretch]:
     kind, position, opens = None, 0, True
     for heading in _INLINE.finditer(text):
         if kind or heading.start():
-            yield _Stretch(
+            yield _Passage(
                 kind, paragraph._replace(text=text[position : heading.start()].strip()), opens
             )
             opens = False
         kind, position = heading.lastgroup, heading.end()
         paragraph = paragraph._replace(is_heading=False)
-    yield _Stretch(kind, paragraph._replace(text=text[position:].strip()), opens)
+    yield _Passage(kind, paragraph._replace(text=text[position:].strip()), opens)

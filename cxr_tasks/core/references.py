@@ -33,7 +33,7 @@ def of_findings(findings: Iterable[Finding]) -> str:
 
 
 def names_in(text: str, separators: str = ",;|\n") -> tuple[str, ...]:
-    """A list, or names separated by any of `separators`."""
+    """Read a list, or names separated by any of `separators`."""
     is_list = text.lstrip().startswith("[")
     names = listed(text, _NAMES) if is_list else re.split(f"[{re.escape(separators)}]", text)
     texts = [name.strip() for name in names if isinstance(name, str)]
@@ -51,21 +51,24 @@ def findings_in(text: str) -> tuple[Finding, ...]:
 
 
 def listed(text: str, expected: str) -> list[object]:
-    """A list in JSON, or as Python prints one, which is how pandas saves it in a CSV file."""
-    for read in (json.loads, _as_python_prints) if len(text) <= _LONGEST else ():
-        try:
-            value = read(text.strip())
-        except (ValueError, SyntaxError, TypeError, OverflowError, RecursionError, MemoryError):
-            continue
-        if isinstance(value, list):
-            return value
-    raise ValueError(expected)
+    """Read a list in JSON, or as Python prints one, which is how pandas saves it in a CSV file."""
+    try:
+        value = json.loads(text.strip())
+    except (ValueError, RecursionError):
+        value = python_literal(text.strip())
+    if not isinstance(value, list) or len(text) > _LONGEST:
+        raise ValueError(expected)
+    return value
 
 
-def _as_python_prints(text: str) -> object:
-    """By way of JSON, which refuses bytes, sets and numbers that are too long to print."""
-    with warnings.catch_warnings(action="ignore"):  # of escapes such as \d
-        return json.loads(json.dumps(ast.literal_eval(text)))
+def python_literal(text: str) -> object:
+    """Read a value as Python prints it. Return None if it is none, or if JSON has no like of it."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of escapes such as \d
+            # JSON refuses bytes, sets and numbers that are too long to print.
+            return json.loads(json.dumps(ast.literal_eval(text))) if len(text) <= _LONGEST else None
+    except (ValueError, SyntaxError, TypeError, OverflowError, RecursionError, MemoryError):
+        return None
 
 
 def _corners(boxes: Iterable[Box]) -> list[list[float]]:

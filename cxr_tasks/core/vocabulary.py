@@ -47,11 +47,12 @@ _PUBLISHERS_NAMES = {
 
 
 def standard_name(label: str) -> str | None:
-    """The standard name for a publisher's label, however it is cased or joined."""
+    """Return the standard name for a publisher's label, however it is cased or joined."""
     return _BY_PLAIN_NAME.get(_plain(label))
 
 
 def broader_than(name: str) -> Iterator[str]:
+    """Yield the names that this one implies, the nearest first."""
     while wider := BROADER.get(name):
         yield wider
         name = wider

@@ -1,4 +1,4 @@
-"""From free text or a bare list to the standard names of findings, by the rule labeller's rules."""
+"""Read the standard names of findings from prose or a bare list, by the rule labeller's rules."""
 
 import functools
 import re
@@ -9,15 +9,14 @@ from cxr_tasks.core.vocabulary import NO_FINDING, standard_name
 from cxr_tasks.text import labeller, negation
 from cxr_tasks.text.finding_phrases import FILLER, NORMAL, PHRASES
 from cxr_tasks.text.labeller.cues import CUES
-from cxr_tasks.text.labeller.terms import Lexicon, Role
+from cxr_tasks.text.labeller.terms import Lexicon, Role, Term
 from cxr_tasks.text.labeller.vocabulary import VOCABULARY
 from cxr_tasks.text.labeller.words import Sentence, with_answers_joined, words_by_sentence
 from cxr_tasks.text.labels import Label
 from cxr_tasks.text.sentences import split_sentences
 
-IDENTITY = (
-    f"names.1,rules.{labeller.VERSION}"  # raise the first when any text would read differently
-)
+VERSION = 1  # raise it whenever any text would be read differently
+IDENTITY = f"names.{VERSION},rules.{labeller.VERSION}"
 
 _ITEM_END = re.compile(r"[,\u3001\uff0c]")
 _ALTERNATIVE = re.compile(r"\b(?:or|nor)\b", re.IGNORECASE)
@@ -38,7 +37,7 @@ _UNDECIDED = re.compile(
 _STABLE = ("stable", "unchanged", "similar")
 _ITEM_WORDS = 5
 _NOT_IN_A_NAME = {Role.VERB, Role.NORMAL, Role.NOT, Role.DENIES, Role.DENIES_NEXT, Role.LINK}
-_SPEECH = {"i", "you", "it", "this", "that", "please", "sorry", "what", "thanks"}
+_CONVERSATIONAL = {"i", "you", "it", "this", "that", "please", "sorry", "what", "thanks"}
 
 
 @dataclass
@@ -54,7 +53,7 @@ class Names:
 
     @property
     def named(self) -> set[str]:
-        """A doubted finding counts, so that a hedge is no way to name one for free."""
+        """All that is not denied. A doubted finding counts, or a hedge would name one for free."""
         return self.affirmed | self.doubted | self.unknown
 
     @property
@@ -63,19 +62,23 @@ class Names:
 
 
 def read_names(text: str) -> Names:
+    """Read which findings a text affirms, doubts and denies."""
     text = with_answers_joined(text)
     names, is_list = Names(is_undecided=bool(_UNDECIDED.search(text))), True
     for part in dict.fromkeys(_parts(text)):
-        if not _read_into(names, part) and (own := _own_name(part)) != "":
-            is_list &= own is not None
-            names.unknown.add(own or "")
+        if _read_into(names, part):
+            continue
+        if (own := _own_name(part)) is None:
+            is_list = False
+        elif own:
+            names.unknown.add(own)
     if not is_list:  # in prose, a short sentence is no name
         names.unknown.clear()
     return names
 
 
 def standardised(labels: Iterable[str]) -> tuple[str, ...]:
-    """The names that a list of labels stands for. One that we do not know stays as it is."""
+    """Map labels to their standard names, sorted. One that we do not know stays as it is."""
     return tuple(sorted({name for label in labels for name in _names_of(label)}))
 
 
@@ -114,7 +117,7 @@ def _has_own_verdict(item: str) -> bool:
     """As both of "no pneumothorax, cardiomegaly present" have."""
     if _is_nothing(item):
         return True
-    roles = {term.role for term in _lexicon().find_terms(_words(item))}
+    roles = {term.role for term in _terms(item)}
     return Role.FINDING in roles and Role.OR not in roles and bool(_VERDICT.search(_plain(item)))
 
 
@@ -129,19 +132,17 @@ def _are_one_statement(items: list[str]) -> bool:
 
 
 def _denies_next(item: str) -> bool:
-    words = _words(item)
-    terms = _lexicon().find_terms(words)
-    return any(term.role is Role.DENIES_NEXT and term.stop < len(words) for term in terms)
+    last = len(_words(item))
+    return any(term.role is Role.DENIES_NEXT and term.stop < last for term in _terms(item))
 
 
 def _has_verb(item: str) -> bool:
     """As the last of "edema, mass and fracture are absent" has."""
-    terms = _lexicon().find_terms(_words(item))
-    return any(term.role in (Role.VERB, Role.DENIES) for term in terms)
+    return any(term.role in (Role.VERB, Role.DENIES) for term in _terms(item))
 
 
 def _read_into(names: Names, part: str) -> bool:
-    """Whether anything in it was understood."""
+    """Add what the part says to `names`, and tell whether anything in it was understood."""
     if _is_nothing(part):
         names.says_normal = True
         return True
@@ -182,9 +183,8 @@ def _is_nothing(part: str) -> bool:
 def _own_name(part: str) -> str | None:
     """The item as a name; empty if it names nothing, and None if it is prose."""
     item = part.rpartition(":")[2]
-    plain, words = _plain(item).split(), _words(item)
-    terms = _lexicon().find_terms(words)
-    if len(plain) > _ITEM_WORDS or _SPEECH & {*plain}:
+    plain, words, terms = _plain(item).split(), _words(item), _terms(item)
+    if len(plain) > _ITEM_WORDS or _CONVERSATIONAL & {*plain}:
         return None
     if any(term.role in _NOT_IN_A_NAME or term.role is Role.FINDING for term in terms):
         return None if any(term.role is Role.VERB for term in terms) else ""
@@ -196,6 +196,10 @@ def _own_name(part: str) -> str | None:
     }
     has_noun = any(not (word in cued or word in FILLER or word.isdigit()) for word in plain)
     return " ".join(plain) if has_noun else ""
+
+
+def _terms(text: str) -> list[Term]:
+    return _lexicon().find_terms(_words(text))
 
 
 @functools.lru_cache(maxsize=16)  # several rules in turn read the same item

@@ -1,4 +1,4 @@
-"""The phrases for every standard name, in the notation of rules/terms.py.
+"""The phrases for every standard name, in the notation of labeller/terms.py.
 
 They are laid over the rule labeller's own, which know only CheXpert's 14.
 """

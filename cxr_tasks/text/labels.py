@@ -24,7 +24,7 @@ COMPETITION_FINDINGS = ("Cardiomegaly", "Edema", "Consolidation", "Atelectasis",
 
 
 class Label(IntEnum):
-    """Numbered as CheXbert's classes."""
+    """What a report says of one finding, numbered as CheXbert's classes."""
 
     UNMENTIONED = 0
     POSITIVE = 1
@@ -37,5 +37,7 @@ Labels = tuple[Label, ...]  # one for each of FINDINGS, in that order
 
 @dataclass(frozen=True, slots=True)
 class Labelled:
+    """One report's labels."""
+
     labels: Labels
     truncated: bool = False  # the labeller read only the start of the text

@@ -8,7 +8,7 @@ _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def encodable(text: str) -> str:
-    """Without the lone surrogates that JSON can carry, and that a tokeniser refuses."""
+    """Replace the lone surrogates that JSON can carry, and that a tokeniser refuses."""
     return _LONE_SURROGATE.sub("\ufffd", text)
 
 
@@ -17,7 +17,7 @@ def raw(text: str) -> str:
 
 
 def dot(text: str) -> str:
-    """Lower case, with each full stop parted from the word before it."""
+    """Put a text in lower case, and part each full stop from the word before it."""
     return " ".join(text.lower().replace(".", " .").split())
 
 
@@ -27,7 +27,7 @@ _R2GEN_PUNCTUATION = str.maketrans("", "", ".,?;*!%^&_+()[]{}")
 
 
 def r2gen(text: str) -> str:
-    """The R2Gen family's cleaning for MIMIC-CXR. It turns 2.5 cm into 25 cm."""
+    """Clean a report as the R2Gen family does for MIMIC-CXR. It turns 2.5 cm into 25 cm."""
     text = _R2GEN_RUNS.sub(r"\1", text.replace("\n", " ")).replace("1. ", "")
     for numbering in (". {}. ", " {}. "):
         for number in range(2, 6):
@@ -41,7 +41,7 @@ PREPARATIONS: dict[str, Callable[[str], str]] = {"raw": raw, "dot": dot, "r2gen"
 
 
 def shared_ngrams(first: Sequence[str], second: Sequence[str], order: int) -> int:
-    """How many n-grams match, each counted at most as often as it stands on either side."""
+    """Count the n-grams that match, each at most as often as it stands on either side."""
     ours, theirs = _ngrams(first, order), _ngrams(second, order)
     return sum(min(ours[ngram], theirs[ngram]) for ngram in ours.keys() & theirs.keys())
 

@@ -21,12 +21,14 @@ _BOXED_TEXT = re.compile(r"\s*\\text\{([^{}]*)\}\s*")
 
 
 class Final(NamedTuple):
+    """A reply without its reasoning."""
+
     text: str
     cut_off: bool | None  # true if the reply ends inside a block, and otherwise unknown
 
 
 def text_of(content: object) -> str:
-    """Some servers give a list of chunks, of which those that are not text are reasoning."""
+    """Return a message's text. Of a list of chunks, those that are not text are reasoning."""
     if isinstance(content, list):
         chunks = (chunk.get("text") if isinstance(chunk, dict) else chunk for chunk in content)
         return "".join(map(text_of, chunks))
@@ -34,7 +36,7 @@ def text_of(content: object) -> str:
 
 
 def final_text(reply: str) -> Final:
-    """The last answer block that holds anything, or else all that is not reasoning."""
+    """Return the last answer block that holds anything, or else all that is not reasoning."""
     outside: list[str] = []
     answers: list[list[str]] = []
     thinking = answering = False
@@ -69,12 +71,13 @@ def final_text(reply: str) -> Final:
 
 
 def closes_unopened_block(reply: str) -> bool:
+    """Tell whether a reply's first tag ends reasoning, which its chat template then began."""
     first = _TAG.search(reply)
     return first is not None and first.lastgroup == "end_think"
 
 
 def opening_in(prompt: object) -> str:
-    """The tag with which a chat template has begun the reply's reasoning, if it has."""
+    """Return the tag with which a chat template has begun the reply's reasoning, or ""."""
     ending = prompt.rstrip()[-20:] if isinstance(prompt, str) else ""
     tags = [tag for tag in _TAG.finditer(ending) if tag.end() == len(ending)]
     return tags[0][0] if tags and tags[0].lastgroup == "think" else ""

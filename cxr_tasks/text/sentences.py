@@ -11,22 +11,27 @@ LIST_MARKER = re.compile(r"[-*+#|\u2022\u2013]|\d{1,2}[.)]\s")
 
 _ABBREVIATIONS = ("approx", "cf", "dr", "e.g", "esp", "i.e", "incl", "poss", "prob", "st", "vs")
 _NOT_ABBREVIATED = "".join(rf"(?<!\b{re.escape(word)}\.)" for word in _ABBREVIATIONS)
+_CHINESE_STOPS = "\u3002\uff01\uff1f\uff1b"
 _STOP = rf"""
       \. {_NOT_ABBREVIATED}
       (?! (?<![a-z]\.) \d                                 # 2.5 cm
         | (?<=\b[a-z]\.) [a-z]\.                          # inside a.m.
-        | (?:(?<=\b[a-z]\.[a-z]\.) | (?<=\bbilat\.)) (?!\s*+(?-i:[A-Z][a-z]))  # at 9 a.m. today
-        | (?<=\bwww\.) | (?:com|org|net|gov|edu|png|jpe?g|dcm)\b )
+        | (?: (?<=\b[a-z]\.[a-z]\.) | (?<=\bbilat\.) | (?<=\betc\.) )
+          (?!\s*+(?-i:[A-Z][a-z])) )                      # at 9 a.m. today
     | \? (?![a-z])                                        # ?edema asks about what follows
-    | [!\u3002\uff01\uff1f\uff1b]
+    | [!{_CHINESE_STOPS}]
 """
+_CLOSERS = r"""[)\]"'*\u201d\u2019]++(?!\w)"""
 _CANDIDATE = re.compile(
-    rf"""(?P<stop> (?:{_STOP}) [.!?]*+ (?:[)\]"'*\u201d\u2019]++(?!\w))?+ [,;]?+ (?!{NO_BREAK}))
-    | (?P<line> \n\s*)
-    | [;:|] (?<!&[lg]t;) (?!{NO_BREAK})""",
+    rf"""(?=[.!?;:|\n{_CHINESE_STOPS}])                   # passes over all else quickly
+    (?: (?P<stop> (?:{_STOP}) (?:(?<=[.!?])[.!?]{{1,9}}+)?+ (?:{_CLOSERS})?+ (?!{NO_BREAK}))
+      | (?P<line> \n\s*)
+      | [;:|] (?<!&[lg]t;) (?!{NO_BREAK}) )""",
     re.VERBOSE | re.IGNORECASE,
 )
-_OPENING_MARK = re.compile(r"\s*+(?:\W{0,8}?\?|\d{1,2}\.(?=\w))")  # "? edema" and "1.Edema"
+# Unlike chest.png, "normal.Heart" has only lost its space.
+_NEXT_SENTENCE = re.compile(r"\s|\Z|(?<=[A-Za-z]{2}\.)[A-Z][a-z]")
+_QUERY = re.compile(r"\s*+\W{0,8}?\?")  # as in "? edema"
 _ITEM_NUMBER = re.compile(r"\n[ \t]*\d{1,2}\.\Z")
 _HEADING = re.compile(r"[A-Za-z][A-Za-z /&*-]{0,40}:")
 _CAPITALISED = re.compile(r"[A-Z][a-z]")
@@ -63,7 +68,7 @@ def split_sentences(text: str, also_at: str = "") -> list[str]:
 
     A line break ends a sentence, unless it is a hard wrap or follows a colon. The items under a
     line such as "No evidence of:" belong to its sentence. `also_at` names further places to cut:
-    any of ``;``, ``:``, ``|`` and, for every line break, ``\\n``.
+    ``;``, ``:``, ``|``, ``\\n`` for every line break, and ``.`` for a stop with no space after it.
 
     >>> split_sentences("Scar vs. mass, 2.5 cm. No edema; no effusion", also_at=";")
     ['Scar vs. mass, 2.5 cm.', ' No edema;', ' no effusion']
@@ -82,6 +87,16 @@ def sentences(report: str) -> list[str]:
     return [piece for piece in pieces if piece]
 
 
+def sentence_start(before: str, also_at: str = "") -> str:
+    """Given the text before some word, return the part that is in that word's sentence."""
+    return split_sentences(f"{before} word", also_at)[-1].removesuffix(" word")
+
+
+def sentence_rest(after: str, also_at: str = "") -> str:
+    """Given the text after some word, return the part that is in that word's sentence."""
+    return split_sentences(f"word{after}", also_at)[0].removeprefix("word")
+
+
 def is_unfinished(line: str) -> bool:
     """Tell whether a line ends in a comma or in a word, such as "the", that no sentence ends in."""
     return bool(_UNFINISHED.search(line[-_LOOK_BACK:]))
@@ -91,15 +106,13 @@ def _ends(text: str, also_at: str) -> Iterator[int]:
     start, in_list = 0, False
     for mark in _CANDIDATE.finditer(text):
         before = text[max(start, mark.start() - _LOOK_BACK) : mark.start()]
-        if mark["stop"] and in_list and _ITEM_NUMBER.search(before + mark[0]):
-            is_end = False
-        elif mark["stop"]:
-            opening = _OPENING_MARK.match(text, start)
-            is_end = not opening or opening.end() != mark.end()
+        if mark["stop"]:
+            is_number = in_list and _ITEM_NUMBER.search(before + mark[0])
+            is_end = not is_number and _ends_at_stop(mark, start, "." in also_at)
         elif mark[0][0] in also_at:
             is_end = True
         elif mark["line"]:
-            line = before.rstrip(" \t\r*_")
+            line = before.rstrip(" \t\r*_[(")
             is_item = bool(LIST_MARKER.match(text, mark.end()))
             goes_on = in_list and is_item and mark[0].count("\n") == 1
             in_list = goes_on or (is_item and bool(_OPENS_LIST.search(line)))
@@ -111,6 +124,14 @@ def _ends(text: str, also_at: str) -> Iterator[int]:
             yield start
 
 
+def _ends_at_stop(stop: re.Match[str], start: int, needs_no_space: bool) -> bool:
+    text, end = stop.string, stop.end()
+    if not (needs_no_space or stop[0][0] in _CHINESE_STOPS or _NEXT_SENTENCE.match(text, end)):
+        return False
+    query = _QUERY.match(text, start)
+    return not query or query.end() != end
+
+
 def _ends_at_line_break(line: str, gap: re.Match[str]) -> bool:
     text, next_line = gap.string, gap.end()
     if _HEADING.match(text, next_line):
@@ -119,7 +140,8 @@ def _ends_at_line_break(line: str, gap: re.Match[str]) -> bool:
         return False
     if gap[0].count("\n") > 1 or LIST_MARKER.match(text, next_line):
         return True
-    return bool(_CAPITALISED.match(text, next_line)) and not is_unfinished(line)
+    is_whole = not is_unfinished(line) or line.lower().endswith(": no")
+    return is_whole and bool(_CAPITALISED.match(text, next_line))
 
 
 def passages(report: str, limit: int) -> list[str]:

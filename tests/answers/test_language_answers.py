@@ -4,9 +4,16 @@ import pytest
 from hypothesis import given, strategies as st
 
 from cxr_tasks.answers import PARSERS, Setting
-from cxr_tasks.answers.chinese.consultation import NO_HEADINGS, read_report
-from cxr_tasks.answers.chinese.entities import NOT_ASKED, TYPES, as_json, read_entities
-from cxr_tasks.answers.chinese.term_lists import NOT_OFFERED, PROSE, read_terms
+from cxr_tasks.answers.chinese.entities import TYPES, as_json
+from cxr_tasks.answers.language import (
+    NO_HEADINGS,
+    NOT_ASKED,
+    NOT_OFFERED,
+    PROSE,
+    read_entities,
+    read_report,
+    read_terms,
+)
 from cxr_tasks.core.records import Outcome
 from cxr_tasks.text.finding_names import IDENTITY
 

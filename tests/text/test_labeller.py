@@ -456,4 +456,4 @@ def test_agreement_on_held_out_reports_is_as_documented(shared, monkeypatch, cap
     """Fails when a rule moves a figure: raise VERSION and update the page."""
     monkeypatch.setattr(sys, "argv", ["", str(shared / "data"), "--half", "held-out"])
     runpy.run_path(str(ROOT / "benchmarks/labeller_agreement.py"), run_name="__main__")
-    assert capsys.readouterr().out in (ROOT / "docs/labeller.md").read_text(encoding="utf-8")
+    assert capsys.readouterr().out in (ROOT / "docs/verification.md").read_text(encoding="utf-8")

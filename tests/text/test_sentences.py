@@ -8,10 +8,10 @@ from cxr_tasks.text.sentences import NO_BREAK, phrases, sentences, split_sentenc
 CUTS = [
     "Edema.¦ Mass!¦ Effusion?¦ No.",
     "no edema .¦ mild cardiomegaly .",
-    "No edema.¦Cardiomegaly.¦small effusion",
+    "No edema.¦Cardiomegaly, etc., is seen.</p>",
     "肺炎。¦气胸？¦无",
     '**No edema.**¦ It is "clear."¦ (Mild.)¦ Mass...¦ Scar',
-    "A 2.5 cm mass and a .5 cm nodule at T12.¦Edema",
+    "A 2.5 cm mass and a .5 cm nodule at T12.¦ Edema",
     "Scar vs. Mass, e.g. a tumor, approx. 3 cm, told to Dr. Smith.¦ Edema",
     "Seen at 9 a.m. today, and at 3 p.m.¦ Edema.¦ Clear bilat.¦ Mass",
     "See www.example.org or chest.png for it.",
@@ -19,6 +19,7 @@ CUTS = [
     "No edema; mass: none | scar",
     "There is no\nfocal consolidation or\nPleural effusion¦\nCardiomegaly¦\n\nedema¦\n- mass",
     "Pneumothorax:\r\nNone\r¦\nheart size: normal",
+    "Pneumothorax: No¦\nThere is no\nPleural effusion",
     "Findings:¦\nLungs: clear",
     "No evidence of:\n- edema\n- mass¦\n\n- Cardiomegaly",
     "**Negative for:**\n1. Edema\n2. Mass.¦\n3.¦ Scar",
@@ -36,6 +37,7 @@ def test_where_a_sentence_ends(marked):
     ("also_at", "marked"),
     [
         (";", "a;¦ b: c | d\ne &lt; f"),
+        (".", "No edema.¦mass, 2.5 cm, vs.scar.¦<br>Edema"),
         (":|", "a; b:¦ c |¦ d\ne"),
         ("\n", "No evidence of:¦\n- edema or¦\nmass; b"),
     ],
@@ -44,7 +46,7 @@ def test_further_places_to_cut(also_at, marked):
     assert split_sentences(marked.replace("¦", ""), also_at) == marked.split("¦")
 
 
-@given(st.text('.!?;:|\n -1aA。"') | st.text(), st.sampled_from(["", ";:|\n"]))
+@given(st.text('.!?;:|\n -1aA。"') | st.text(), st.sampled_from(["", ".;:|\n"]))
 def test_the_pieces_join_to_the_text(text, also_at):
     assert "".join(split_sentences(text, also_at)) == text
 
@@ -60,5 +62,5 @@ def test_each_item_of_a_denied_list_is_a_phrase(denial):
 
 @pytest.mark.parametrize("loop", ["? ", ".", "a.", "\n", " \n;", "of:\n1. ", "*", "no\n"])
 def test_a_loop_is_split_in_linear_time(loop):
-    text = " " * 50_000 + loop * 50_000
+    text = " " * 50_000 + loop * 50_000 + NO_BREAK
     assert "".join(split_sentences(text)) == text

@@ -4,13 +4,13 @@ import re
 
 from cxr_tasks.answers.boxes import scanning
 from cxr_tasks.answers.boxes.captions import POINTING
-from cxr_tasks.answers.boxes.scanning import CAPTION, GLUE, MARK, MARKS
+from cxr_tasks.answers.boxes.scanning import CAPTION, MARK, MARKS
+from cxr_tasks.text.sentences import NO_BREAK, split_sentences
 
 _RUN = re.compile(
     rf"({MARK}(?:(?:[ \t,;\[\]]|and\b|\n\s*+(?=\[?{MARK}[ ,\]]*+$))*+{MARK})*+)", re.M
 )
 _TAGGED = re.compile(r"<obj>((?:(?!</?obj>).)*+)(?:</obj>)?|</obj>", re.DOTALL)
-_INNER_STOP = re.compile(r"(?<=[.!?;])(?= +\w)")
 _BOX_WORD = r"(?:(?:bounding[ _-]?)?b?box(?:es)?(?:[ _]2d)?(?: coordinates)?|coordinates|location)"
 _LEAD_IN = re.compile(rf"(?i:\b{_BOX_WORD}[*\"]{{0,2}} ?[:=][*\s\[(`]*+|\b(?:at|b?box) )\Z")
 _NO_BOX = re.compile(
@@ -42,7 +42,7 @@ _REACH = 80  # characters before a box in which its wrapping is sought
 
 
 def without_boxes(text: str) -> str:
-    """A plain report, less any unmistakable box markup. One that has none is left as it is."""
+    """Remove unmistakable box markup from a report. One that has none is left as it is."""
     scan = scanning.scan(scanning.with_plain_tags(text), None)
     if not scan.boxes and "<obj>" not in text:
         return scanning.without_name_tags(text)
@@ -50,14 +50,14 @@ def without_boxes(text: str) -> str:
 
 
 def anchored(text: str, boxes_come_first: bool) -> str:
-    """The text, with every mark inside its sentence, before the full stop."""
+    """Move every mark inside its sentence, before the full stop."""
     if boxes_come_first:
         text = text.replace(" ; ", "\n\n")
     text = _POINTERS.sub(_boxes_alone, _NO_BOX.sub("", text))
     return _moved(_untagged(text), boxes_come_first)
 
 
-def closed(sentence: str) -> str:
+def with_full_stop(sentence: str) -> str:
     sentence = sentence.rstrip(" ,;:")
     return sentence if not sentence or sentence.endswith(tuple(_STOPS)) else f"{sentence}."
 
@@ -70,7 +70,7 @@ def _untagged(text: str) -> str:
     def paragraph(match: re.Match[str]) -> str:
         inner = match[1] or ""
         label, caption, _ = MARKS.sub(" ", inner).partition(CAPTION)
-        words = _INNER_STOP.sub(GLUE, closed(" ".join(label.split())))
+        words = NO_BREAK.join(split_sentences(with_full_stop(" ".join(label.split())), also_at=";"))
         return f"\n\n{words[:-1]}{caption}{words[-1:]}{''.join(MARKS.findall(inner))}\n\n"
 
     return _TAGGED.sub(paragraph, text)
@@ -110,14 +110,17 @@ def _moved(text: str, boxes_come_first: bool) -> str:
         if words and not stop and (starts_label or _NEW_SENTENCE.match(after)):
             stop = "."
         done += [words, CAPTION if _ENDS_LABEL.match(before, len(words)) else "", marks, stop]
-        before = f" {after.lstrip(f' ,;{_STOPS}')}" if stop else " " * is_glued + after
+        if stop:
+            after = after.lstrip(f" ,;{_STOPS}")
+        before = f" {after}" if stop or is_glued else after
     return "".join([*done, before])
 
 
 def _unwrapped(before: str, after: str) -> tuple[str, str]:
     """Without the brackets and the words, such as "(box: ...)", that only hold a box."""
     head, tail = before[:-_REACH], before[-_REACH:]
-    bare = _without_openers(_LEAD_IN.sub("", _without_openers(tail) + " " * tail.endswith(" ")))
+    space = " " if tail.endswith(" ") else ""
+    bare = _without_openers(_LEAD_IN.sub("", _without_openers(tail) + space))
     depth = sum(map(tail[len(bare) :].count, _OPENERS))
     for _ in range(depth):
         if after.lstrip()[:1] in tuple(_CLOSERS):

@@ -8,7 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from cxr_tasks.answers.boxes.numbers import Written
+from cxr_tasks.answers.boxes.numbers import RawBox
+from cxr_tasks.text import negation
 
 # Words that point at a box and state nothing.
 POINTING = (
@@ -22,13 +23,15 @@ _SIDES = frozenset({"left", "right"})
 _BOTH_SIDES = frozenset({"bilateral", "bilaterally", "bibasilar", "bibasal", "biapical", "both"})
 _PLACES = _SIDES | {"upper", "mid", "middle", "lower", "lung", "lobe", "zone", "base", "apex"}
 _DENIED_TAIL = re.compile(r"\bwithout\b|(?:,|;|\bwith|\band|\bbut) no\b", re.IGNORECASE)
-_DENIALS = frozenset({"no", "not", "none", "absent", "negative", "resolved", "removed"})
+_DENIALS = {*negation.NONE, *negation.ABSENT, *negation.GONE, "no", "not", "negative", "removed"}
 _MOST_SENTENCES = 100  # that are sought in, so that a looping reply takes linear time
 
 
 class Sentence(NamedTuple):
+    """One sentence of a grounded report, with its boxes as they were written."""
+
     text: str
-    boxes: list[Written]
+    boxes: list[RawBox]
     is_caption: bool = False
 
 
@@ -38,7 +41,7 @@ class _Prose(NamedTuple):
 
 
 def without_repeats(sentences: Sequence[Sentence], dropped: Iterable[Sentence]) -> list[Sentence]:
-    """The sentences, less the captions whose boxes have gone to one of them.
+    """Give the boxes of each caption that repeats a sentence to that sentence, and drop it.
 
     The cleaner drops captions that follow the Impression. They can still box a sentence with none.
     """

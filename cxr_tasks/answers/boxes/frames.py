@@ -23,7 +23,7 @@ class Axis(NamedTuple):
 
 
 def axis(canvas: Canvas, along: int, seen_px: int, units: float) -> Axis:
-    """For a model that sees `seen_px` about the canvas's middle, by a crop or by padding."""
+    """Make the axis of a model that sees `seen_px` about the middle, by a crop or by padding."""
     side, before, after = canvas.size_px[along], *canvas.padding_px[along::2]
     margin = abs(side - seen_px) // 2
     start = (margin if seen_px < side else -margin) - before
@@ -32,13 +32,14 @@ def axis(canvas: Canvas, along: int, seen_px: int, units: float) -> Axis:
 
 
 def squared(size_px: Size) -> Canvas:
+    """Pad an image of this size to a square, with the image in the middle."""
     side = max(size_px)
     across, down = (side - own for own in size_px)
     return Canvas((side, side), (across // 2, down // 2, across - across // 2, down - down // 2))
 
 
 def on_grid(size_px: Size, grid: int, least: int, most: int | None) -> Size:
-    """The size to which Qwen's processor resizes, given its limits on the number of pixels."""
+    """Return the size to which Qwen's processor resizes, within its limits on pixels."""
     area = math.prod(size_px)
     cells = [round(side / grid) for side in size_px]
     if most and math.prod(cells) * grid**2 > most:

@@ -26,6 +26,8 @@ Axes = tuple[Axis, Axis]
 
 
 class Fault(StrEnum):
+    """What can be wrong with a reply's boxes. Each value names the metric that counts it."""
+
     NONE = "boxes_none"
     CUT_OFF = "boxes_cut_off"
     MALFORMED = "boxes_malformed"
@@ -33,8 +35,8 @@ class Fault(StrEnum):
     OUTSIDE = "boxes_outside"
 
 
-class Written(NamedTuple):
-    """A box as a reply has it."""
+class RawBox(NamedTuple):
+    """A box's numbers as a reply has them, before a dialect gives them a meaning."""
 
     numbers: tuple[float, ...] = ()
     order: str | None = None  # where the reply itself names each number
@@ -42,8 +44,8 @@ class Written(NamedTuple):
     is_in_percent: bool = False  # its own % signs overrule the dialect's scale
 
 
-def box_of(written: Written, dialect: Dialect, axes: Axes) -> tuple[Box | None, Fault | None]:
-    """The part of the box that lies on the image, if any, and what is wrong with it."""
+def box_of(written: RawBox, dialect: Dialect, axes: Axes) -> tuple[Box | None, Fault | None]:
+    """Return the part of the box that lies on the image, if any, and what is wrong with it."""
     order = written.order or dialect.order
     if len(written.numbers) != len(ORDERS[order]):
         return None, Fault.CUT_OFF if written.is_cut_off else Fault.MALFORMED
@@ -67,7 +69,7 @@ def box_of(written: Written, dialect: Dialect, axes: Axes) -> tuple[Box | None, 
 
 
 def numbers_of(box: Box, dialect: Dialect, axes: Axes) -> tuple[float, ...] | None:
-    """The nearest that the dialect can write, or None for a box outside the model's view."""
+    """Return the nearest numbers that the dialect has, or None for a box outside its view."""
     across = _span(box.x0, box.x1, dialect, axes[0])
     down = _span(box.y0, box.y1, dialect, axes[1])
     if not (across and down):
@@ -83,7 +85,9 @@ def numbers_of(box: Box, dialect: Dialect, axes: Axes) -> tuple[float, ...] | No
 
 
 def largest(dialect: Dialect, axis: Axis) -> float:
-    return dialect.largest or axis.units - (dialect.bins or dialect.order == "cells")
+    """Return the largest number that the dialect writes on an axis."""
+    counts_cells = dialect.bins or dialect.order == "cells"
+    return dialect.largest or (axis.units - 1 if counts_cells else axis.units)
 
 
 def _span(start: float, end: float, dialect: Dialect, axis: Axis) -> tuple[float, float] | None:

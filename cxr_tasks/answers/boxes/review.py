@@ -3,57 +3,33 @@
 import math
 import re
 import statistics
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
-from cxr_tasks.answers.boxes import Dialect, reading, table
-from cxr_tasks.answers.boxes.numbers import ORDERS, Written, box_of
-from cxr_tasks.answers.parser import Setting
+from cxr_tasks.answers.boxes import table
+from cxr_tasks.answers.boxes.dialect import Dialect
+from cxr_tasks.answers.boxes.numbers import ORDERS, RawBox, box_of
 from cxr_tasks.core.geometry import iou
 from cxr_tasks.core.notes import Note
-from cxr_tasks.core.records import Answer, Box, Canvas
+from cxr_tasks.core.records import Box, Canvas
 
-_MOST_REPLIES = 100
-_MOST_BOXES = 8  # of one reply
 _SCALES = (1, 100, 1000, "pixels")
 _MEANING = ("order", "scale", "frame", "grid")
 _NEARLY = 0.9  # of the best IoU: a simpler explanation that reaches it is preferred
 
 
-class _Case(NamedTuple):
-    written: list[Written]
+class Case(NamedTuple):
+    """The boxes of one reply and of its reference."""
+
+    written: list[RawBox]
     reference: list[Box]
     canvas: Canvas | None
 
 
-def review(
-    read_reference: Callable[[str, Setting], Answer],
-    replies: Sequence[str],
-    references: Sequence[str],
-    settings: Sequence[Setting],
-) -> Iterator[Note]:
-    if not replies:
-        return
-    dialect = reading.dialect_of(settings[0])
-    cases, expected = [], 0
-    for reply, reference, setting in zip(replies, references, settings, strict=True):
-        findings = read_reference(reference, setting).findings or ()
-        if true := [box for finding in findings for box in finding.boxes]:
-            expected += 1
-            written = reading.final_boxes(reading.final_scan(reply, dialect)[0])
-            if whole := [each for each in written if each.numbers]:
-                cases.append(_Case(whole[:_MOST_BOXES], true, setting.canvas))
-        if len(cases) == _MOST_REPLIES:
-            break
-    if cases:
-        yield from _compare(dialect, cases)
-    elif expected:
-        yield Note("No reply holds a whole box.")
-
-
-def _compare(dialect: Dialect, cases: Sequence[_Case]) -> Iterator[Note]:
+def suggest_dialect(dialect: Dialect, cases: Sequence[Case]) -> Iterator[Note]:
+    """Yield a note if the boxes match their references far better in another dialect."""
     has_sizes = all(case.canvas for case in cases)
     own = _ious(dialect, cases)
     better: dict[Dialect, float] = {}
@@ -106,7 +82,7 @@ def _looks(dialect: Dialect) -> tuple[str, bool]:
     return re.sub(r"<\|.*?\|>", "", dialect.box), bool(dialect.json_key)
 
 
-def _ious(dialect: Dialect, cases: Sequence[_Case]) -> list[float]:
+def _ious(dialect: Dialect, cases: Sequence[Case]) -> list[float]:
     values = []
     for written, reference, canvas in cases:
         axes = dialect.axes(canvas)

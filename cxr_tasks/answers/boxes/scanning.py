@@ -7,20 +7,19 @@ import functools
 import re
 from typing import NamedTuple
 
-from cxr_tasks.answers.boxes.numbers import Written
+from cxr_tasks.answers.boxes.numbers import RawBox
 
 MARK = "\ue000[\ue010-\ue019]{1,9}+"
 MARKS = re.compile(MARK)
-GLUE = "\ue001"  # after a full stop: the finding goes on
 CAPTION = "\ue002"  # after the words of a label, which may only repeat a sentence
 
-_RESERVED = re.compile("[\ue000-\ue019]")
+_RESERVED = re.compile("[\ue000-\ue019]")  # those, and the sentence splitter's NO_BREAK
 _HIDDEN_DIGITS = {ord("0") + digit: 0xE010 + digit for digit in range(10)}
 _SHOWN_DIGITS = {hidden: shown for shown, hidden in _HIDDEN_DIGITS.items()}
 
 _OPENING = re.compile(r"<(?:\|(?:box_start|begin_of_box|box|det)\||b?box|object)>")
 _CLOSING = re.compile(r"<(?:\|(?:box_end|end_of_box|/box|/det)\||/b?box|/object)>")
-_IDLE = re.compile(
+_NAME_TAG = re.compile(
     r"<(?:\|(?:object_ref_(?:start|end)|/?ref|grounding)\||/?ref|/?phrase|grounding|seg\d{3}"
     r"|/delimiter_of_multi_objects/)>"
 )
@@ -75,32 +74,44 @@ _UNFINISHED = re.compile(
     rf"|(?<=<box>)[-\d\s.,%(\[]*+(?:{_PART_OF_TAG})?|(?P<key>{_KEY})[\s\[(]*+|<(?:[xy]|loc_?)[0-9]*"
     rf")[\s.,]*+\Z"
 )
-_TAG_STUMP = re.compile(rf"(?:{_PART_OF_TAG}|</?ob?j?)?\s*+\Z")
+_TAG_FRAGMENT = re.compile(rf"(?:{_PART_OF_TAG}|</?ob?j?)?\s*+\Z")
 _LATEX_LIST = re.compile(
     r"(?:\\(?:left)?)?[\[(](?:[\d\s.;%\\]{1,30}+,){3}[\d\s.,;%\\]{1,30}+(?:right)?[\])]"
 )
 _LATEX = re.compile(r"\\(?:left|right|[,;])?")
+_NAMED_ORDERS = {
+    "x0 y0 x1 y1": "xyxy",
+    "x1 y1 x2 y2": "xyxy",
+    "x y x2 y2": "xyxy",
+    "xmin ymin xmax ymax": "xyxy",
+    "left top right bottom": "xyxy",
+    "x y w h": "xywh",
+    "x y width height": "xywh",
+    "left top width height": "xywh",
+}
 _TAIL = 400  # characters, in which an unfinished box must start
 _MOST_RIBS = 12
 
 
 class Scan(NamedTuple):
-    text: str
-    boxes: list[Written]
+    """A text with a mark in the place of each box, and the boxes that the marks stand for."""
 
-    def marked_in(self, text: str) -> list[Written]:
+    text: str
+    boxes: list[RawBox]
+
+    def marked_in(self, text: str) -> list[RawBox]:
         places = (int(mark[1:].translate(_SHOWN_DIGITS)) for mark in MARKS.findall(text))
         return [self.boxes[place] for place in places if place < len(self.boxes)]
 
 
 def with_plain_tags(text: str) -> str:
-    """Every family's box tags as <box>, which no later step takes for a control token."""
+    """Write every family's box tags as <box>, which no later step takes for a control token."""
     return without_name_tags(_CLOSING.sub("</box>", _OPENING.sub("<box>", text)))
 
 
 def without_name_tags(text: str) -> str:
-    """Nothing takes their place, as when a back end strips them."""
-    return _IDLE.sub("", text)
+    """Remove the tags round a box's name, and leave no space, as when a back end strips them."""
+    return _NAME_TAG.sub("", text)
 
 
 def unmarked(text: str) -> str:
@@ -108,10 +119,10 @@ def unmarked(text: str) -> str:
 
 
 def scan(text: str, own_syntax: str | None) -> Scan:
-    """The text must have plain tags. With no dialect's syntax, only unmistakable boxes count."""
-    boxes: list[Written] = []
+    """Mark the boxes in a text with plain tags. With no `own_syntax`, only unmistakable ones."""
+    boxes: list[RawBox] = []
 
-    def mark(written: Written, match: re.Match[str]) -> str:
+    def mark(written: RawBox, match: re.Match[str]) -> str:
         boxes.append(written)
         key = match.groupdict().get("key") or ""
         return f"{key}\ue000{str(len(boxes) - 1).translate(_HIDDEN_DIGITS)}"
@@ -119,7 +130,7 @@ def scan(text: str, own_syntax: str | None) -> Scan:
     def whole(match: re.Match[str]) -> str:
         found = match.groupdict()
         if found.get("own"):
-            return mark(Written(tuple(float(found[n]) for n in "abcd" if n in found)), match)
+            return mark(RawBox(tuple(float(found[n]) for n in "abcd" if n in found)), match)
         if found.get("named"):
             named = _by_names(match[0])
             return mark(named, match) if named else match[0]
@@ -129,12 +140,12 @@ def scan(text: str, own_syntax: str | None) -> Scan:
             return match[0]
         is_cell = "<patch" in match[0]
         is_short = len(numbers) < (2 if is_cell else 4)
-        is_cut_off = is_short and bool(_TAG_STUMP.match(match.string, match.end()))
-        return mark(Written(() if is_short else numbers, None, is_cut_off, "%" in spelled), match)
+        is_cut_off = is_short and bool(_TAG_FRAGMENT.match(match.string, match.end()))
+        return mark(RawBox(() if is_short else numbers, None, is_cut_off, "%" in spelled), match)
 
     def malformed(match: re.Match[str]) -> str:
         is_prose = match["listed"] and (own_syntax is None or _counts_ribs(_numbers(match[0])))
-        return match[0] if is_prose or not _numbers(match[0]) else mark(Written(), match)
+        return match[0] if is_prose or not _numbers(match[0]) else mark(RawBox(), match)
 
     if own_syntax is not None:
         text = _LATEX_LIST.sub(lambda match: _LATEX.sub("", match[0]), text)
@@ -142,9 +153,9 @@ def scan(text: str, own_syntax: str | None) -> Scan:
     text = _MALFORMED.sub(malformed, text).rstrip()
     last = _UNFINISHED.search(text, max(len(text) - _TAIL, 0))
     if last and (own_syntax is not None or text.endswith("<box>", 0, last.start())):
-        text = text[: last.start()] + mark(Written(is_cut_off=True), last)
-    elif boxes and (stump := _TAG_STUMP.search(text, max(len(text) - 20, 0))):
-        text = text[: stump.start()]
+        text = text[: last.start()] + mark(RawBox(is_cut_off=True), last)
+    elif boxes and (fragment := _TAG_FRAGMENT.search(text, max(len(text) - 20, 0))):
+        text = text[: fragment.start()]
     return Scan(_BOX_TAG.sub("", text), boxes)
 
 
@@ -169,15 +180,11 @@ def _counts_ribs(numbers: tuple[float, ...]) -> bool:
     return is_small and list(numbers) == sorted(set(numbers))
 
 
-def _by_names(text: str) -> Written | None:
+def _by_names(text: str) -> RawBox | None:
     pairs = re.findall(_NAMED, text)
     named = {re.sub("[_ -]", "", name.lower()): _numbers(number)[0] for name, number in pairs}
-    for order, names in (
-        *(("xyxy", each) for each in ("x0 y0 x1 y1", "x1 y1 x2 y2", "xmin ymin xmax ymax")),
-        *(("xyxy", each) for each in ("left top right bottom", "x y x2 y2")),
-        *(("xywh", each) for each in ("x y width height", "x y w h", "left top width height")),
-    ):
+    for names, order in _NAMED_ORDERS.items():
         if named.keys() == set(names.split()):
             numbers = tuple(named[name] for name in names.split())
-            return Written(numbers, order, is_in_percent="%" in text)
+            return RawBox(numbers, order, is_in_percent="%" in text)
     return None

@@ -30,7 +30,10 @@ def reply(
 
 
 def instruction(dialect: Dialect, canvas: Canvas | None, is_report: bool) -> str:
-    """The example has names for numbers, so a model that echoes it has given no box."""
+    """Write the part of a prompt that says how to give boxes.
+
+    Its example has names for numbers, so a model that echoes it has given no box.
+    """
     box = _box(dialect, numbers.ORDERS[dialect.order])
     text = "SENTENCE" if is_report else "NAME"
     [boxed], [unboxed] = _entries(dialect, text, [box]), _entries(dialect, text, [])

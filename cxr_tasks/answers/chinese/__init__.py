@@ -1,1 +1,1 @@
-"""Read the replies to the Chinese language sets."""
+"""The forms in which the Chinese language sets write terms, entities and consultation reports."""

@@ -1,21 +1,15 @@
-"""What the parsers of Chinese replies share: JSON, wrappers, lists, headings and refusals."""
+"""The layout of Chinese answers: JSON, quotes and brackets, lists and headings."""
 
-import json
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 
-from cxr_tasks.answers import asides
-from cxr_tasks.answers.report import legible
-from cxr_tasks.core import references
-from cxr_tasks.core.records import Answer, Outcome
-from cxr_tasks.text.reasoning import final_text
+from cxr_tasks.text.characters import printable
+from cxr_tasks.text.embedded_json import whole_json
 
 _LAYOUT = re.compile(r"\*\*|```(?:json|text|plaintext)?|`")
 _LATEX_TEXT = re.compile(r"\\text\{([^{}]*)\}")
 _OPENING = re.compile(r"[\[{]")
-_BETWEEN_OBJECTS = re.compile(r"\}\s*\{")
 _WRAPPERS = dict(zip("<《＜〈[【{“‘「\"'", ">》＞〉]】}”’」\"'", strict=True))
 _MOST_WRAPPERS = 4
 _OPENERS, _CLOSERS = "(（[【“", ")）]】”"
@@ -30,66 +24,48 @@ REMARK = re.compile(
     r"(?:注|注意|备注|说明|解释|解析|理由|推荐理由|原因|分析|Note|Explanation)[:：]",
     re.MULTILINE,
 )
-_REFUSAL = re.compile(
-    r"(?:抱歉|对不起|作为[^，。]{0,10}(?:AI|人工智能|语言模型))[^。\n]{0,30}(?:无法|不能|不便)"
-    r"|我(?:无法|不能)(?:为您|为你)?(?:提供|回答|给出|完成|协助)"
-)
 
 
-def final(reply: str) -> Answer:
-    """The reply without its reasoning and Markdown marks, as an answer that is yet to be read."""
-    text, cut_off = final_text(legible(reply))
+def without_markup(text: str) -> str:
+    """Remove Markdown's marks, and any \\boxed{} or angle brackets round the answer."""
     text = _LAYOUT.sub("", _last_boxed(text)).replace("\r\n", "\n").strip()
     if text[:1] == "<" and _closing_place(text, "<", ">") == len(text) - 1:
-        text = text[1:-1].strip() or text
-    return Answer(text, Outcome.OK if text else Outcome.EMPTY, cut_off)
-
-
-def refuses(text: str) -> bool:
-    return bool(_REFUSAL.search(text)) or asides.refuses(text)
+        return text[1:-1].strip() or text
+    return text
 
 
 def says_nothing(text: str) -> bool:
-    """Whether it is a way to write an empty list. 无汗 is a symptom, and is not."""
+    """Tell whether it is a way to write an empty list. 无汗 is a symptom, and is not."""
     return bool(_NOTHING.fullmatch(unwrapped(text)))
 
 
 def json_in(text: str) -> object:
-    """The list or object that runs from the first bracket to the last, or None.
-
-    Objects that follow one another are a list, and a repeated key keeps all its values.
-    """
+    """Read the list or object that runs from the first bracket to the last, or return None."""
     if opening := _OPENING.search(text):
-        inner = text[opening.start() : text.rfind(_WRAPPERS[opening[0]]) + 1]
-        for written in (inner, f"[{_BETWEEN_OBJECTS.sub('},{', inner)}]" if "}" in inner else ""):
-            with suppress(ValueError, RecursionError):
-                return json.loads(written, object_pairs_hook=_merged)
-        with suppress(ValueError):
-            (value,) = references.listed(f"[{inner}]", "JSON")
-            return value
+        return whole_json(text[opening.start() : text.rfind(_WRAPPERS[opening[0]]) + 1])
     return None
 
 
 def is_json(text: str) -> bool:
-    """Whether all of it is JSON with an object in it, which would be junk if read as lines."""
+    """Tell whether all of it is JSON with an object in it, and so is junk if read as lines."""
     return text[:1] in ("[", "{") and text[-1] in "]}" and "{" in text and bool(json_in(text))
 
 
 def texts_in(value: object) -> list[str] | None:
-    """A JSON list of texts, trimmed; None for any other value."""
+    """Return the trimmed texts of a JSON list of texts, or None for any other value."""
     if isinstance(value, list) and all(isinstance(each, str) for each in value):
-        return [text for each in value if (text := legible(each).strip())]
+        return [text for each in value if (text := printable(each).strip())]
     return None
 
 
 def folded(name: str) -> str:
-    """The form in which a name is looked up: width, case and spacing make no difference."""
+    """Fold a name for looking it up, so that width, case and spacing make no difference."""
     plain = unicodedata.normalize("NFKC", name[:1000]).casefold()
     return "".join(plain.split()).replace("、", ",").replace(";", ",")
 
 
 def unwrapped(text: str, trimmed: str = "。.,，;；") -> str:
-    """Without the quotes and brackets round all of it, even if it was cut off inside them."""
+    """Remove the quotes and brackets round all of it, even if it was cut off inside them."""
     for _ in range(_MOST_WRAPPERS):
         text = text.strip().rstrip(trimmed).rstrip()
         opener = text[:1]
@@ -113,7 +89,7 @@ def without_bullet(line: str) -> str:
 
 
 def pieces(line: str, separators: str) -> Iterator[str]:
-    """The line, cut at those separators that stand outside brackets and quotes."""
+    """Cut a line at those separators that stand outside brackets and quotes."""
     depth, start, is_quoted = 0, 0, False
     for mark in re.finditer(f'[{re.escape(separators + _OPENERS + _CLOSERS)}"]', line):
         if mark[0] == '"':
@@ -129,7 +105,7 @@ def pieces(line: str, separators: str) -> Iterator[str]:
 
 
 def sections(text: str, headings: Iterable[str]) -> list[tuple[str, str]]:
-    """Each heading that begins a line or a sentence, with all that follows it up to the next."""
+    """List each heading that begins a line or a sentence, with its text up to the next."""
     names = "|".join(map(re.escape, sorted(headings, key=len, reverse=True)))
     pattern = (
         r"(?:^|(?<=[\s。；;，,{<”]))(?:#{1,6} ?|[-*•] ?)?"
@@ -147,18 +123,6 @@ def sections(text: str, headings: Iterable[str]) -> list[tuple[str, str]]:
     return [
         (match["name"], text[match.end() : end]) for match, end in zip(found, ends, strict=False)
     ]
-
-
-def _merged(fields: list[tuple[str, object]]) -> dict[str, object]:
-    by_key: dict[str, list[object]] = {}
-    for key, value in fields:
-        by_key.setdefault(key, []).append(value)
-    return {
-        key: values[0]
-        if len(values) == 1
-        else [item for each in values for item in (each if isinstance(each, list) else [each])]
-        for key, values in by_key.items()
-    }
 
 
 def _last_boxed(text: str) -> str:

@@ -1,13 +1,11 @@
-"""A reply as typed entities, each named `type：text`."""
+"""Typed entities, as CMeEE has them. The name of one is `type：text`."""
 
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 
-from cxr_tasks.answers.chinese import common as text_of
+from cxr_tasks.answers.chinese import common
 from cxr_tasks.answers.chinese.common import pieces, unwrapped
-from cxr_tasks.core.records import Answer, Outcome
 
 # CMeEE's types by MedBench's names and in its order, with CBLUE's codes and other names in use.
 TYPES = {
@@ -22,7 +20,6 @@ TYPES = {
     "疾病": ("dis",),
 }
 STANDARD_TYPES = {name: ours for ours, others in TYPES.items() for name in (ours, *others)}
-NOT_ASKED = "replies with entities of a type that was not asked for, which are left out"
 
 _COLON = "："
 _SEPARATORS = ",，;；|｜"  # not 、, which entities such as 正、侧位X线片 hold
@@ -34,26 +31,15 @@ _TEXT_KEYS = ("entity", "text", "name", "实体", "实体名称", "名称")
 Entity = tuple[str, str]
 
 
-def read_entities(reply: str, asked: Sequence[str] = ()) -> Answer:
-    """`asked` are the types that count; by default CMeEE's nine."""
-    final = text_of.final(reply)
-    if final.outcome is Outcome.EMPTY:
-        return replace(final, names=())
-    types = STANDARD_TYPES | {name: name for name in asked}
-    counted = asked or TYPES
-    entities = _in_json(text_of.json_in(final.text), types)
-    if entities is None and not text_of.is_json(final.text):
-        entities = _in_lines(final.text, types)
-    if entities is None:
-        outcome = Outcome.REFUSED if text_of.refuses(final.text) else Outcome.UNREADABLE
-        return replace(final, outcome=outcome, names=())
-    kept = [entity for entity in entities if entity[0] in counted]
-    return replace(
-        final,
-        text=as_json(kept),
-        names=tuple(dict.fromkeys(map(_COLON.join, kept))),
-        faults=(NOT_ASKED,) if len(kept) < len(entities) else (),
-    )
+def entities_in(text: str, own_types: Iterable[str]) -> list[Entity] | None:
+    """Read entities from JSON, or from a line for each type. Return None if it is neither."""
+    types = STANDARD_TYPES | {name: name for name in own_types}
+    entities = _in_json(common.json_in(text), types)
+    return _in_lines(text, types) if entities is None and not common.is_json(text) else entities
+
+
+def as_names(entities: Iterable[Entity]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(map(_COLON.join, entities)))
 
 
 def as_json(entities: Iterable[Entity]) -> str:
@@ -86,11 +72,11 @@ def _in_json(value: object, types: Mapping[str, str]) -> list[Entity] | None:
             listed = [
                 _first(each, _TEXT_KEYS) if isinstance(each, dict) else each for each in listed
             ]
-        texts = text_of.texts_in(listed or [])
+        texts = common.texts_in(listed or [])
         if texts is None or not isinstance(name, str):
             return None
         its_type = types.get(name) or types.get(name.removesuffix("实体"), "")
-        entities += [(its_type, text) for text in texts if not text_of.says_nothing(text)]
+        entities += [(its_type, text) for text in texts if not common.says_nothing(text)]
     return entities if not entities or any(its_type for its_type, _ in entities) else None
 
 
@@ -106,9 +92,9 @@ def _first(item: Mapping[object, object], keys: Sequence[str]) -> object:
 
 
 def _in_lines(text: str, types: Mapping[str, str]) -> list[Entity] | None:
-    sections = text_of.sections(text, types)
+    sections = common.sections(text, types)
     if not sections:
-        return [] if text_of.says_nothing(text) else None
+        return [] if common.says_nothing(text) else None
     return [
         (types[heading], entity)
         for heading, body in sections
@@ -125,13 +111,13 @@ def _own_lines(body: str) -> Iterator[str]:
     for line in others:
         if not line.strip():
             is_open = False
-        elif _LABELLED.match(line) or not (is_open or text_of.is_bullet(line)):
+        elif _LABELLED.match(line) or not (is_open or common.is_bullet(line)):
             return
         else:
-            yield text_of.without_bullet(line)
+            yield common.without_bullet(line)
 
 
 def _listed(line: str) -> Iterator[str]:
     for piece in pieces(unwrapped(_BETWEEN_QUOTES.sub("，", line)), _SEPARATORS):
-        if (entity := unwrapped(piece)).strip("[]{}>") and not text_of.says_nothing(entity):
+        if (entity := unwrapped(piece)).strip("[]{}>") and not common.says_nothing(entity):
             yield entity

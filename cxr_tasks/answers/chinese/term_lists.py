@@ -1,17 +1,12 @@
-"""A reply as a list of terms, such as standard diagnoses or departments."""
+"""Lists of terms, such as standard diagnoses or departments."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 
-from cxr_tasks.answers.chinese import common as text_of
+from cxr_tasks.answers.chinese import common
 from cxr_tasks.answers.chinese.common import folded, pieces, unwrapped
-from cxr_tasks.core import references
-from cxr_tasks.core.records import Answer, Outcome
 
 JOINER = "##"
-PROSE = "replies with prose that was not read as a term"
-NOT_OFFERED = "replies with a term that was not offered"
 
 _SEPARATORS = ",，、;；|｜"
 _LONGEST_TERM = 60  # characters
@@ -40,51 +35,36 @@ _FILLER = re.compile(
 Known = Mapping[str, str]  # each offered term, by its folded form
 
 
-def read_terms(reply: str, offered: Sequence[str] = ()) -> Answer:
-    """A term that is not among those `offered` stays, and so counts as wrong."""
-    final = text_of.final(reply)
-    if final.outcome is Outcome.EMPTY:
-        return replace(final, names=())
+def terms_in(text: str, offered: Sequence[str]) -> tuple[list[str], bool]:
+    """Read the distinct terms, spelled as `offered`, and tell whether prose was passed over."""
     known = {folded(term): term for term in offered}
-    names, has_prose = _names_in(final.text, known)
+    names, has_prose = _names_in(text, known)
     # Offered terms may differ only in case or width.
-    names = list(dict.fromkeys(n if n in offered else known.get(folded(n), n) for n in names))
-    if text_of.refuses(final.text) and not set(names) & set(offered):
-        return replace(final, outcome=Outcome.REFUSED, names=())
-    if has_prose and not names:
-        return replace(final, outcome=Outcome.UNREADABLE, names=())
-    faults = {PROSE: has_prose, NOT_OFFERED: offered and set(names) - set(offered)}
-    return replace(
-        final,
-        text=references.of_names(names),
-        names=tuple(names),
-        faults=tuple(fault for fault in faults if faults[fault]),
-    )
+    spelled = (name if name in offered else known.get(folded(name), name) for name in names)
+    return list(dict.fromkeys(spelled)), has_prose
 
 
 def _names_in(text: str, known: Known) -> tuple[list[str], bool]:
-    """The terms, and whether anything was passed over as prose."""
     if (listed := _json_list(text)) is not None:
-        return [
-            part.strip() for each in listed for part in each.split(JOINER) if part.strip()
-        ], False
-    if text_of.is_json(text):
+        parts = (part.strip() for each in listed for part in each.split(JOINER))
+        return list(filter(None, parts)), False
+    if common.is_json(text):
         return [], True
     kept = _answer_lines(_SET_ASIDE.sub("", text))
-    lines = [unwrapped(text_of.without_bullet(line)) for line in kept]
+    lines = [unwrapped(common.without_bullet(line)) for line in kept]
     written = [name for line in lines for name in _in_line(line, known)]
-    names = [name for name in written if not text_of.says_nothing(name)]
+    names = [name for name in written if not common.says_nothing(name)]
     terms = [name for name in names if folded(name) in known or not _is_prose(name)]
     return terms, len(terms) < len(names) or not written
 
 
 def _json_list(text: str) -> list[str] | None:
-    value = text_of.json_in(text)
+    value = common.json_in(text)
     for _ in range(2):  # as in {"结果": [{"标准词": "肺炎"}]}
         if isinstance(value, dict | list):
             items = value if isinstance(value, list) else [value]
             value = [term for item in items for term in _terms_of(item)]
-    return text_of.texts_in(value)
+    return common.texts_in(value)
 
 
 def _terms_of(item: object) -> list[object]:
@@ -93,7 +73,7 @@ def _terms_of(item: object) -> list[object]:
         return [item]
     labels = {f"{key}:".capitalize(): value for key, value in item.items()}
     keys = [
-        key for key in labels if not (text_of.REMARK.match(key) or _SET_ASIDE.search(f"\n{key}"))
+        key for key in labels if not (common.REMARK.match(key) or _SET_ASIDE.search(f"\n{key}"))
     ]
     if len(keys) > 1:
         keys = [key for key in keys if _LABEL.search(key)]
@@ -103,11 +83,11 @@ def _terms_of(item: object) -> list[object]:
 
 def _answer_lines(text: str) -> list[str]:
     """The paragraph after the last label such as 推荐科室：, or else all up to an explanation."""
-    remark = text_of.REMARK.search(text, 1)
+    remark = common.REMARK.search(text, 1)
     before = text[: remark.start()] if remark else text
     for part in (before.rstrip(), text.rstrip()):
         if labels := [label for label in _LABEL.finditer(part) if label.end() < len(part)]:
-            answer = text_of.REMARK.split(part[labels[-1].end() :], maxsplit=1)[0]
+            answer = common.REMARK.split(part[labels[-1].end() :], maxsplit=1)[0]
             before = re.split(r"\n\s*\n", answer.strip(), maxsplit=1)[0]
             break
     lines = [line.strip() for line in before.split("\n")]

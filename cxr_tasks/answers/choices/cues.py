@@ -5,7 +5,8 @@ A cue that ends in $ is sought just before the option, and the others just after
 
 import re
 
-from cxr_tasks.answers.observations import QUESTION
+from cxr_tasks.text import negation
+from cxr_tasks.text.observations import QUESTION
 
 
 def _cue(pattern: str) -> re.Pattern[str]:
@@ -65,7 +66,6 @@ DISOWNED = _cue(
     rf"|(?:^|[.\n] ?){QUESTION}[^.,;:?\n]*)$"
 )
 FRESH_START = _cue(r"\b(?:but|so|therefore|thus|hence|however)\b|所以|因此|但|故")
-SENTENCE_BREAK = re.compile(r"[!?;\n]|\.(?<!\b[A-Z]\.)")
 CONDITION = _cue(r"\b(?:if|unless)\b(?! (?:I|we)\b)|如果|假如|假设|若")
 UNREAL = _cue(r"\bwould\b")
 TENTATIVE = _cue(r"\b(?:might|initially|at first|tempt\w+)\b|起初")
@@ -80,15 +80,15 @@ HEADING = _cue(r"explanation|other options|解析|解释|分析|其[他余]")
 NEGATION = _cue(r"\b(?:no|not|unlikely|less|absent|wrong|incorrect)\b|n't|[不无未错低小]|排除")
 CLAUSE_BREAK = _cue(r"[.,;:!?\n]| - |\b(?:but|so|because|since|however|although|with|and)\b")
 DENIAL = _cue(
-    r"\b(?:not|no|neither|nor|without|cannot|rather than|instead of|rul\w+ out|exclud\w+"
-    r"|eliminat\w+|except|unlike|than"
-    r"|whether|if|absence|negative for|unable|partial(?:ly)?|partly)\b|n't\b"
+    negation.any_of(*negation.NO, *negation.FREE_OF, *negation.NEITHER, *negation.RATHER_THAN)
+    + r"|\b(?:not|cannot|rul\w+ out|exclud\w+|eliminat\w+|except|unlike|than|whether|if|absence"
+    r"|unable|partial(?:ly)?|partly)\b|n't\b"
     r"|\b(?:fail\w* to|poor(?:ly)?|bad|weak|hardly|barely)(?: \w+)? $"
     rf"|(?:不是|不选择?|不[能应可]该?选择?|排除了?|[而并]非|不考虑){_LEAD}"
 )
 _WRONG = (
-    r"(?:wrong|incorrect|unlikely|less likely|absent|ruled out|excluded|eliminated"
-    r"|not (?:seen|present|correct|visible|evident|identified))\b"
+    rf"(?:{negation.any_of(*negation.ABSENT, *negation.NOT_SEEN)}"
+    r"|(?:wrong|incorrect|unlikely|less likely|eliminated|not correct)\b)"
 )
 DENIED_AFTER = _cue(
     rf"{_CLOSE}(?:\?|(?:is|are|was|does|do|has|would|can|could|seems|appears) ?(?:not|n't|'t)\b"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from cxr_tasks.answers.choices import cues
-from cxr_tasks.answers.choices.stances import Naming, Stance, lead_in
+from cxr_tasks.answers.choices.stances import Candidate, Stance, lead_in
 
 _CORRECTION = re.compile(
     r"\b(?:wait|actually|correction|on second thoughts?|on reflection|reconsider\w*|i mean)\b"
@@ -16,8 +16,8 @@ _CORRECTION = re.compile(
 _ANSWERED = re.compile(r"[ \"')\]>}]*(?:[.!,\n]|$| (?:because|since)\b)")
 
 
-def weighed(text: str, found: list[Naming], count: int, several: bool) -> list[Naming]:
-    """The namings that still stand, with their stances revised. `count` is that of the options."""
+def still_standing(text: str, found: list[Candidate], count: int, several: bool) -> list[Candidate]:
+    """Revise the stances, and drop the candidates withdrawn. There are `count` options."""
     items = [each for each in found if each.by_letter and _is_item(text, each)]
     is_list = len(items) > 1 and items[0] is found[0] and _goes_on(text, *items[:2])
     _demote_lists(text, items)
@@ -29,17 +29,17 @@ def weighed(text: str, found: list[Naming], count: int, several: bool) -> list[N
     return standing
 
 
-def _is_item(text: str, naming: Naming) -> bool:
-    return naming.opens_line or bool(cues.ITEM.match(text, naming.start))
+def _is_item(text: str, candidate: Candidate) -> bool:
+    return candidate.opens_line or bool(cues.ITEM.match(text, candidate.start))
 
 
-def _goes_on(text: str, first: Naming, second: Naming) -> bool:
+def _goes_on(text: str, first: Candidate, second: Candidate) -> bool:
     is_next = ord(min(second.letters)) - ord(max(first.letters)) == 1
     is_next &= not text.startswith(" is ", second.end)
     return is_next and not cues.HEADING.search(text, first.end, second.start)
 
 
-def _demote_lists(text: str, items: Sequence[Naming]) -> None:
+def _demote_lists(text: str, items: Sequence[Candidate]) -> None:
     """An option that stands alone as one item of a list is not thereby the answer."""
     for first, second in pairwise(items):
         if first.stance and second.stance and _goes_on(text, first, second):
@@ -48,7 +48,7 @@ def _demote_lists(text: str, items: Sequence[Naming]) -> None:
                     item.stance = Stance.NAMED
 
 
-def _explained_together(text: str, found: list[Naming], count: int) -> list[Naming] | None:
+def _explained_together(text: str, found: list[Candidate], count: int) -> list[Candidate] | None:
     """Options that are listed, each with its reason, are one answer."""
     declared = [each for each in found if each.stance >= Stance.DECLARED]
     first = declared[-1] if declared else next((each for each in found if each.by_letter), None)
@@ -62,11 +62,12 @@ def _explained_together(text: str, found: list[Naming], count: int) -> list[Nami
             if min(each.letters) <= max(last.letters) or each.stance is Stance.APPROVED:
                 break
             last = each
-            listed += [each] if each.stance else []
+            if each.stance:
+                listed.append(each)
     is_bare = first.end - first.start == 1 and cues.LINE_END.match(text, first.end)
     if len(listed) == 1 or is_bare or not _is_item(text, first):
         return None
-    whole = Naming([mention for each in listed for mention in each.mentions])
+    whole = Candidate([mention for each in listed for mention in each.mentions])
     end = text.find("\n", whole.end)
     ends = [*(each.start for each in listed[1:]), len(text) if end < 0 else end]
     reasons = zip(listed, ends, strict=True)
@@ -79,22 +80,24 @@ def _explained_together(text: str, found: list[Naming], count: int) -> list[Nami
     return sorted([whole, *others], key=lambda each: each.start)
 
 
-def _after_correction(text: str, found: list[Naming]) -> list[Naming]:
+def _after_correction(text: str, found: list[Candidate]) -> list[Candidate]:
     """A model that says "wait" and then concludes anew has withdrawn what came before."""
-    firm = [naming for naming in found if naming.stance >= Stance.CONCLUDED]
+    firm = [candidate for candidate in found if candidate.stance >= Stance.CONCLUDED]
     turns = list(_CORRECTION.finditer(text, 0, firm[-1].start)) if firm else []
-    return [naming for naming in found if not turns or naming.start >= turns[-1].end()]
+    return [candidate for candidate in found if not turns or candidate.start >= turns[-1].end()]
 
 
-def _opens(text: str, naming: Naming) -> bool:
+def _opens(text: str, candidate: Candidate) -> bool:
     """Whether the reply begins by giving this as its answer."""
-    is_first = naming.stance >= Stance.DECLARED or (
-        naming.opens_line and "\n" not in text[: naming.start]
+    is_first = candidate.stance >= Stance.DECLARED or (
+        candidate.opens_line and "\n" not in text[: candidate.start]
     )
-    return is_first and naming.stance >= Stance.ALONE and bool(_ANSWERED.match(text, naming.end))
+    return (
+        is_first and candidate.stance >= Stance.ALONE and bool(_ANSWERED.match(text, candidate.end))
+    )
 
 
-def _favour_opening(text: str, found: Sequence[Naming], several: bool) -> None:
+def _favour_opening(text: str, found: Sequence[Candidate], several: bool) -> None:
     """What follows an answer explains it, unless it states the answer anew."""
     opening, *later = found
     is_declared = opening.stance >= Stance.DECLARED

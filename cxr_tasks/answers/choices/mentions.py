@@ -77,6 +77,8 @@ _CALLED_AN_OPTION = re.compile(r"\b(?:options?|choices?|letter) $", re.IGNORECAS
 
 
 class Mention(NamedTuple):
+    """The option `letter`, named at text[start:end] by that letter or by its words."""
+
     letter: str
     start: int
     end: int
@@ -84,13 +86,13 @@ class Mention(NamedTuple):
 
 
 def normalised(text: str) -> str:
-    """With ASCII punctuation, single spaces and line breaks, and no emphasis."""
+    """Rewrite a text with ASCII punctuation, single spaces and line breaks, and no emphasis."""
     text = _BOLD_TAG.sub(r"\2", _MARKUP.sub("", text.translate(_PLAIN_MARKS)))
     return _BREAKS.sub("\n", _SPACES.sub(" ", text.replace("\r", "\n"))).strip()
 
 
 def option_texts(options: Sequence[str]) -> list[str]:
-    """In plain form, and without the letters that some sets put before them."""
+    """Normalise the options, and remove the letters that some sets put before them."""
     texts = [normalised(option).replace("\n", " ") for option in options]
     labels = [_LABEL.match(text) for text in texts]
     if "".join(label[1] if label else "?" for label in labels) == ascii_uppercase[: len(texts)]:
@@ -98,8 +100,8 @@ def option_texts(options: Sequence[str]) -> list[str]:
     return [text.rstrip(". ").lower() for text in texts]
 
 
-def kind_of(options: Sequence[str]) -> str:
-    """Which of the questions with everyday words for options it is: yes, matched or change."""
+def question_kind(options: Sequence[str]) -> str:
+    """Return "yes", "matched" or "change" where the options are everyday words, or else ""."""
     heads = {group[0] for group in _SAME for option in options if option in group}
     if heads & {"improved", "worsened"}:
         return "change"
@@ -109,7 +111,7 @@ def kind_of(options: Sequence[str]) -> str:
 
 
 def find_mentions(text: str, options: tuple[str, ...], several: bool) -> list[Mention]:
-    """In the order of the text. `options` are as `option_texts` gives them."""
+    """Find every mention of an option, in order. `options` are as `option_texts` gives them."""
     by_text = list(_by_text(text, options))
     covered = {place for mention in by_text for place in range(mention.start, mention.end)}
     known = ascii_uppercase[: max(len(options), _FEWEST_LETTERS)]

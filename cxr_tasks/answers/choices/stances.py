@@ -10,13 +10,17 @@ from string import ascii_uppercase
 
 from cxr_tasks.answers.choices import cues
 from cxr_tasks.answers.choices.mentions import NO, Mention
+from cxr_tasks.text.sentences import sentence_start
 
 _WINDOW = 80  # characters on each side of a mention; it keeps the time linear
 _WORDS = ("yes", "no", "是的", "是", "不是", "否")
-_remembered = functools.lru_cache(maxsize=1024)  # a looping reply repeats its surroundings
+_LABEL_STOP = re.compile(r"(?<=\b[A-Z])\.")
+_cached = functools.lru_cache(maxsize=1024)  # a looping reply repeats its surroundings
 
 
 class Stance(IntEnum):
+    """How firmly a reply gives an option as its answer."""
+
     REJECTED = 0
     NAMED = 1
     CONCLUDED = 2  # "so it is B"
@@ -27,8 +31,8 @@ class Stance(IntEnum):
 
 
 @dataclass
-class Naming:
-    """Mentions that are joined, as in "B. Edema" and "A, C or D"."""
+class Candidate:
+    """A possible answer: mentions that are joined, as in "B. Edema" and "A, C or D"."""
 
     mentions: list[Mention]
     stance: Stance = Stance.NAMED
@@ -53,35 +57,46 @@ class Naming:
         return self.mentions[-1].end
 
 
-def namings(text: str, mentions: Sequence[Mention], options: Sequence[str]) -> list[Naming]:
+def find_candidates(
+    text: str, mentions: Sequence[Mention], options: Sequence[str]
+) -> list[Candidate]:
+    """Join the mentions into candidates, and give each the stance that its own words show."""
     found = [
-        naming
-        for naming in _joined(text, _without_echoes(text, mentions, len(options)))
-        if len(naming.letters) == 1 or not _follows(cues.MENU, _before(text, naming.start))
+        candidate
+        for candidate in _joined(text, _without_echoes(text, mentions, len(options)))
+        if len(candidate.letters) == 1 or not _follows(cues.MENU, _before(text, candidate.start))
     ]
-    for naming in found:
-        naming.opens_line = _follows(cues.LINE_START, _before(text, naming.start))
+    for candidate in found:
+        candidate.opens_line = _follows(cues.LINE_START, _before(text, candidate.start))
     is_review = sum(each.opens_line for each in found) > 1  # it has a line for each option
     negatives = {x for x, words in zip(ascii_uppercase, options, strict=False) if _is_no(words)}
-    for naming in found:
-        before, after = _before(text, naming.start), text[naming.end : naming.end + _WINDOW]
-        is_word = text[naming.start : naming.end].lower() in _WORDS
-        is_no = naming.letters <= negatives
-        stance = _stance(before, after, naming.by_letter or is_word, is_review, is_no)
+    for candidate in found:
+        before, after = (
+            _before(text, candidate.start),
+            text[candidate.end : candidate.end + _WINDOW],
+        )
+        is_word = text[candidate.start : candidate.end].lower() in _WORDS
+        is_no = candidate.letters <= negatives
+        stance = _stance(before, after, candidate.by_letter or is_word, is_review, is_no)
         if stance is not Stance.FINAL:
-            stance = min(stance, _ceiling(before, after))
-        naming.stance = stance
-        naming.is_afterthought = bool(
+            stance = min(stance, _strongest_allowed(before, after))
+        candidate.stance = stance
+        candidate.is_afterthought = bool(
             _follows(cues.AFTERTHOUGHT, before)
             or cues.ALSO_RIGHT.match(after)
-            or (naming.by_letter and _follows(cues.RUNNER_UP, before))
+            or (candidate.by_letter and _follows(cues.RUNNER_UP, before))
         )
     return found
 
 
-def lead_in(text: str, naming: Naming) -> str:
-    """Its sentence, up to the option."""
-    return cues.SENTENCE_BREAK.split(_before(text, naming.start).rstrip())[-1]
+def lead_in(text: str, candidate: Candidate) -> str:
+    """Return a candidate's sentence, up to the option."""
+    return _sentence_so_far(_before(text, candidate.start).rstrip())
+
+
+def _sentence_so_far(before: str) -> str:
+    """The stop in "B. Edema" ends no sentence."""
+    return sentence_start(_LABEL_STOP.sub(")", before), also_at=".;\n")
 
 
 def _is_no(option: str) -> bool:
@@ -92,7 +107,7 @@ def _before(text: str, start: int) -> str:
     return text[:start] if start <= _WINDOW else f"\u2026{text[start - _WINDOW : start]}"
 
 
-@_remembered
+@_cached
 def _follows(cue: re.Pattern[str], before: str) -> bool:
     return bool(cue.search(before))
 
@@ -101,17 +116,17 @@ def _is_denied(before: str) -> bool:
     return bool(cues.DENIAL.search(cues.CLAUSE_BREAK.split(before)[-1]))
 
 
-@_remembered
-def _ceiling(before: str, after: str) -> Stance:
+@_cached
+def _strongest_allowed(before: str, after: str) -> Stance:
     """What is only supposed is no firm answer, and what would be so is not so."""
-    lead = cues.FRESH_START.split(cues.SENTENCE_BREAK.split(before)[-1])[-1]
+    lead = cues.FRESH_START.split(_sentence_so_far(before))[-1]
     clause = f"{lead} {cues.CLAUSE_BREAK.split(after)[0]}"
     if cues.CONDITION.search(clause):
         return Stance.REJECTED if cues.UNREAL.search(clause) else Stance.NAMED
     return Stance.NAMED if cues.TENTATIVE.search(lead) else Stance.FINAL
 
 
-@_remembered
+@_cached
 def _stance(before: str, after: str, is_terse: bool, is_review: bool, is_no: bool) -> Stance:
     """`is_terse`: it is a letter, yes or no, which a mere pause sets apart."""
     if cues.DENIED_AFTER.match(after) or cues.DISOWNED.search(cues.FRESH_START.split(before)[-1]):
@@ -155,7 +170,7 @@ def _without_echoes(text: str, mentions: Sequence[Mention], count: int) -> list[
     return kept
 
 
-def _joined(text: str, mentions: Sequence[Mention]) -> Iterator[Naming]:
+def _joined(text: str, mentions: Sequence[Mention]) -> Iterator[Candidate]:
     units: list[list[Mention]] = []
     for mention in mentions:
         last = units[-1][-1] if units else None
@@ -163,18 +178,18 @@ def _joined(text: str, mentions: Sequence[Mention]) -> Iterator[Naming]:
             units[-1].append(mention)
         else:
             units.append([mention])
-    naming: Naming | None = None
+    candidate: Candidate | None = None
     for unit in units:
-        gap = text[naming.end : unit[0].start] if naming else ""
-        if naming and _continues(text, naming, gap, unit[-1].end):
-            naming.has_or |= bool(cues.OR.search(gap))
-            naming.mentions += unit
+        gap = text[candidate.end : unit[0].start] if candidate else ""
+        if candidate and _continues(text, candidate, gap, unit[-1].end):
+            candidate.has_or |= bool(cues.OR.search(gap))
+            candidate.mentions += unit
         else:
-            if naming:
-                yield naming
-            naming = Naming(unit)
-    if naming:
-        yield naming
+            if candidate:
+                yield candidate
+            candidate = Candidate(unit)
+    if candidate:
+        yield candidate
 
 
 def _is_its_text(text: str, letter: Mention, words: Mention) -> bool:
@@ -191,8 +206,8 @@ def _is_its_letter(text: str, words: Mention, letter: Mention) -> bool:
     return is_same and text[words.end : letter.start].lower().strip() in ("(", "(option")
 
 
-def _continues(text: str, naming: Naming, gap: str, end: int) -> bool:
-    if gap == ": " and end - naming.start == len("A: B"):
+def _continues(text: str, candidate: Candidate, gap: str, end: int) -> bool:
+    if gap == ": " and end - candidate.start == len("A: B"):
         return True
     if len(gap) > 30 or not cues.JOINT.fullmatch(gap):
         return False
@@ -200,6 +215,6 @@ def _continues(text: str, naming: Naming, gap: str, end: int) -> bool:
         return True
     if "\n" in gap:
         return bool(cues.LINE_END.match(text, end))
-    if ";" in gap and _is_denied(_before(text, naming.start)):  # "not A; B"
+    if ";" in gap and _is_denied(_before(text, candidate.start)):  # "not A; B"
         return False
     return not (gap.strip() in (",", ";", "(") and cues.NEW_SUBJECT.match(text, end))

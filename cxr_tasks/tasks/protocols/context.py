@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from cxr_tasks.answers.report import one_line
 from cxr_tasks.core import references
 from cxr_tasks.core.dataset import Release
 from cxr_tasks.core.records import Finding, Given, Image, Question, Study, View
@@ -12,6 +11,7 @@ from cxr_tasks.tasks.prompts import quoted
 from cxr_tasks.tasks.protocols.base import Funnel, TaskProtocol, frontal, question_on
 from cxr_tasks.tasks.protocols.leaks import safe_context, safe_priors
 from cxr_tasks.text import negation
+from cxr_tasks.text.characters import one_line
 
 _SECTIONS = (Given.INDICATION, Given.TECHNIQUE, Given.COMPARISON)
 # An ablation takes an image away together with the text that speaks of it.

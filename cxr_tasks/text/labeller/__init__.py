@@ -1,7 +1,11 @@
-"""Labels the 14 CheXpert findings by rules: no weights, and only the standard library."""
+"""Label the 14 CheXpert findings by rules, with no weights.
+
+`report` runs the steps: cut the text into `words`, drop background `sections`, find the `terms` of
+the `vocabulary` and the `cues`, resolve `sizes`, and work out each cue's `scope`.
+"""
 
 from cxr_tasks.text.labeller.report import Mention, find_mentions, label_report
 
-VERSION: int = 1  # raise it when a change to a rule changes a label
+VERSION = 1  # raise it when a change to a rule changes a label
 
 __all__ = ["VERSION", "Mention", "find_mentions", "label_report"]

@@ -32,7 +32,7 @@ def _lexicon() -> Lexicon:
 
 
 def find_mentions(text: str, lexicon: Lexicon | None = None) -> Iterator[Mention]:
-    """The positive, negative and uncertain mentions in a report or a single sentence."""
+    """Find the positive, negative and uncertain mentions in a report or a single sentence."""
     for sentence in describing_sentences(words_by_sentence(with_answers_joined(text))):
         terms = resolve_sizes((lexicon or _lexicon()).find_terms(sentence))
         findings = [term for term in terms if term.role is Role.FINDING]
@@ -45,7 +45,7 @@ def find_mentions(text: str, lexicon: Lexicon | None = None) -> Iterator[Mention
 
 
 def label_report(text: str) -> Labels:
-    """One label for each of FINDINGS: of its mentions, positive beats uncertain beats negative.
+    """Label each of FINDINGS. Of its mentions, positive beats uncertain beats negative.
 
     No Finding is positive unless a finding other than Support Devices is positive or uncertain,
     so it is positive for an empty report.

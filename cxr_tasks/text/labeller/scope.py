@@ -1,4 +1,4 @@
-"""Decides which findings each cue reaches.
+"""Decide which findings each cue reaches.
 
 A sentence is cut into clauses, and a clause into phrases at its commas and each "and". No cue
 leaves its clause, and a cue passes to another phrase only where the two read as one list.
@@ -71,7 +71,7 @@ class _Scope:
 
 
 def assign_labels(terms: list[Term], word_count: int) -> None:
-    """Gives every finding among one sentence's terms its label."""
+    """Give every finding among one sentence's terms its label."""
     if terms[-1].role is Role.DENIES_NEXT and _is_answer(terms, word_count):
         terms[-1].role = Role.DENIES_PREVIOUS
     _answer_headings(terms, word_count)
@@ -98,7 +98,7 @@ def _is_answer(terms: list[Term], word_count: int) -> bool:
 
 
 def _answer_headings(terms: list[Term], word_count: int) -> None:
-    """Labels the finding in "Edema: absent" by the first telling word after the colon."""
+    """Label the finding in "Edema: absent" by the first telling word after the colon."""
     names: list[Term] = []  # findings that are a heading if a colon follows
     heading: list[Term] = []
     is_bare = True  # "Small effusion:" and "No effusion:" are statements, not headings
@@ -160,7 +160,7 @@ def _mark_lists(clause: list[_Phrase]) -> list[_Phrase]:
 
 
 def _apply_trailing_cues(clause: list[_Phrase]) -> None:
-    """Handles "A and B have resolved". A cue that found its findings is then a plain verb."""
+    """Handle "A and B have resolved". A cue that found its findings is then a plain verb."""
     candidates: list[Term] = []
     for phrase in clause:
         in_list = phrase.joiner is Role.AND or phrase.ends_in_or
@@ -219,7 +219,7 @@ def _yields(scope: _Scope | None, label: Label) -> bool:
 
 
 def _advance(scope: _Scope, term: Term) -> _Scope | None:
-    """Applies the scope to its next term; None once it has ended."""
+    """Apply the scope to its next term; None once it has ended."""
     if term.first > scope.last_word or term.role is Role.PSEUDO_NEGATION:
         return None
     if term.is_statement and scope.has_condition and scope.cue.first < term.first:
@@ -252,7 +252,7 @@ def _ends_list(scope: _Scope, phrase: _Phrase) -> bool:
 
 
 def _doubt_alternatives(terms: list[Term]) -> None:
-    """Makes both sides of "A or B" and "A versus B" uncertain."""
+    """Make both sides of "A or B" and "A versus B" uncertain."""
     previous: Term | None = None  # the condition just named
     choice: Term | None = None
     for term in terms:

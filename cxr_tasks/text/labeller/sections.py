@@ -1,4 +1,4 @@
-"""Leaves out the parts of a report that do not describe the image."""
+"""Leave out the parts of a report that do not describe the image."""
 
 from collections.abc import Iterable, Iterator
 
@@ -20,7 +20,7 @@ _LONGEST_HEADING_WORDS = 4
 
 
 def describing_sentences(sentences: Iterable[Sentence]) -> Iterator[Sentence]:
-    """Drops a background section, or only its first sentence if no Findings heading ends it."""
+    """Drop a background section, or only its first sentence if no Findings heading ends it."""
     in_background = False
     held: list[Sentence] = []
     for sentence in sentences:

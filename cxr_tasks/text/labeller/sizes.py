@@ -1,4 +1,4 @@
-"""Turns what a sentence says about the size of the heart or mediastinum into findings."""
+"""Turn what a sentence says about the size of the heart or mediastinum into findings."""
 
 from dataclasses import dataclass, field
 
@@ -31,7 +31,7 @@ class _Subject:
 
 
 def resolve_sizes(terms: list[Term]) -> list[Term]:
-    """The terms, with each outline that has a size replaced by a finding."""
+    """Replace each outline that has a size by a finding, among one sentence's terms."""
     if not any(term.role is Role.OUTLINE for term in terms):
         return terms
     for subject in _subjects(terms):

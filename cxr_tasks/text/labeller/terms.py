@@ -1,4 +1,4 @@
-"""Finds the known phrases of a sentence, longest first.
+"""Find the known phrases of a sentence, longest first.
 
 A phrase is a row of slots with spaces between them. `a|b` fills a slot with either word, `[a|b]`
 may be left out, `a_b` is two words in one slot, and `word(s)` has an optional ending.
@@ -13,6 +13,8 @@ from cxr_tasks.text.labels import Label
 
 
 class Role(Enum):
+    """The part that a phrase plays in its sentence."""
+
     # What a sentence is about.
     FINDING = auto()
     OTHER_CONDITION = auto()
@@ -50,13 +52,12 @@ class Role(Enum):
 
 @dataclass(frozen=True)
 class Meaning:
+    """What a phrase of the lexicon stands for."""
+
     role: Role
     finding: str | None = None
     label: Label | None = None  # set where the phrase settles the label, whatever the cues
     uncued_label: Label = Label.POSITIVE
-
-    def at(self, first: int, stop: int) -> "Term":
-        return Term(self.role, self.finding, self.label, self.uncued_label, first, stop)
 
 
 @dataclass(slots=True)
@@ -80,8 +81,9 @@ class _Node:
 
 
 class Lexicon:
+    """The known phrases. Each layer has a meaning's phrases, one a line, and overrides the last."""
+
     def __init__(self, *layers: Mapping[Meaning, str]) -> None:
-        """A layer holds, for each meaning, one phrase a line. It overrides the layers before it."""
         self._root = _Node()
         for layer, phrases in enumerate(layers):
             for meaning, lines in phrases.items():
@@ -112,7 +114,7 @@ class Lexicon:
                 if node.meaning:
                     meaning, stop = node.meaning, index + 1
             if meaning:
-                terms.append(meaning.at(first, stop))
+                terms.append(Term(**vars(meaning), first=first, stop=stop))
             first = stop
         return terms
 

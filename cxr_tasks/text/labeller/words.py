@@ -59,7 +59,7 @@ def with_answers_joined(text: str) -> str:
 def words_by_sentence(text: str) -> Iterator[Sentence]:
     """Yield the words of each sentence. The items of a list inside one are parted by commas."""
     start = 0
-    for piece in split_sentences(text):
+    for piece in split_sentences(text, also_at="."):  # a cue must not pass a stop
         words: Sentence = []
         for token in _TOKEN.finditer(text, start, start + len(piece)):
             if token[0][0] != "\n":

@@ -1,9 +1,10 @@
-"""What a reply says of the image itself, in words that the labeller can read."""
+"""Tell what a reply says of the image from talk about findings, and put its ticks into words."""
 
 import re
 from collections.abc import Iterator
 
-_SENTENCE_END = re.compile(r"(?<=[.!?;])(?= )|(?=\n)")
+from cxr_tasks.text.sentences import split_sentences
+
 _CLAUSE_END = re.compile(r"(?=, | (?:and|which|but|however|while|whereas|so) )", re.IGNORECASE)
 _VERB = re.compile(r"\b(?:is|are|was|were|has|have|shows?|appears?|remains?|seen|present)\b", re.I)
 _TURN = re.compile(
@@ -29,9 +30,12 @@ _MARK = re.compile(rf"(?P<cross>{_CROSS})|[\u2705\u2713\u2714\u2611]|\[[xX]\]|\(
 _DIGIT = re.compile(r"(?<=[a-z*])( ?[:=|][* ]{0,4})([01])(?= ?(?:[,;|\n]|\.(?!\d)|$))")
 
 
-def without_lessons(text: str) -> str:
-    """Each sentence loses its general clause, and all that follows until it turns to the image."""
-    sentences = _SENTENCE_END.split(text)
+def without_generalities(text: str) -> str:
+    """Remove what is said in general, as "edema typically blurs the vessels" is.
+
+    A sentence loses its general clause, and all that follows until it turns to the image.
+    """
+    sentences = split_sentences(text, also_at=";\n")
     shortened = {
         each: f"{''.join(_particular(each))}."
         for each in set(sentences)
@@ -41,7 +45,7 @@ def without_lessons(text: str) -> str:
 
 
 def clauses(sentence: str) -> list[str]:
-    """The "and" of "edema and effusion have grown" parts nothing, as no verb precedes it."""
+    """Cut a sentence into clauses. An "and" parts two only after a verb: not "A and B grew"."""
     found: list[list[str]] = []
     has_verb = False
     for piece in _CLAUSE_END.split(sentence):
@@ -54,7 +58,7 @@ def clauses(sentence: str) -> list[str]:
 
 
 def with_marks_in_words(text: str) -> str:
-    """Ticks, crosses, (+), (-), 1 and 0 beside a finding become yes and no."""
+    """Write the ticks, crosses, (+), (-), 1 and 0 beside a finding as yes and no."""
     text = _DIGIT.sub(lambda found: found[1] + ("yes" if found[2] == "1" else "no"), text)
     return "\n".join(map(_marks_in_words, text.replace("\ufe0f", "").split("\n")))
 

@@ -1,18 +1,15 @@
-"""The parsers of choices and of lists of findings."""
+"""The parser of questions that have one right option."""
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from string import ascii_uppercase
 
-from cxr_tasks.answers import diseases, report
-from cxr_tasks.answers.choices import reading
 from cxr_tasks.answers.choices.mentions import normalised, option_texts
-from cxr_tasks.answers.choices.reading import read_choices
-from cxr_tasks.answers.parser import ALL_SHARES, FAILURE_SHARES, Parser, Setting
+from cxr_tasks.answers.choices.reading import VERSIONS, read_choices
+from cxr_tasks.answers.parser import FAILURE_SHARES, Parser, Setting
 from cxr_tasks.core.notes import Note
 from cxr_tasks.core.records import Answer, Kind
-from cxr_tasks.text import finding_names
 
 _WORDS = ("yes", "no")
 _ONE_LETTER = re.compile(r"[(<\[]?([A-Za-z])[)>\].]?")
@@ -75,20 +72,6 @@ def _review(
         )
 
 
-PARSERS = {
-    "choice": Parser(
-        f"choice.{reading.VERSION},{finding_names.IDENTITY}",
-        (Kind.CHOICE,),
-        _choice,
-        _right_choice,
-        FAILURE_SHARES,
-        _review,
-    ),
-    "diseases": Parser(
-        f"diseases.{diseases.VERSION},report.{report.VERSION},{finding_names.IDENTITY}",
-        (Kind.FINDINGS,),
-        diseases.parse,
-        diseases.read_reference,
-        ALL_SHARES,
-    ),
-}
+PARSER = Parser(
+    f"choice.{VERSIONS}", (Kind.CHOICE,), _choice, _right_choice, FAILURE_SHARES, _review
+)

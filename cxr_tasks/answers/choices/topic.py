@@ -7,15 +7,15 @@ import functools
 import re
 from collections.abc import Sequence
 
-from cxr_tasks.answers.asides import describes_chest
 from cxr_tasks.answers.choices import cues
-from cxr_tasks.answers.choices.mentions import AMOUNTS, NO, YES, Mention, kind_of
-from cxr_tasks.answers.observations import clauses
+from cxr_tasks.answers.choices.mentions import AMOUNTS, NO, YES, Mention, question_kind
 from cxr_tasks.core.vocabulary import broader_than
+from cxr_tasks.text.clinical_words import describes_chest
 from cxr_tasks.text.finding_names import read_names, standardised
+from cxr_tasks.text.observations import clauses
+from cxr_tasks.text.sentences import sentence_rest, sentence_start
 
 _WINDOW = 120
-_SENTENCE_END = re.compile(r"[.!?;\n]")
 _AFTER_A_LETTER = re.compile(r"(?<![A-Za-z])[A-Z][.:)]? \(?$")
 _LABEL = re.compile(r"(?:^|[.?,;\n])([^.?,;\n]+)(?:[:?|]| -)[\s-]*$")
 _WITH = re.compile(r"(?<!compared)(?<!comparison) with ")
@@ -36,20 +36,16 @@ _RESERVATION = re.compile(r"\b(?:but|however|except|although|whereas)\b")
 def on_topic(
     text: str, mentions: Sequence[Mention], options: tuple[str, ...], topic: str
 ) -> list[Mention]:
-    kind = kind_of(options)
-    return [
-        each
-        for each in mentions
-        if each.by_letter
-        or not kind
-        or _is_on_topic(
-            text[max(0, each.start - _WINDOW) : each.start],
-            text[each.start : each.end].lower(),
-            text[each.end : each.end + _WINDOW].lower(),
-            kind,
-            topic,
-        )
-    ]
+    """Drop the mentions by an everyday word that is said of something other than the topic."""
+    if not (kind := question_kind(options)):
+        return list(mentions)
+    kept = []
+    for each in mentions:
+        before = text[max(0, each.start - _WINDOW) : each.start]
+        word, after = text[each.start : each.end], text[each.end : each.end + _WINDOW]
+        if each.by_letter or _is_on_topic(before, word.lower(), after.lower(), kind, topic):
+            kept.append(each)
+    return kept
 
 
 @functools.lru_cache(maxsize=1024)
@@ -65,8 +61,8 @@ def _is_on_topic(before: str, word: str, after: str, kind: str, topic: str) -> b
             return not (kind == "matched" and word == "yes" and _RESERVATION.search(after))
         is_topic = _names_topic(label[1], topic)
         return is_topic is None or (is_topic and kind == "yes")
-    *earlier, subject = _phrases(_SENTENCE_END.split(before)[-1] + " ")
-    rest = _phrases(_SENTENCE_END.split(after)[0])
+    *earlier, subject = _phrases(sentence_start(before, also_at=".;\n") + " ")
+    rest = _phrases(sentence_rest(after, also_at=".;\n"))
     if kind == "change":
         nearest_first = ["" if is_declared else subject, rest[0], *reversed(earlier)]
         return (is_declared and word not in AMOUNTS) or _is_its_change(nearest_first, word, topic)

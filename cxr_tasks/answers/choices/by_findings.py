@@ -3,15 +3,15 @@
 import re
 from collections.abc import Sequence
 
-from cxr_tasks.answers.observations import with_marks_in_words, without_lessons
 from cxr_tasks.core.vocabulary import BROADER, broader_than
 from cxr_tasks.text.finding_names import read_names, standardised
+from cxr_tasks.text.observations import with_marks_in_words, without_generalities
+from cxr_tasks.text.sentences import split_sentences
 
 _VERDICT = re.compile(
     r"(?:it is |it's |probably )?(?:present|(?P<denial>absent|not(?: present| seen)?))\.?",
     re.IGNORECASE,
 )
-_SENTENCE_END = re.compile(r"(?<=[.!?;]) ")
 _OBSERVES = re.compile(
     r"\b(?:there|here|shows?|showing|demonstrat\w+|reveal\w*|see|seen|presen\w+|noted|visible"
     r"|evident|identified|observed|detected|found|appears?|has|have|consistent|compatible|suggest\w*"
@@ -26,15 +26,15 @@ _NAME_WORDS = 3  # so short a sentence is a finding's bare name
 
 
 def sets_of(options: Sequence[str]) -> list[frozenset[str]] | None:
-    """The findings of each option, if every option is made of standard names."""
+    """List the findings of each option, if every option is made of standard names."""
     sets = [frozenset(standardised(re.split(",|;| and ", option))) for option in options]
     is_known = all(names and names <= BROADER.keys() for names in sets)
     return sets if is_known and len(set(sets)) == len(sets) > 1 else None
 
 
 def chosen_set(text: str, sets: Sequence[frozenset[str]]) -> int | None:
-    """The option whose findings, and no others on offer, the text affirms."""
-    names = read_names(without_lessons(text))
+    """Return the place of the option whose findings, and no others on offer, the text affirms."""
+    names = read_names(without_generalities(text))
     offered = frozenset().union(*sets)
     affirmed = {_on_offer(name, offered) for name in names.affirmed} - {None}
     doubted = {_on_offer(name, offered) for name in names.doubted} - {None}
@@ -45,19 +45,24 @@ def chosen_set(text: str, sets: Sequence[frozenset[str]]) -> int | None:
 
 
 def says_present(text: str, topic: str) -> bool | None:
-    """Without a topic, all that the text says of findings must point one way."""
+    """Tell whether a text says that the finding `topic` is present. None if it does not say.
+
+    Without a topic, all that the text says of findings must point one way.
+    """
     if verdict := _VERDICT.fullmatch(text):
         return not verdict["denial"]
-    told = (each for each in _SENTENCE_END.split(text) if not each.endswith("?"))
-    text = without_lessons(with_marks_in_words(" ".join(told)))
+    told = (each for each in split_sentences(text, also_at=";") if not each.endswith("?"))
+    text = without_generalities(with_marks_in_words("".join(told)))
     names = read_names(text)
     if names.is_undecided:
         return None
     # To name a finding is not yet to say that the image has it.
-    sentences = _SENTENCE_END.split(text)
-    seen = [each for each in sentences if _OBSERVES.search(each) or each.count(" ") < _NAME_WORDS]
+    sentences = split_sentences(text, also_at=";")
+    seen = [
+        each for each in sentences if _OBSERVES.search(each) or len(each.split()) <= _NAME_WORDS
+    ]
     if len(seen) < len(sentences):
-        names.affirmed &= read_names(" ".join(seen)).affirmed
+        names.affirmed &= read_names("".join(seen)).affirmed
     if not (topics := frozenset(standardised([topic])) & BROADER.keys()):
         is_present, is_absent = bool(names.affirmed), bool(names.denied)
         return is_present if is_present != is_absent and not names.doubted else None
