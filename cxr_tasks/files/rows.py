@@ -73,6 +73,12 @@ class Row:
                 raise SetupError(f"{self.where}: {column!r} holds {kind}. Give one text there.")
         return json.dumps(value)
 
+    def json_text(self, column: str) -> str:
+        """Do as `text`, but return a JSON list or object as JSON, the form it has in a CSV cell."""
+        value = self.value(column)
+        is_nested = isinstance(value, list | dict)
+        return json.dumps(value, ensure_ascii=False) if is_nested else self.text(column)
+
     def read(self, column: str, reader: Callable[[str], Value]) -> Value:
         """Return what `reader` makes of the trimmed text of the cell.
 

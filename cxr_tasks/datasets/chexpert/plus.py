@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from cxr_tasks.core.dataset import Release, Request
 from cxr_tasks.core.errors import SetupError
@@ -19,7 +20,8 @@ from cxr_tasks.datasets.chexpert.layout import (
     is_small,
 )
 from cxr_tasks.datasets.folders import Copy, find_copy
-from cxr_tasks.files.tables import Row, stream_rows
+from cxr_tasks.datasets.priors import latest_earlier
+from cxr_tasks.files.tables import stream_rows
 
 logger = logging.getLogger(__name__)
 
@@ -50,12 +52,13 @@ def read(request: Request) -> Release:
     cells.refuse_more_than(size, by_study, path, "the valid split of CheXpert Plus")
     folder, suffix = _images(copy, path, [entry for its in by_study.values() for entry in its])
     labels = _labels(copy)
-    alone = [_study(name, its, folder, suffix, labels) for name, its in by_study.items()]
-    order = {
-        name: min(cells.whole_number(entry.row, _ORDER) for entry in its)
+    alone = {name: _study(name, its, folder, suffix, labels) for name, its in by_study.items()}
+    dated = [
+        (name, its[0].patient, min(cells.whole_number(entry.row, _ORDER) for entry in its))
         for name, its in by_study.items()
-    }
-    studies = [replace(study, prior=_prior(study, alone, order)) for study in alone]
+    ]
+    priors = latest_earlier(dated, dated)
+    studies = [replace(alone[name], prior=alone.get(priors.get(name, ""))) for name in alone]
     counts = {
         "images in the table": images,
         "in the valid split": len(rows),
@@ -89,30 +92,16 @@ def _study(
     labels: dict[str, dict[str, bool]],
 ) -> Study:
     row = entries[0].row
+    sections: dict[str, Any] = {
+        section: "\n".join(dict.fromkeys(filter(None, (cells.text(row, it) for it in columns))))
+        for section, columns in _SECTIONS.items()
+    }
     return Study(
         id=name,
         images=tuple(entry.image(folder, suffix, entry.row.text("ap_pa")) for entry in entries),
         patient=entries[0].patient,
-        findings=_section(row, "findings"),
-        impression=_section(row, "impression"),
-        indication=_section(row, "indication"),
-        technique=_section(row, "technique"),
-        comparison=_section(row, "comparison"),
         labels=labels.get(name, {}),
         sex=cells.sex(row.text("sex")),
         age_years=cells.age_years(row.text("age")),
+        **sections,
     )
-
-
-def _section(row: Row, name: str) -> str:
-    texts = (cells.text(row, column) for column in _SECTIONS[name])
-    return "\n".join(dict.fromkeys(filter(None, texts)))
-
-
-def _prior(study: Study, studies: Sequence[Study], order: dict[str, int]) -> Study | None:
-    earlier = [
-        other
-        for other in studies
-        if other.patient == study.patient and order[other.id] < order[study.id]
-    ]
-    return max(earlier, key=lambda other: (order[other.id], other.id), default=None)

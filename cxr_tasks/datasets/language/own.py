@@ -9,7 +9,6 @@ from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.records import Item
 from cxr_tasks.core.signature import digest
 from cxr_tasks.datasets.language.items import id_of, without_letters
-from cxr_tasks.datasets.language.key_files import as_text
 from cxr_tasks.files.tables import Row, index_by, read_own_table, unread_columns
 
 logger = logging.getLogger(__name__)
@@ -30,7 +29,7 @@ def read(request: Request) -> Release:
     if unread := unread_columns(table, ["options"]):
         logger.warning("%s: %s", table.path, unread)
     items = [
-        Item(key, row.text("question"), _cell(row, "reference"), _options(row))
+        Item(key, row.text("question"), row.json_text("reference").strip(), _options(row))
         for key, row in index_by(table, "id").items()
     ]
     # The rest of the signature has only ids and references, which two tables can share.
@@ -39,7 +38,7 @@ def read(request: Request) -> Release:
 
 
 def _options(row: Row) -> tuple[str, ...]:
-    cell = _cell(row, "options")
+    cell = row.json_text("options").strip()
     expected = "a list of texts, or texts separated by | or line breaks"
     try:
         listed = references.listed(cell, expected) if cell.startswith("[") else _BAR.split(cell)
@@ -51,13 +50,3 @@ def _options(row: Row) -> tuple[str, ...]:
     if not all(options):  # to drop it would move the letters
         raise SetupError(f"{row.where}: one of the options is empty. Fill it in, or remove it.")
     return without_letters(options)
-
-
-def _cell(row: Row, column: str) -> str:
-    """Return a cell as text. An empty list is a reference too: that there is nothing to name."""
-    value = row.value(column)
-    return (
-        (as_text(value) or str(value))
-        if isinstance(value, list | dict)
-        else row.text(column).strip()
-    )

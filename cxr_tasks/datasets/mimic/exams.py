@@ -1,7 +1,7 @@
 """MIMIC's metadata table: each study's images and their views, and the study before it."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -103,19 +103,6 @@ def with_metadata(films: Collection[Film], metadata: Path) -> dict[str, Film]:
         film.id: replace(film, size_px=its.size_px or film.size_px, projection=its.projection)
         for film, its in known
     }
-
-
-def priors_of(studies: Iterable[str], exams: Mapping[str, Exam]) -> dict[str, str]:
-    """Find the patient's last study that is strictly earlier, for each study that has one."""
-    latest_first: dict[str, list[Exam]] = {}
-    for exam in sorted(exams.values(), key=lambda exam: (exam.end, exam.id), reverse=True):
-        latest_first.setdefault(exam.patient, []).append(exam)
-    priors = {}
-    for exam in (exams[study] for study in studies):
-        earlier = (other for other in latest_first[exam.patient] if other.end < exam.start)
-        if prior := next(earlier, None):
-            priors[exam.id] = prior.id
-    return priors
 
 
 def film_at(path: str) -> Film:

@@ -4,13 +4,49 @@ Findings and Impression follow the publisher's conventions, so that they are the
 papers. The sections that enter a prompt are cut wherever a result might begin.
 """
 
+import difflib
+import functools
 import re
 from collections.abc import Iterator
+from enum import Enum, auto
 from itertools import pairwise
 from typing import NamedTuple
 
-from cxr_tasks.datasets.mimic.headings import Heading, kind_of_heading
 from cxr_tasks.files.text import with_lf
+
+
+class Heading(Enum):
+    """The kinds of heading, by the section that they open."""
+
+    FINDINGS = auto()
+    VIEW = auto()  # such as PA AND LATERAL CHEST, which stands for FINDINGS
+    IMPRESSION = auto()
+    INDICATION = auto()
+    HISTORY = auto()
+    TECHNIQUE = auto()
+    COMPARISON = auto()
+    OTHER = auto()
+
+
+# The first that matches the whole heading counts. Those that may enter a prompt are narrow.
+_PATTERNS = (
+    (Heading.IMPRESSION, r".*impression.*|conclusions?"),
+    (Heading.FINDINGS, r".*findings.*|finding"),
+    (Heading.INDICATION, r"(clinical )?indications?( for .*)?|reasons? for .*"),
+    (Heading.HISTORY, r"((clinical|patient|medical) )*history|clinical information"),
+    (Heading.TECHNIQUE, r"techniques?"),
+    (Heading.COMPARISON, r"comparisons?( (exam\w*|films?|stud(y|ies)|dates?))?|reference exam\w*"),
+    (Heading.OTHER, r".*(history|comparison|addendum).*"),
+    (
+        Heading.VIEW,
+        r".*(chest|portable|ribs|bone window|[ap]{2} and lat|lateral and [ap]{2}|two views"
+        r"|(one|pa|ap|frontal|lateral) view|frontal (and|upright|semi-upright)).*",
+    ),
+)
+_MISSPELLED = {
+    kind.name.lower(): kind for kind in Heading if kind not in (Heading.VIEW, Heading.OTHER)
+}
+_LIKENESS = 0.87  # takes FINIDNGS for FINDINGS, but not COMPRESSION for IMPRESSION
 
 _FINAL_REPORT = re.compile(r"\n[ \t]*+FINAL REPORT[ \t]*+(?=\n)")
 _FINAL_ADDENDUM = re.compile(r"\n(?:[ \t]*+_{20,}+[ \t]*+\n)?[ \t]*+FINAL ADDENDUM")
@@ -79,6 +115,16 @@ def split_report(report: str) -> Sections:
     )
 
 
+@functools.lru_cache(maxsize=4096)
+def _kind_of(heading: str) -> Heading:
+    name = " ".join(heading.lower().split())
+    for kind, pattern in _PATTERNS:
+        if re.fullmatch(pattern, name):
+            return kind
+    nearest = difflib.get_close_matches(name, _MISSPELLED, n=1, cutoff=_LIKENESS)
+    return _MISSPELLED[nearest[0]] if nearest else Heading.OTHER
+
+
 def _final_part(report: str) -> str:
     """Drop the wet reads and addenda, which stand outside the final report."""
     report = _FINAL_REPORT.split(f"\n{report}\n", maxsplit=1)[-1]
@@ -88,7 +134,7 @@ def _final_part(report: str) -> str:
 def _headed(report: str) -> Iterator[tuple[Heading, str]]:
     kind, start = Heading.OTHER, 0
     for heading in _HEADING.finditer(report):
-        opens = kind_of_heading(heading[1])
+        opens = _kind_of(heading[1])
         # As in "FINDINGS:" with "LUNGS: Clear." on the next line.
         if opens is Heading.OTHER and kind in _RESULTS and heading.start() == start:
             continue
@@ -118,7 +164,7 @@ def _before_heading(text: str) -> str:
     if other := _OTHER_HEADING.search(text):
         text = text[: other.start()]
     for word in _WORD_AS_HEADING.finditer(text):
-        if kind_of_heading(word[word.lastindex or 0]) in _RESULTS:
+        if _kind_of(word[word.lastindex or 0]) in _RESULTS:
             return text[: word.start()]
     return text
 

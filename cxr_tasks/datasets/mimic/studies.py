@@ -9,12 +9,13 @@ from cxr_tasks.core.errors import SetupError, some_of
 from cxr_tasks.core.records import Study
 from cxr_tasks.datasets import cells
 from cxr_tasks.datasets.mimic import layout
-from cxr_tasks.datasets.mimic.exams import Exam, priors_of, read_exams
+from cxr_tasks.datasets.mimic.exams import Exam, read_exams
 from cxr_tasks.datasets.mimic.image_files import find_images
 from cxr_tasks.datasets.mimic.labels import read_labels
 from cxr_tasks.datasets.mimic.reports import read_reports
 from cxr_tasks.datasets.mimic.sections import Sections, split_report
 from cxr_tasks.datasets.mimic.tables import DICOM_ID, ID
+from cxr_tasks.datasets.priors import latest_earlier
 from cxr_tasks.files.tables import stream_rows
 
 logger = logging.getLogger(__name__)
@@ -130,7 +131,9 @@ def _studies(
     with_priors: bool = True,
 ) -> tuple[list[Study], str]:
     """Return the chosen studies in the order of their ids, and the name of their image files."""
-    priors = priors_of(chosen, exams) if with_priors else {}
+    starts = ((study, exams[study].patient, exams[study].start) for study in chosen)
+    ends = ((exam.id, exam.patient, exam.end) for exam in exams.values())
+    priors = latest_earlier(starts, ends) if with_priors else {}
     needed = [exams[study] for study in {*chosen, *priors.values()}]
     reports = read_reports(copies, needed) if with_reports else {}
     files = find_images(copies, (film for exam in needed for film in exam.films))

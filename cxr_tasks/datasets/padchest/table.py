@@ -1,7 +1,7 @@
 """PadChest's own table: the images, date and terms of each study."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
@@ -13,6 +13,7 @@ from cxr_tasks.core.records import Image, Study, View
 from cxr_tasks.datasets import cells
 from cxr_tasks.datasets.folders import stem_of
 from cxr_tasks.datasets.padchest import terms
+from cxr_tasks.datasets.priors import Dated, latest_earlier
 from cxr_tasks.files.tables import Row, stream_rows
 
 NAMES = (
@@ -84,20 +85,15 @@ def read_visits(path: Path) -> dict[str, Visit]:
 
 def priors_of(chosen: Sequence[Visit], visits: Mapping[str, Visit]) -> dict[str, Visit]:
     """Find each patient's last study with a frontal image on an earlier day. None has a time."""
-    histories: dict[str, list[Visit]] = {visit.patient: [] for visit in chosen}
-    for visit in visits.values():
-        if visit.patient in histories and any(v is View.FRONTAL for v, _ in visit.views.values()):
-            histories[visit.patient].append(visit)
-    dated = {
-        patient: sorted((day, visit.id) for visit in history if (day := visit.day))
-        for patient, history in histories.items()
-    }
-    priors = {}
-    for visit in chosen:
-        today = visit.day or date.min
-        if earlier := [name for day, name in dated[visit.patient] if day < today]:
-            priors[visit.id] = visits[earlier[-1]]
-    return priors
+    patients = {visit.patient for visit in chosen}
+    theirs = (visit for visit in visits.values() if visit.patient in patients)
+    frontal = (it for it in theirs if any(view is View.FRONTAL for view, _ in it.views.values()))
+    priors = latest_earlier(_dated(chosen), _dated(frontal))
+    return {name: visits[prior] for name, prior in priors.items()}
+
+
+def _dated(visits: Iterable[Visit]) -> list[Dated]:
+    return [(visit.id, visit.patient, day) for visit in visits if (day := visit.day)]
 
 
 def _image(row: Row) -> str:
