@@ -1,6 +1,5 @@
 """The columns of a manifest that hold labels, boxes and progression."""
 
-import json
 import logging
 import re
 from collections.abc import Callable, Iterable
@@ -34,11 +33,8 @@ _CHANGES = {change.value: change for change in Change} | {
 
 def _structured(row: Row, column: str, read: Callable[[str], Value]) -> Value:
     """Apply `read` to a cell that may hold a JSON list or object, or the text of one."""
-    value = row.value(column)
-    is_json = isinstance(value, list | dict)
-    text = json.dumps(value) if is_json else spellings.code(row.read(column, spellings.intact))
     try:
-        return read(text)
+        return read(spellings.intact(spellings.code(row.json_text(column))))
     except ValueError as error:
         raise SetupError(f"{row.where}: {column!r} must be {error}.") from None
 

@@ -48,10 +48,12 @@ def cached_bytes(
     stored = _read(list(hashes.values()))
     values = {key: stored[its_hash] for key, its_hash in hashes.items() if its_hash in stored}
     missing = [key for key in hashes if key not in values]
+    if not missing:
+        return values
     unsaved: dict[bytes, bytes] = {}
     saved_at = time.monotonic()
     try:
-        for key, value in compute(missing) if missing else ():
+        for key, value in compute(missing):
             values[key] = unsaved[hashes[key]] = value
             if time.monotonic() - saved_at > _SAVE_EVERY_S:
                 _write(unsaved)

@@ -62,6 +62,7 @@ class Wanted:
 
     @property
     def numbered(self) -> dict[str, int]:
+        """The position of each column among the cells of a `Row`."""
         return {column: at for at, column in enumerate(self.columns)}
 
     def among(self, names: Iterable[str]) -> set[str]:
@@ -90,8 +91,8 @@ class Wanted:
                 )
             if matches:
                 positions[column] = matches[0]
-        for column in self.columns if self.is_users else ():
-            if column not in positions:
+        for column in self.columns:
+            if self.is_users and column not in positions:
                 free = {_squeezed(names[at]): at for at in _free(names, positions)}
                 usual = (column, *self.aliases.get(column, ()), *_USUAL_NAMES.get(column, ()))
                 if found := [free[name] for name in map(_squeezed, usual) if name in free]:

@@ -77,7 +77,8 @@ def read_own_table(
         if version != FORMAT:
             raise SetupError(
                 f"{row.where}: the column 'format' gives the table's version as {version:g}, and "
-                f"this release reads only {FORMAT}. Upgrade cxr-tasks, or rename the column."
+                f"this release reads only {FORMAT}. Upgrade cxr-tasks, rename the column, or "
+                "remove the row if it holds totals."
             )
     return table
 

@@ -241,6 +241,7 @@ def test_json_values_as_text(saved, written, value, text):
 def test_a_list_is_a_value_but_no_text(saved):
     (row,) = read_table(saved('{"id": 1, "boxes": [[0, 0.5]]}', "t.jsonl"), ["id", "boxes"]).rows
     assert row.value("boxes") == [[0, 0.5]]
+    assert (row.json_text("boxes"), row.json_text("id")) == ("[[0, 0.5]]", "1")
     with pytest.raises(SetupError, match="line 1: 'boxes' holds a list"):
         row.text("boxes")
 

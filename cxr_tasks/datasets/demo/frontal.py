@@ -73,7 +73,7 @@ def _soft_tissue(film: Film, chest: Chest) -> Layer:
 
 
 def _lung_air(film: Film, chest: Chest, case: Case) -> Layer:
-    """The share of each ray's path that runs through air."""
+    """Return the share of each ray's path that runs through air."""
     lungs = _both([*APEX, *WALL, (0.03, 0.92)])
     abdomen = [*chest.diaphragm(Side.RIGHT)[::-1], *chest.diaphragm(Side.LEFT), (0.5, 2), (-0.5, 2)]
     inside = film.fill(*lungs, soft=0.004)
@@ -98,7 +98,7 @@ def _lung_air(film: Film, chest: Chest, case: Case) -> Layer:
 
 
 def _markings(film: Film, patient: str) -> Layer:
-    """The hila, and the vessels that fan out from them and fade towards the edge."""
+    """Draw the hila, and the vessels that fan out from them and fade towards the edge."""
     rng = SeededRandom(f"{patient} vessels")
     hila = [oval((-0.095, 0.47), 0.028, 0.055), oval((0.105, 0.44), 0.028, 0.045)]
     markings = 0.24 * film.fill(*hila, soft=0.016) + 0.03 * film.mottle(4) + 0.03 * film.mottle(9)
@@ -119,7 +119,7 @@ def _markings(film: Film, patient: str) -> Layer:
 
 
 def _airless(film: Film, chest: Chest, lesion: Lesion) -> Layer | float:
-    """The share of the lung's air that a lesion replaces."""
+    """Return the share of the lung's air that a lesion replaces."""
     outlines = chest.outlines(lesion)
     match lesion.kind:
         case Kind.EFFUSION:
@@ -150,7 +150,8 @@ def _ribs(film: Film, chest: Chest, fracture: Lesion | None) -> Layer:
             )
             width = RIB_WIDTH * min(1, 0.65 + 0.07 * number)
             backs += [(part, width) for part in (chest.broken_rib(broken) if broken else [back])]
-            fronts += [(front, 1.1 * width)] if number < 9 else []
+            if number < 9:
+                fronts.append((front, 1.1 * width))
     outward = ramp(np.abs(film.x), 0.08, 0.36)
     ribs = (0.125 + 0.03 * outward) * film.bone(film.lines(backs))
     ribs += (0.015 + 0.07 * outward) * film.bone(film.lines(fronts, soft=0.003))
