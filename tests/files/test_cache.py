@@ -115,7 +115,7 @@ def test_a_table_of_another_shape_is_done_without(caplog):
 def test_parallel_jobs_share_it():
     code = """
 import sys
-from cxr_tasks.metrics.cache import cached
+from cxr_tasks.files.cache import cached
 for start in range(0, 400, 10):
     keys = [str(start + n + int(sys.argv[1])) for n in range(10)]
     cached("one", keys, lambda keys: ((key, len(key)) for key in keys))
