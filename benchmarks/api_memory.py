@@ -57,7 +57,7 @@ def measure(address: str) -> None:
     from lm_eval import simple_evaluate
     from lm_eval.tasks import TaskManager
 
-    from cxr_tasks.harness.models.runner import Runner
+    from cxr_tasks.harness.generation.runner import Runner
     from cxr_tasks.tasks import definitions
 
     generate = Runner.replies

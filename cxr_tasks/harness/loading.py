@@ -9,7 +9,7 @@ from cxr_tasks.harness import backends
 from cxr_tasks.harness.backends.transformers import RUN_ELSEWHERE
 from cxr_tasks.harness.compat import command
 from cxr_tasks.harness.compat.patching import derives_from
-from cxr_tasks.harness.models.arguments import split_arguments
+from cxr_tasks.harness.generation.arguments import split_arguments
 from cxr_tasks.tasks.registry import Task
 
 

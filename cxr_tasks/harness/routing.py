@@ -9,8 +9,8 @@ from cxr_tasks.harness.compat import command
 from cxr_tasks.harness.compat.evaluator import Evaluation
 from cxr_tasks.harness.compat.patching import derives_from
 from cxr_tasks.harness.compat.tasks import is_ours
-from cxr_tasks.harness.models.arguments import split_arguments
-from cxr_tasks.harness.models.runner import Runner
+from cxr_tasks.harness.generation.arguments import split_arguments
+from cxr_tasks.harness.generation.runner import Runner
 from cxr_tasks.text.reasoning import text_of
 
 if TYPE_CHECKING:

@@ -18,7 +18,7 @@ from cxr_tasks.harness.backends.base import Backend
 from cxr_tasks.harness.compat import command, evaluator, parts
 from cxr_tasks.harness.compat.evaluator import Evaluation
 from cxr_tasks.harness.compat.tasks import Documents, is_ours, predicts_only
-from cxr_tasks.harness.models.runner import Runner
+from cxr_tasks.harness.generation.runner import Runner
 from cxr_tasks.harness.results import Results, table_rows
 from cxr_tasks.harness.run_builder import RunBuilder
 from cxr_tasks.images import LazyImage

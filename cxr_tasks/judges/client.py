@@ -48,7 +48,7 @@ class _TimeOutError(NoAnswerError):
 
 
 class Completion(NamedTuple):
-    model: str | None  # as the server names it
+    model: str  # as the server names it, if it does
     text: str | None  # None unless it is whole: a reply that was cut off may be a draft
 
 
@@ -149,7 +149,7 @@ def _completion_in(body: Any) -> Completion:
     reply = read_choice(body, choice, choice["message"].get("content"))
     text = "" if reply.failure or reply.cut_off else text_of(reply.content)
     model = str(body.get("model") or "")
-    return Completion(*(secrets.without_judge_key(each) or None for each in (model, text)))
+    return Completion(secrets.without_judge_key(model), secrets.without_judge_key(text) or None)
 
 
 def _pause_s(state: Any) -> float:

@@ -59,7 +59,9 @@ def cached_snapshot(
 
     for config in _CONFIGS:
         inner = Path(subfolder, config)
-        found = try_to_load_from_cache(repository, inner.as_posix(), cache, revision)
+        found = try_to_load_from_cache(
+            repository, inner.as_posix(), cache_dir=cache, revision=revision
+        )
         if isinstance(found, str):
             return Path(found).parents[len(inner.parts) - 1]
     return None

@@ -88,7 +88,7 @@ def test_a_module_beside_a_yaml_is_imported_once_for_us_and_lm_eval(tmp_path, ou
     (tmp_path / "beside.py").write_text("THING = object()")
     (file := tmp_path / "task.yaml").write_text("dataset: !function beside.THING")
     readers = [
-        lambda: definitions.read(file).value["dataset"].resolved(),
+        lambda: definitions.read(file)["dataset"].resolved(),
         lambda: load_yaml(file)["dataset"],
     ]
     first, second = readers if ours_first else reversed(readers)

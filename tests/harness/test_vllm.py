@@ -128,8 +128,8 @@ def own_tasks(tmp_path):
         "own.py": "from cxr_tasks import CxrTask\nclass Own(CxrTask): pass\n",
         "sub.yaml": f"task: sub\nclass: !function own.Own\n{keys}",
         "inner.yaml": "group: inner\ntask: [{task: ward, num_fewshot: 0}]",
-        "outer.yaml": "group: outer\ntask: [{group: nested, task: [inner]}]",
-        "named.yaml": "task: cxr_in_name_only\ndataset_path: nowhere",
+        "outer.yaml": "group: outer\ngroup_alias: All\ntask: [{group: nested, task: [inner]}]",
+        "named.yaml": "task: cxr_in_name_only\nprocess_docs: !function absent.module",
     }
     for name, text in files.items():
         (tmp_path / name).write_text(text)

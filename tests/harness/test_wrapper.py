@@ -8,7 +8,7 @@ from lm_eval.api.registry import get_model, model_registry
 from PIL import Image
 
 from cxr_tasks.core.errors import SetupError
-from cxr_tasks.harness.models import prefetch
+from cxr_tasks.harness.generation import prefetch
 from cxr_tasks.harness.models.wrapper import CxrLM
 from cxr_tasks.harness.request_data import images_of, lazy_images_of
 from cxr_tasks.images import ImageError, LazyImage, Rendering, load
@@ -208,9 +208,9 @@ def test_too_few_replies_are_not_matched_by_guess():
         ("backend=cxr", "cannot wrap"),
         ("backend=dummy,chunk=0", "chunk must be"),
         ("backend=dummy,chunk=auto", "chunk must be"),
-        ("backend=dummy,box_tokens=keep", "box_tokens must be"),
+        ("backend=dummy,box_tokens=keep", "box_tokens must be true or false"),
         ("backend=dummy,chunk=true", "chunk must be"),
-        ("backend=dummy,accept_failures=some", "accept_failures must be .*refused"),
+        ("backend=dummy,accept_failures=some", "accept_failures must be refused or all"),
         ("backend=dummy,journal=", "is empty"),
     ],
 )

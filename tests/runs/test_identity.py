@@ -11,9 +11,9 @@ from PIL import Image
 
 from cxr_tasks import __version__
 from cxr_tasks.core.replies import REFUSED, Reply
+from cxr_tasks.harness.generation.arguments import OwnArguments
+from cxr_tasks.harness.generation.runner import Runner
 from cxr_tasks.harness.models import request_keys
-from cxr_tasks.harness.models.arguments import OwnArguments
-from cxr_tasks.harness.models.runner import Runner
 from cxr_tasks.harness.replies import for_lm_eval, from_lm_eval
 from cxr_tasks.runs import identity
 from cxr_tasks.sweeps import environments, probe

@@ -1,5 +1,6 @@
 """Test models, and a quick way to run lm-eval over our tasks."""
 
+import functools
 from pathlib import Path
 from unittest import mock
 
@@ -38,9 +39,15 @@ class Model(LM):
     loglikelihood_rolling = loglikelihood
 
 
+@functools.cache
+def _our_index():
+    return TaskManager(include_defaults=False, include_path=definitions.FOLDER).task_index
+
+
 def evaluate(model, task_list, options=None, include=(), **arguments):
-    folders = [definitions.FOLDER, *include]
-    manager = TaskManager(include_defaults=False, include_path=folders, metadata=options)
+    """Call `simple_evaluate`, with our tasks and those of the folders in `include`."""
+    manager = TaskManager(include_defaults=False, include_path=list(include), metadata=options)
+    manager.task_index.update(_our_index() | manager.task_index)
     # Describing the environment takes lm-eval seconds.
     with mock.patch.multiple(evaluator, add_env_info=mock.DEFAULT, get_git_commit_hash=str):
         return evaluator.simple_evaluate(model, tasks=task_list, task_manager=manager, **arguments)

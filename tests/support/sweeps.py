@@ -1,20 +1,17 @@
-"""A stand-in for lm_eval, which writes the records that it would, and a sweep to run it with."""
+"""A sweep whose children run in this process, with a test model in place of the user's."""
 
 import json
+import logging
 import zlib
-from dataclasses import replace
-from datetime import UTC, datetime
 from pathlib import Path
+from unittest import mock
 
 import yaml
 
 from cxr_tasks import __version__
-from cxr_tasks.core.options import Options
-from cxr_tasks.runs import record, scoring
-from cxr_tasks.runs.run import Run
+from cxr_tasks.runs import record
 from cxr_tasks.sweeps import environments, probe, processes, scorers
-from cxr_tasks.tasks import presentation, questions, registry
-from cxr_tasks.tasks.registry import Task
+from cxr_tasks.tasks import registry
 from support.studies import REPORTS, write_manifest
 
 
@@ -23,33 +20,19 @@ def flag(words, name):
     return json.loads(value) if value.startswith("{") else value
 
 
-def generate(task_name, metadata, model="m"):
-    task = Task.named(task_name)
-    options = Options.from_metadata(task.metadata | metadata)
-    posed = questions.pose(task, options)
-    shown = presentation.for_task(task, options, posed.questions, model)
-    samples = [
-        replace(sample, reply=REPORTS[zlib.crc32(f"{model}{sample.id}".encode()) % 6])
-        for sample in shown.samples(posed.questions, questions.check_images(posed.questions))
-    ]
-    run = Run(
-        samples,
-        task.protocol.parser,
-        scoring.metric_names(task.default_metrics, options, task.parser),
-        shown.signed(posed.signature),
-        task=task.name,
-        task_version=task.version,
-        dataset=task.dataset,
-        shard=options.shard,
-        whole=posed.whole,
-        model={"name": model},
-        box_dialect=shown.dialect and shown.dialect.as_json(),
-        created=datetime.now(UTC).isoformat(timespec="seconds"),
-        counts=posed.counts,
-    )
-    path = record.folder_for(task.name, options.records) / record.new_name(run)
-    record.write(run, path)
-    return path
+def generate(task_name, metadata, model="m", include=()):
+    """Run lm-eval with a model of this name, and return the path of the unscored record."""
+    from support.host import evaluate
+    from support.replay import Replay
+
+    def reply(doc):
+        return REPORTS[zlib.crc32(f"{model}{doc['id']}".encode()) % 6]
+
+    settings = {"model_args": {"journal": False}, "log_samples": False}
+    options = metadata | {"cxr_score_later": True}
+    with mock.patch.object(logging.Logger, "handle"):  # a child's log goes to a file of its own
+        results = evaluate(Replay(model, reply), [task_name], options, include, **settings)
+    return Path(results["configs"][task_name]["cxr"]["record"])
 
 
 def lm_eval(words):
@@ -61,9 +44,10 @@ def lm_eval(words):
         results = {"configs": configs, "results": {name: {"acc,none": 0.5} for name in names}}
         (folder / "results_now.json").write_text(json.dumps(results))
         return
-    registry.include([Path(flag(words, "--include_path"))] if "--include_path" in words else [])
+    include = [flag(words, "--include_path")] if "--include_path" in words else []
+    model = args.get("model") or args.get("pretrained", "m")
     for name in names:
-        generate(name, flag(words, "--metadata"), args.get("model") or args.get("pretrained", "m"))
+        generate(name, flag(words, "--metadata"), model, include)
 
 
 class Bench:

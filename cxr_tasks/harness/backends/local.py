@@ -24,7 +24,8 @@ class LocalBackend(ObservedBackend):
         return self.is_observed
 
     def check(self, task: str, *, has_images: bool, is_chat: bool) -> None:
-        if is_chat and self.has_processor and not getattr(self.model.processor, "chat_template", 1):
+        processor = self.model.processor if self.has_processor else None
+        if is_chat and not getattr(processor, "chat_template", True):
             raise SetupError("This model has no chat template. Remove --apply_chat_template.")
 
     def correct_defaults(self, arguments: Mapping[str, Any] | None) -> None:

@@ -29,7 +29,7 @@ class ObservedBackend(Backend):
 
     @property
     def is_observed(self) -> bool:
-        """False for a subclass with a loop of its own, which is asked as any back end is."""
+        """Whether its loop is lm-eval's. A subclass with its own is asked as any back end is."""
         return getattr(self.model.generate_until, "__module__", "") in self.LOOP_MODULES
 
     def prepared(self, request: Any) -> Any:

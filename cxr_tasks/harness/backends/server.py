@@ -74,8 +74,7 @@ class ServerBackend(ObservedBackend):
 
     @property
     def marker(self) -> str:
-        """Nothing, as a server gets the images apart from the text."""
-        return ""
+        return ""  # a server gets the images apart from the text
 
     @property
     def forces_sampling(self) -> bool:

@@ -60,7 +60,7 @@ class VllmBackend(LocalBackend):
 
     @property
     def marker(self) -> str:
-        """Nothing for PaliGemma, whose image tokens vLLM puts in by itself."""
+        # vLLM puts in PaliGemma's image tokens by itself.
         family = getattr(self._get("_config"), "model_type", None)
         return "" if self.has_processor and family == "paligemma" else IMAGE_MARKER
 

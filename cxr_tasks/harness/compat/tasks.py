@@ -87,7 +87,8 @@ def _configs(spec: Any, index: Mapping[str, Any], inherited: Config) -> Iterator
         keys["task"] = sorted(entry.tags)
     elif entry and not entry.yaml_path.is_relative_to(_BUILT_IN):
         keys.pop("task", None)
-        keys = load_yaml(entry.yaml_path, resolve_func=True) | keys
+        # Only a task with a class of its own needs its code imported, to tell whether it is ours.
+        keys = load_yaml(entry.yaml_path, resolve_func=entry.kind is Kind.PY_TASK) | keys
     if not isinstance(keys.get("task"), list):
         yield keys
         return

@@ -14,7 +14,8 @@ from tqdm import tqdm
 from cxr_tasks.core.errors import SetupError, some_of
 from cxr_tasks.core.replies import ERROR, REFUSED, Reply
 from cxr_tasks.harness.backends.base import Backend
-from cxr_tasks.harness.models import prefetch, request_keys
+from cxr_tasks.harness.generation import prefetch
+from cxr_tasks.harness.models import request_keys
 from cxr_tasks.harness.request_data import attachment_of, lazy_images_of, media_of
 from cxr_tasks.runs.journal import Journal
 from cxr_tasks.runs.run import is_accepted

@@ -12,8 +12,8 @@ from cxr_tasks.core.errors import SetupError
 from cxr_tasks.harness import loading
 from cxr_tasks.harness.compat import command, evaluator
 from cxr_tasks.harness.compat.tasks import is_ours
-from cxr_tasks.harness.models.arguments import split_arguments
-from cxr_tasks.harness.models.runner import Runner
+from cxr_tasks.harness.generation.arguments import split_arguments
+from cxr_tasks.harness.generation.runner import Runner
 from cxr_tasks.harness.replies import for_lm_eval
 from cxr_tasks.harness.request_data import images_of
 

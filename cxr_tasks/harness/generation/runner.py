@@ -1,4 +1,4 @@
-"""The one path from requests to replies, with or without `--model cxr`."""
+"""Ask a loaded back end, with or without `--model cxr`."""
 
 import logging
 import math
@@ -10,7 +10,7 @@ from cxr_tasks.harness.adapter import describe_model
 from cxr_tasks.harness.backends import backend_of
 from cxr_tasks.harness.backends.base import Backend
 from cxr_tasks.harness.backends.server import ServerBackend
-from cxr_tasks.harness.models.arguments import OwnArguments
+from cxr_tasks.harness.generation.arguments import OwnArguments
 from cxr_tasks.harness.models.generation import Generation
 from cxr_tasks.runs import identity
 from cxr_tasks.runs.journal import Journal, MissingScores

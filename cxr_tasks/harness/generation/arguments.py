@@ -3,24 +3,26 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Annotated, Any, Literal
-
-from pydantic import BeforeValidator, Field, StrictBool, StrictInt
+from typing import Annotated, Any
 
 from cxr_tasks.core import paths
 from cxr_tasks.core.errors import SetupError
-from cxr_tasks.core.validation import InvalidValueError, validated
+from cxr_tasks.core.options import ACCEPTED_FAILURES
+from cxr_tasks.core.validation import InvalidValueError, Must, validated
 from cxr_tasks.runs.journal import check_writable
+
+_Switch = Annotated[bool, Must("true or false", strict=True)]
+_ACCEPTED = Must("refused or all", test=ACCEPTED_FAILURES.__contains__)
 
 
 @dataclass(frozen=True)
 class OwnArguments:
-    chunk: Annotated[StrictInt, Field(ge=1)] | None = None
+    chunk: Annotated[int, Must("a whole number from 1 up", strict=True, ge=1)] | None = None
     journal: Path | None = None  # the folder of all models' journals
-    weights_id: Annotated[str, BeforeValidator(lambda given: str(given))] | None = None
-    box_tokens: StrictBool | None = None
-    accept_failures: Literal["refused", "all"] | None = None
-    reuse_finished: StrictBool | None = None  # the user vouches that the weights never change
+    weights_id: Annotated[str, Must("a text", read=str)] | None = None
+    box_tokens: _Switch | None = None
+    accept_failures: Annotated[str, _ACCEPTED] | None = None
+    reuse_finished: _Switch | None = None  # the user vouches that the weights never change
 
 
 def split_arguments(arguments: Mapping[str, Any]) -> tuple[OwnArguments, dict[str, Any]]:
