@@ -179,7 +179,9 @@ def _run_of(baseline: Baseline, run: Run, replies: Mapping[str, str]) -> Run:
 def _random_reports(cases: Sequence[_Case]) -> dict[str, str]:
     dialect = boxes.choose(Baseline.dialect)
     written = {
-        key: dialect.write(truth.findings, None, report=True) if truth.findings else truth.text
+        key: boxes.write_reply(dialect, truth.findings, None, report=True)
+        if truth.findings
+        else truth.text
         for key, _, truth, _ in cases
     }
     drawn = from_other_patients({case.id: case.patient for case in cases}, "random report")
@@ -255,7 +257,7 @@ def _average_boxes(cases: Sequence[_Case]) -> tuple[dict[str, str], list[Note]]:
         lacking += not alike[-1]
         *corners, count = (alike if alike[-1] else every).tolist()
         found = (Box(*(each / count / _MILLIONTHS for each in corners)),) if count else ()
-        replies[case.id] = dialect.write([Finding("", found)], None, report=False)
+        replies[case.id] = boxes.write_reply(dialect, [Finding("", found)], None, report=False)
     note = Note(
         "Where no other patient has a question's finding, the baseline gives the average box of "
         "all findings.",

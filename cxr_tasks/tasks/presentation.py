@@ -140,7 +140,7 @@ class Presentation:
         if self.dialect.phrase_prompt and not is_report and wording.source == prompts.BUILT_IN:
             wording = Wording(self.dialect.phrase_prompt)
         assert renderings[0].canvas
-        box_format = self.dialect.box_format(renderings[0].canvas, report=is_report)
+        box_format = boxes.box_format(self.dialect, renderings[0].canvas, report=is_report)
         return wording.filled({**question.fields, "box_format": box_format})
 
     def _moved_reference(self, question: Question, sizes: Sizes) -> str:

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 from cxr_tasks.answers import PARSERS, Setting
-from cxr_tasks.answers.boxes import choose, table, without_boxes
+from cxr_tasks.answers.boxes import choose, table, without_boxes, write_reply
 from cxr_tasks.core import references
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.records import Box, Canvas, Finding
@@ -107,7 +107,7 @@ def test_a_dialect_that_needs_a_size_is_not_read_without_one():
 def test_a_reply_cut_anywhere_gives_only_boxes_that_it_meant(name):
     dialect = choose(name)
     findings = [Finding("Mass.", (Box(0.2, 0.2, 0.3, 0.4), Box(0.5, 0.6, 0.8, 0.9)))]
-    reply = dialect.write(findings, WIDE, report=True)
+    reply = write_reply(dialect, findings, WIDE, report=True)
     meant = parse(reply, name).findings[0].boxes
     for end in range(len(reply)):
         boxes = parse(reply[:end], name).findings[0].boxes
@@ -160,7 +160,7 @@ def review(read_as, written_as, count=30, seed=0, is_guessing=False, parser="box
     dice = random.Random(seed)
     true = [Finding("Mass.", (random_box(dice),)) for _ in range(count)]
     said = [Finding("Mass.", (random_box(dice),)) for _ in true] if is_guessing else true
-    replies = [written_as.write([each], WIDE, report=True) for each in said]
+    replies = [write_reply(written_as, [each], WIDE, report=True) for each in said]
     wanted = [
         references.of_boxes(each.boxes) if parser == "boxes" else references.of_findings([each])
         for each in true

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 from cxr_tasks.answers import PARSERS, Setting
-from cxr_tasks.answers.boxes import Dialect, choose, table
+from cxr_tasks.answers.boxes import Dialect, box_format, choose, table, write_reply
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.records import Box, Canvas, Finding, Outcome
 
@@ -58,7 +58,7 @@ def test_boxes_round_trip_within_the_dialects_precision(name, scene, is_stripped
     reach = [max(size) / side if dialect.frame == "square" else 1 for side in size] * 2
 
     def parsed(parser):
-        reply = dialect.write(findings, canvas, report=parser == "grounded")
+        reply = write_reply(dialect, findings, canvas, report=parser == "grounded")
         answer = PARSERS[parser].parse(SPECIAL.sub("", reply) if is_stripped else reply, setting)
         assert answer.outcome is Outcome.OK
         assert not answer.faults
@@ -165,7 +165,7 @@ def test_a_canvas_that_the_back_end_changed_is_undone():
 
 def test_a_crop_limits_what_can_be_written():
     findings = [Finding("Mass.", (Box(0, 0.1, 0.05, 0.2), Box(0, 0.1, 0.5, 0.2)))]
-    reply = choose("maira-2").write(findings, WIDE, report=True)
+    reply = write_reply(choose("maira-2"), findings, WIDE, report=True)
     assert reply == "<obj>Mass.<box><x0><y10><x50><y20></box></obj>"
 
 
@@ -173,14 +173,14 @@ def test_a_crop_limits_what_can_be_written():
 @pytest.mark.parametrize("parser", ["boxes", "grounded"])
 def test_an_echoed_instruction_holds_no_box(name, parser):
     dialect = choose(name)
-    echo = dialect.box_format(WIDE, report=parser == "grounded")
+    echo = box_format(dialect, WIDE, report=parser == "grounded")
     answer = PARSERS[parser].parse(echo, Setting((), dialect, WIDE))
     assert answer.faults == ("boxes_none",)
 
 
 def test_the_instruction_gives_the_order_and_the_frame():
-    assert "[YMIN, XMIN, YMAX, XMAX]" in choose("gemini").box_format(WIDE, report=False)
-    assert "1008 pixels wide and 812" in choose("qwen2.5-vl").box_format(WIDE, report=True)
+    assert "[YMIN, XMIN, YMAX, XMAX]" in box_format(choose("gemini"), WIDE, report=False)
+    assert "1008 pixels wide and 812" in box_format(choose("qwen2.5-vl"), WIDE, report=True)
 
 
 @pytest.mark.parametrize(
@@ -257,7 +257,7 @@ dialects:
     assert read(tuned, "[100, 200, 300, 400]", None) == pytest.approx([0.1, 0.2, 0.3, 0.4])
     tagged = choose("tagged", "", path)
     findings = (Finding("Mass.", (Box(0.25, 0.25, 0.75, 0.75),)), Finding("No edema."))
-    reply = tagged.write(findings, None, report=True)
+    reply = write_reply(tagged, findings, None, report=True)
     assert reply == "<f>Mass. <r1>50|50</r1><r2>50|50</r2></f>\nNo edema."
     assert PARSERS["grounded"].parse(reply, Setting((), tagged)).findings == findings
 

@@ -3,7 +3,7 @@ import math
 import pytest
 
 from cxr_tasks.answers import PARSERS, Setting
-from cxr_tasks.answers.boxes import choose
+from cxr_tasks.answers.boxes import choose, write_reply
 from cxr_tasks.core import references
 from cxr_tasks.core.records import Box, Finding
 from cxr_tasks.metrics import catalogue
@@ -96,7 +96,7 @@ def test_boxes_without_words_are_unreadable():
 
 def test_a_replayed_reference_is_the_reference_though_it_lacks_full_stops():
     findings = [Finding("small effusion", (ONE,)), Finding("no edema")]
-    reply = SETTING.dialect.write(findings, None, report=True)
+    reply = write_reply(SETTING.dialect, findings, None, report=True)
     reference = PARSER.read_reference(references.of_findings(findings), SETTING)
     assert PARSER.parse(reply, SETTING) == reference
 

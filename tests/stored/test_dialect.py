@@ -5,7 +5,7 @@ from dataclasses import astuple
 import pytest
 
 from cxr_tasks.answers import PARSERS, Setting
-from cxr_tasks.answers.boxes import choose
+from cxr_tasks.answers.boxes import choose, write_reply
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.records import Box, Finding
 from support.paths import FORMATS
@@ -29,7 +29,7 @@ FINDINGS = (Finding("Mass.", (Box(0.325, 0.25, 0.525, 0.75),)), Finding("No edem
 def test_each_dialect_writes_and_reads_as_it_did(name, reply):
     dialect = choose(name, own_file=SAMPLE)
     canvas = dialect.canvas((1000, 800))
-    assert dialect.write(FINDINGS, canvas, report=True) == reply
+    assert write_reply(dialect, FINDINGS, canvas, report=True) == reply
     boxed, unboxed = PARSERS["grounded"].parse(reply, Setting((), dialect, canvas)).findings
     assert (boxed.text, unboxed) == ("Mass.", FINDINGS[1])
     assert astuple(boxed.boxes[0]) == pytest.approx(astuple(FINDINGS[0].boxes[0]), abs=0.002)

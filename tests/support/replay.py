@@ -2,7 +2,7 @@
 
 import json
 
-from cxr_tasks.answers.boxes import Dialect
+from cxr_tasks.answers.boxes import Dialect, write_reply
 from cxr_tasks.core import references
 from cxr_tasks.core.records import Canvas, Finding
 from support.host import Model
@@ -35,4 +35,4 @@ def perfect_reply(doc):
         if is_report
         else [Finding("It", references.boxes_in(reference))]
     )
-    return Dialect.from_json(run["box_dialect"]).write(findings, canvas, report=is_report)
+    return write_reply(Dialect.from_json(run["box_dialect"]), findings, canvas, report=is_report)

@@ -8,5 +8,6 @@ sentence. `writing` does the reverse, and `review` tells when another dialect fi
 from cxr_tasks.answers.boxes.anchoring import without_boxes
 from cxr_tasks.answers.boxes.dialect import Dialect
 from cxr_tasks.answers.boxes.selection import choose
+from cxr_tasks.answers.boxes.writing import box_format, write_reply
 
-__all__ = ["Dialect", "choose", "without_boxes"]
+__all__ = ["Dialect", "box_format", "choose", "without_boxes", "write_reply"]

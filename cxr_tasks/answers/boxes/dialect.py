@@ -1,18 +1,26 @@
 """How one family of models writes boxes."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from string import Template
 from typing import Annotated, Any, Self
 
-from cxr_tasks.answers.boxes import frames, writing
+from cxr_tasks.answers.boxes import frames
 from cxr_tasks.answers.boxes.frames import Axis, Size
-from cxr_tasks.answers.boxes.numbers import ORDERS
 from cxr_tasks.core.errors import SetupError
-from cxr_tasks.core.records import Canvas, Finding
+from cxr_tasks.core.records import Canvas
 from cxr_tasks.core.signature import digest
 from cxr_tasks.core.validation import InvalidValueError, Must, Switch, check_keys, validated
+
+# Each order, with the names of its numbers in a prompt.
+ORDERS = {
+    "xyxy": ("XMIN", "YMIN", "XMAX", "YMAX"),
+    "yxyx": ("YMIN", "XMIN", "YMAX", "XMAX"),
+    "xywh": ("XMIN", "YMIN", "WIDTH", "HEIGHT"),
+    "cxcywh": ("XCENTER", "YCENTER", "WIDTH", "HEIGHT"),
+    "cells": ("FIRST", "LAST"),
+}
 
 
 def _whole(least: int, most: int) -> Must:
@@ -133,14 +141,6 @@ class Dialect:
             seen = (max(seen), max(seen))
         units = self._resized(seen) if isinstance(self.scale, str) else (self.scale, self.scale)
         return frames.axis(canvas, 0, seen[0], units[0]), frames.axis(canvas, 1, seen[1], units[1])
-
-    def box_format(self, canvas: Canvas | None, *, report: bool) -> str:
-        """Tell the model, in a prompt's words, how to write boxes."""
-        return writing.instruction(self, canvas, report)
-
-    def write(self, findings: Iterable[Finding], canvas: Canvas | None, *, report: bool) -> str:
-        """Write a reply as the model would. It cannot box what lies outside its crop."""
-        return writing.reply(self, findings, canvas, report)
 
     def _resized(self, size_px: Size) -> Size:
         if not self.grid:

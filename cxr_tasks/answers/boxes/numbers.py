@@ -1,26 +1,13 @@
 """Between the numbers that a model writes and a box in fractions of the image."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from enum import StrEnum
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from cxr_tasks.answers.boxes.dialect import ORDERS, Dialect
 from cxr_tasks.answers.boxes.frames import Axis
 from cxr_tasks.core.records import Box
-
-if TYPE_CHECKING:
-    from cxr_tasks.answers.boxes.dialect import Dialect
-
-# Each order, with the names of its numbers in a prompt.
-ORDERS = {
-    "xyxy": ("XMIN", "YMIN", "XMAX", "YMAX"),
-    "yxyx": ("YMIN", "XMIN", "YMAX", "XMAX"),
-    "xywh": ("XMIN", "YMIN", "WIDTH", "HEIGHT"),
-    "cxcywh": ("XCENTER", "YCENTER", "WIDTH", "HEIGHT"),
-    "cells": ("FIRST", "LAST"),
-}
 
 Axes = tuple[Axis, Axis]
 

@@ -9,8 +9,8 @@ from itertools import product
 from typing import NamedTuple
 
 from cxr_tasks.answers.boxes import table
-from cxr_tasks.answers.boxes.dialect import Dialect
-from cxr_tasks.answers.boxes.numbers import ORDERS, RawBox, box_of
+from cxr_tasks.answers.boxes.dialect import ORDERS, Dialect
+from cxr_tasks.answers.boxes.numbers import RawBox, box_of
 from cxr_tasks.core.geometry import iou
 from cxr_tasks.core.notes import Note
 from cxr_tasks.core.records import Box, Canvas

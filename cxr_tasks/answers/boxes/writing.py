@@ -1,50 +1,46 @@
 """Replies in a dialect, and the words that ask for them."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from string import Template
-from typing import TYPE_CHECKING
 
 from cxr_tasks.answers.boxes import numbers
+from cxr_tasks.answers.boxes.dialect import ORDERS, Dialect
 from cxr_tasks.core.records import Canvas, Finding
 
-if TYPE_CHECKING:
-    from cxr_tasks.answers.boxes.dialect import Dialect
 
-
-def reply(
-    dialect: Dialect, findings: Iterable[Finding], canvas: Canvas | None, is_report: bool
+def write_reply(
+    dialect: Dialect, findings: Iterable[Finding], canvas: Canvas | None, *, report: bool
 ) -> str:
+    """Write a reply as the model would. It cannot box what lies outside its crop."""
     axes = dialect.axes(canvas)
     entries: list[str] = []
     for finding in findings:
         listed = filter(None, (numbers.numbers_of(box, dialect, axes) for box in finding.boxes))
         boxes = [_box(dialect, [_spelled(dialect, each) for each in box]) for box in listed]
-        if boxes or is_report:
+        if boxes or report:
             entries += _entries(dialect, finding.text or finding.label or "", boxes)
     if dialect.json_key:
         return "```json\n[\n" + ",\n".join(f"  {entry}" for entry in entries) + "\n]\n```"
     return dialect.between_findings.join(entries).strip()
 
 
-def instruction(dialect: Dialect, canvas: Canvas | None, is_report: bool) -> str:
+def box_format(dialect: Dialect, canvas: Canvas | None, *, report: bool) -> str:
     """Write the part of a prompt that says how to give boxes.
 
     Its example has names for numbers, so a model that echoes it has given no box.
     """
-    box = _box(dialect, numbers.ORDERS[dialect.order])
-    text = "SENTENCE" if is_report else "NAME"
+    box = _box(dialect, ORDERS[dialect.order])
+    text = "SENTENCE" if report else "NAME"
     [boxed], [unboxed] = _entries(dialect, text, [box]), _entries(dialect, text, [])
     if dialect.json_key:
         form = f"Answer with only a JSON list that has one object for each box: {boxed}"
-    elif is_report:
+    elif report:
         form = f"Write each sentence that has a box like this: {boxed}"
     else:
         is_bare = dialect.finding == "$text $boxes"
         form = f"Answer with only the boxes, written like this: {box if is_bare else boxed}"
-    if is_report and unboxed != text:
+    if report and unboxed != text:
         form += f"\nWrite a sentence that has no box like this: {unboxed}"
     return f"{form}\n{_meaning(dialect, canvas)}"
 
