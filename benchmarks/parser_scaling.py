@@ -16,7 +16,7 @@ from cxr_tasks.core.records import Canvas
 from cxr_tasks.judges.replies import objects_in
 from cxr_tasks.metrics import mentions
 from cxr_tasks.text.labeller import label_report
-from cxr_tasks.text.sentences import phrases
+from cxr_tasks.text.phrases import phrases
 
 Reader = Callable[[str], object]
 

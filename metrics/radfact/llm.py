@@ -11,7 +11,7 @@ from cxr_tasks.judges.base import Query
 from cxr_tasks.metrics.core import Runtime
 from cxr_tasks.metrics.radfact import prompts
 from cxr_tasks.metrics.radfact.checker import Claim, Verdict
-from cxr_tasks.text.sentences import passages
+from cxr_tasks.text.phrases import passages
 
 VERSION = 1
 

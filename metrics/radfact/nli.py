@@ -9,7 +9,7 @@ from cxr_tasks.files.cache import cached
 from cxr_tasks.metrics.core import Runtime
 from cxr_tasks.metrics.networks import Network
 from cxr_tasks.metrics.radfact.checker import Claim, Verdict
-from cxr_tasks.text import sentences
+from cxr_tasks.text.phrases import phrases
 from cxr_tasks.text.preparation import encodable
 
 MODEL = Network(
@@ -29,7 +29,7 @@ class NliChecker:
         return f"{_NAME}@{MODEL.prepare(runtime)}"
 
     def split(self, reports: Sequence[str], runtime: Runtime) -> list[list[str] | None]:
-        return [sentences.phrases(report) for report in reports]
+        return [phrases(report) for report in reports]
 
     def verify(self, claims: Sequence[Claim], runtime: Runtime) -> list[Verdict | None]:
         keys = [[json.dumps([it, claim.phrase]) for it in claim.premises] for claim in claims]

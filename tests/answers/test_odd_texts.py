@@ -11,7 +11,7 @@ from hypothesis import given, strategies as st
 from cxr_tasks.judges.replies import objects_in
 from cxr_tasks.metrics.catalogue import METRICS
 from cxr_tasks.metrics.ratescore.sentences import split
-from cxr_tasks.text import sentences
+from cxr_tasks.text.phrases import passages, phrases
 from support.scores import values
 
 LEXICAL = [
@@ -29,8 +29,8 @@ def test_lexical_scores_stay_in_their_range(prediction, reference):
 @pytest.mark.parametrize("gap", ["\n", " ", "\n "])
 def test_a_loop_of_white_space_parts_two_sentences(gap):
     report = f"No edema\n{gap * 200_000}Clear lungs."
-    assert sentences.phrases(report) == ["No edema.", "Clear lungs."]
-    assert sentences.passages(report, 100) == ["No edema Clear lungs."]
+    assert phrases(report) == ["No edema.", "Clear lungs."]
+    assert passages(report, 100) == ["No edema Clear lungs."]
     assert " ".join(split(report)).split() == report.split()
 
 

@@ -17,7 +17,7 @@ from cxr_tasks.metrics.radfact.assessment import Assessment, Spatial, judged_phr
 from cxr_tasks.metrics.radfact.boxes import GRID, box_precision
 from cxr_tasks.metrics.radfact.checker import Claim, Verdict
 from cxr_tasks.metrics.radfact.scores import metrics, rows_of
-from cxr_tasks.text.sentences import passages
+from cxr_tasks.text.phrases import passages
 from support.judge_server import literal_reply
 from support.scores import score_pairs
 

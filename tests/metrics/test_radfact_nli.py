@@ -12,7 +12,7 @@ from cxr_tasks.metrics.core import Pair, Runtime, UnavailableError
 from cxr_tasks.metrics.networks import Network
 from cxr_tasks.metrics.radfact import NliChecker, assess, exam
 from cxr_tasks.metrics.radfact.checker import Claim
-from cxr_tasks.text.sentences import phrases
+from cxr_tasks.text.phrases import phrases
 from support.pretend_gpu import PretendGpu
 from support.scores import score_pairs
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from cxr_tasks.metrics.radfact import llm
-from cxr_tasks.text.sentences import phrases
+from cxr_tasks.text.phrases import phrases
 
 MODEL = "org/literal"
 

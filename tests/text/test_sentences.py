@@ -3,7 +3,8 @@
 import pytest
 from hypothesis import given, strategies as st
 
-from cxr_tasks.text.sentences import NO_BREAK, phrases, sentences, split_sentences
+from cxr_tasks.text.phrases import phrases
+from cxr_tasks.text.sentences import NO_BREAK, sentences, split_sentences
 
 CUTS = [
     "Edema.¦ Mass!¦ Effusion?¦ No.",
