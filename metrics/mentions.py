@@ -15,7 +15,7 @@ from cxr_tasks.metrics.core import Metric, Pair, Pooled, Rows, Runtime
 from cxr_tasks.text import negation
 from cxr_tasks.text.sentences import sentences
 
-VERSION = 1  # raise it whenever any report would be counted differently
+VERSION = 2  # raise it whenever any report would be counted differently
 
 _NO = negation.any_of(*negation.NO, *negation.ABSENCE_OF)
 _EARLIER = r"(?:prior|previous|earlier|preceding|last|recent|old|outside|comparison|baseline)"

@@ -16,7 +16,7 @@ from cxr_tasks.text.observations import with_marks_in_words, without_generalitie
 from cxr_tasks.text.reasoning import final_text
 from cxr_tasks.text.sentences import sentence_rest
 
-VERSION = 1  # raise it whenever any reply would be read differently
+VERSION = 2  # raise it whenever any reply would be read differently
 
 _FINAL = re.compile(
     r"\bfinal (?:answer|diagnosis|list)[* ]*(?::|is\b)|^[*# ]{0,9}answer\**:", re.I | re.M

@@ -19,7 +19,7 @@ from cxr_tasks.text.characters import one_line, printable
 from cxr_tasks.text.reasoning import final_text
 from cxr_tasks.text.sentences import NO_BREAK, sentences
 
-VERSION = 1  # raise it whenever any reply would be read differently
+VERSION = 2  # raise it whenever any reply would be read differently
 
 # Stands for a useless box. Were it dropped, its sentence would escape the scores of boxes.
 NOWHERE = Box(0.0, 0.0, 0.0, 0.0)

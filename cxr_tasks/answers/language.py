@@ -16,7 +16,7 @@ from cxr_tasks.core.records import Answer, Kind, Outcome
 from cxr_tasks.text.characters import printable
 from cxr_tasks.text.reasoning import final_text
 
-VERSION = 1  # raise it whenever any reply would be read differently
+VERSION = 2  # raise it whenever any reply would be read differently
 
 # The faults that are counted beside the scores.
 PROSE = "replies with prose that was not read as a term"

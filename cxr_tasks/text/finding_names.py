@@ -15,7 +15,7 @@ from cxr_tasks.text.labeller.words import Sentence, with_answers_joined, words_b
 from cxr_tasks.text.labels import Label
 from cxr_tasks.text.sentences import split_sentences
 
-VERSION = 1  # raise it whenever any text would be read differently
+VERSION = 2  # raise it whenever any text would be read differently
 IDENTITY = f"names.{VERSION},rules.{labeller.VERSION}"
 
 _ITEM_END = re.compile(r"[,\u3001\uff0c]")

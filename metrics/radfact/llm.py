@@ -13,7 +13,7 @@ from cxr_tasks.metrics.radfact import prompts
 from cxr_tasks.metrics.radfact.checker import Claim, Verdict
 from cxr_tasks.text.phrases import passages
 
-VERSION = 1
+VERSION = 2
 
 _WITHOUT_JUDGE = "The radfact_nli_* metrics"
 _PASSAGE_CHARACTERS = 1200  # the phrases of a longer one may not fit in a reply

@@ -19,7 +19,7 @@ MODEL = Network(
     ("entailment",),
 )
 
-_NAME = "radfact_nli.1"  # raise the version whenever a verdict may change
+_NAME = "radfact_nli.2"  # raise the version whenever a verdict may change
 _MAX_TOKENS = 256  # of the two phrases together
 
 

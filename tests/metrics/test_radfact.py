@@ -152,7 +152,7 @@ def test_narrative_reports_are_split_and_have_no_box_scores():
     logical = {"logical_precision": 4 / 9, "logical_recall": 1 / 2, "logical_f1": 8 / 17}
     assert values == pytest.approx(dict.fromkeys(METRICS) | logical)
     assert scores["radfact_logical_f1"].notes == {"predictions with no phrase": 1}
-    assert "scorer:radfact.1@scripted,prompt." in scores["radfact_logical_f1"].signature
+    assert "scorer:radfact.2@scripted,prompt." in scores["radfact_logical_f1"].signature
 
 
 def test_nothing_entailed_scores_0():

@@ -77,7 +77,7 @@ def test_odd_texts_are_scored_cuts_are_counted_and_a_rerun_runs_no_model(nli, mo
         "predictions with no phrase": 1,
         "phrases judged on text cut at the length limit": 2,
     }
-    assert "scorer:radfact_nli.1@bart-large-mnli@" in score.signature
+    assert "scorer:radfact_nli.2@bart-large-mnli@" in score.signature
     monkeypatch.setattr(Network, "_load", None)
     assert score_pairs([F1], pairs)[F1.name] == score
 

@@ -6,6 +6,6 @@ the `vocabulary` and the `cues`, resolve `sizes`, and work out each cue's `scope
 
 from cxr_tasks.text.labeller.report import Mention, find_mentions, label_report
 
-VERSION = 1  # raise it when a change to a rule changes a label
+VERSION = 2  # raise it when a change to a rule changes a label
 
 __all__ = ["VERSION", "Mention", "find_mentions", "label_report"]
