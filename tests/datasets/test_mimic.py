@@ -336,9 +336,9 @@ def test_dicom_is_used_only_without_jpg(data, caplog):
         copy = (data / tree.DICOM / image.relative_to(data / tree.JPG)).with_suffix(".dcm")
         copy.parent.mkdir(parents=True, exist_ok=True)
         copy.hardlink_to(image)
-    assert (read().name, caplog.text) == ("mimic-test.2-jpg", "")
+    assert (read().name, caplog.text) == ("mimic-test.1-jpg", "")
     shutil.rmtree(data / tree.JPG / "files")
-    assert contents(read())[0] == "mimic-test.2-dcm"
+    assert contents(read())[0] == "mimic-test.1-dcm"
     assert "DICOM files" in caplog.text
 
 
@@ -353,13 +353,13 @@ def test_dicom_is_used_only_without_jpg(data, caplog):
 def test_other_pixels_are_warned_of_and_marked(data, caplog, size_px, suffix, mark, warning):
     shutil.rmtree(data / tree.JPG / "files")
     tree.write_images(data / tree.JPG / "files", size_px, suffix)
-    assert contents(read())[0] == f"mimic-test.2-{mark}"
+    assert contents(read())[0] == f"mimic-test.1-{mark}"
     assert warning in caplog.text
 
 
 def test_a_resized_copy_beside_the_original_is_passed_over(data):
     tree.write_images(data / tree.JPG / "256", (20, 24))
-    assert read().name == "mimic-test.2-jpg"
+    assert read().name == "mimic-test.1-jpg"
 
 
 def test_reports_can_be_read_without_images(data):

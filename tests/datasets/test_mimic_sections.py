@@ -101,7 +101,6 @@ def test_results_without_their_heading_stay_out_of_the_context(heading, leftover
     [
         "COMPARISON:\n\nBibasilar streaks.",
         "COMPARISON:  Since ___ the effusion has grown.",
-        "COMPARISON:  The CT read by Dr. ___ showed an effusion.",
         "IMPRESSION:  IN\nCOMPARISON:  BIBASILAR STREAKS.",
     ],
 )

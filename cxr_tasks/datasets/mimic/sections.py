@@ -13,7 +13,6 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from cxr_tasks.files.text import with_lf
-from cxr_tasks.text.sentences import split_sentences
 
 
 class Heading(Enum):
@@ -53,6 +52,7 @@ _FINAL_REPORT = re.compile(r"\n[ \t]*+FINAL REPORT[ \t]*+(?=\n)")
 _FINAL_ADDENDUM = re.compile(r"\n(?:[ \t]*+_{20,}+[ \t]*+\n)?[ \t]*+FINAL ADDENDUM")
 _HEADING = re.compile(r"\n *+([A-Z ()/,-]{1,120}+):(?=\s)")
 _BLANK_LINE = re.compile(r"\n[ \t]*+\n")
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s")
 _SHORT_LINE_CHARS = 55  # text is wrapped at about 80, so a shorter line was ended on purpose
 
 # Headings that the conventions miss: inside a line, in lower case, or without a space or colon.
@@ -151,13 +151,13 @@ def _before_results(text: str, kind: Heading, has_findings: bool) -> str:
     text = _before_heading(text)
     if not has_findings:
         text = _before_ended_line(text, len(kind.name))
-    sentences = split_sentences(_one_line(text))
+    sentences = _SENTENCE_END.split(_one_line(text))
     if kind in (Heading.TECHNIQUE, Heading.COMPARISON):
         telling = (at for at, it in enumerate(sentences) if _CLINICAL.search(it))
     else:
         later = () if has_findings else enumerate(sentences[1:], 1)
         telling = (at for at, it in later if _READS_AS_RESULT.search(it))
-    return "".join(sentences[: next(telling, None)])
+    return " ".join(sentences[: next(telling, None)])
 
 
 def _before_heading(text: str) -> str:

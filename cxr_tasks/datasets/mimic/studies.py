@@ -20,9 +20,7 @@ from cxr_tasks.files.tables import stream_rows
 
 logger = logging.getLogger(__name__)
 
-# Raise both whenever a rule for views, priors or labels changes, and the first for sections.
-VERSION = 2
-VERSION_WITHOUT_REPORTS = 1
+VERSION = 1  # raise it whenever a rule for sections, views, priors or labels changes
 
 _PUBLISHED_STUDIES = {"train": 222_758, "validate": 1_808, "test": 3_269}
 _RADIOLOGIST_STUDIES = 685  # of the 687 rows, two have no image
@@ -47,7 +45,7 @@ def read_labelled(request: Request) -> Release:
     labels = read_labels(table, chosen)
     counts["with a row of labels"] = len(labels)
     studies, files = _studies(copies, exams, labels.keys(), labels, with_reports=False)
-    name = f"mimic-labels.{VERSION_WITHOUT_REPORTS}-{files}"
+    name = f"mimic-labels.{VERSION}-{files}"
     return Release(name, table, studies, _PUBLISHED_STUDIES["test"], counts)
 
 
@@ -60,7 +58,7 @@ def read_radiologist(request: Request) -> Release:
     exams = read_exams(metadata, "subject_id", {exam.patient for exam in chosen.values()})
     counts = {"studies labelled by a radiologist": len(labels), "in MIMIC-CXR-JPG": len(chosen)}
     studies, files = _studies(copies, exams, chosen, labels, with_reports=False)
-    name = f"mimic-radiologist.{VERSION_WITHOUT_REPORTS}-{files}"
+    name = f"mimic-radiologist.{VERSION}-{files}"
     return Release(name, table, studies, _RADIOLOGIST_STUDIES, counts)
 
 
