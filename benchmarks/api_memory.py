@@ -1,4 +1,4 @@
-"""What generation adds to the host's memory behind a chat server.
+"""What generation adds to lm-eval's memory behind a chat server.
 
     python benchmarks/api_memory.py [--studies 3000 30000] [--side 96]
 

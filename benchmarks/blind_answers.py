@@ -54,7 +54,7 @@ def main() -> None:
     print(f"{len(release.studies):,} studies")
     for name, protocol in PROTOCOLS.items():
         try:
-            questions = replace(protocol, size=arguments.size).pose(release, Funnel())
+            questions = replace(protocol, size=arguments.size).questions(release, Funnel())
         except SetupError:
             continue
         best = best_list if name == "diseases" else best_letters

@@ -110,7 +110,7 @@ def measure(side: str, folder: Path) -> dict[str, object]:
         outcome = f"{', '.join(f'{len(frame):,}' for frame in frames)} rows"
     else:
         task = Task.from_config({"task": "x", "dataset": "mimic", "protocol": "context"})
-        outcome = f"{questions.pose(task, Options()).summary()}; {len(opened):,} reports opened"
+        outcome = f"{questions.for_task(task, Options()).summary()}; {len(opened):,} reports opened"
     seconds = time.process_time() - start
     peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6  # Linux counts KiB
     return {"seconds": seconds, "peak_mb": peak_mb, "outcome": outcome}

@@ -1,9 +1,9 @@
 """How often the view told from pixels agrees with published views; or a new fit of the rule.
 
-    python benchmarks/view_agreement.py DATA            the figures in docs/images.md
+    python benchmarks/view_agreement.py DATA            the figures in docs/verification.md
     python benchmarks/view_agreement.py DATA --refit    cross-validation, then new WEIGHTS
 
-docs/images.md lists what DATA must hold. A refit needs scikit-learn and scores no held-out image.
+docs/verification.md lists DATA's files. A refit needs scikit-learn and scores no held-out image.
 """
 
 import argparse

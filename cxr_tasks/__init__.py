@@ -4,11 +4,13 @@ __version__ = "0.2.0"
 
 # Every Python start imports this module (see harness/hook.py), so it imports nothing until asked.
 _MODULES = {
+    "answers.boxes.dialect": ("Dialect",),
+    "answers.boxes.table": ("DialectEntry",),
     "api": ("EVALUATE_MODULE", "score"),
     "core.dataset": ("Dataset", "Release", "Request"),
     "core.errors": ("SetupError",),
-    "core.paths": ("dataset_folder",),
     "core.records": ("Box", "Finding", "Image", "Question", "Study", "View"),
+    "datasets.folders": ("find_copy",),
     "files.tables": ("read_table",),
     "harness.task": ("CxrTask",),
     "metrics.compute": ("Score",),
@@ -19,10 +21,11 @@ __all__ = [name for names in _MODULES.values() for name in names]
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from cxr_tasks.answers.boxes.dialect import Dialect as Dialect
+    from cxr_tasks.answers.boxes.table import DialectEntry as DialectEntry
     from cxr_tasks.api import EVALUATE_MODULE as EVALUATE_MODULE, score as score
     from cxr_tasks.core.dataset import Dataset as Dataset, Release as Release, Request as Request
     from cxr_tasks.core.errors import SetupError as SetupError
-    from cxr_tasks.core.paths import dataset_folder as dataset_folder
     from cxr_tasks.core.records import (
         Box as Box,
         Finding as Finding,
@@ -31,6 +34,7 @@ if TYPE_CHECKING:
         Study as Study,
         View as View,
     )
+    from cxr_tasks.datasets.folders import find_copy as find_copy
     from cxr_tasks.files.tables import read_table as read_table
     from cxr_tasks.harness.task import CxrTask as CxrTask
     from cxr_tasks.metrics.compute import Score as Score

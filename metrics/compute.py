@@ -96,11 +96,6 @@ def plan(metrics: Iterable[Metric], runtime: Runtime, *, required: bool) -> Plan
     return Plan(ready, left_out, runtime)
 
 
-def is_current(signature: str) -> bool:
-    """Tell whether a stored score was made by today's rules, whatever its parser and scorer."""
-    return all(f"{key}:{version}|" in signature for key, version in VERSIONS.items())
-
-
 def unreadable(metrics: Iterable[Metric], pairs: Iterable[Pair]) -> dict[Metric, str]:
     """Find the metrics that cannot read the language of the references, each with the reason."""
     texts, readers = _references(pairs), _by_languages(metrics)

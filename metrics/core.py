@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Protocol
+from typing import Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -142,6 +142,9 @@ class Metric:
                 f"The scorer of the metric {self.name} must be an instance of a frozen dataclass "
                 "with the methods prepare and rows."
             )
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self  # lm-eval copies what `!function` gives, and a copy would be a second one
 
     @property
     def rewards_answers(self) -> bool:

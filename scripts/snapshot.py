@@ -21,9 +21,8 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from cxr_tasks.core.dataset import DATASETS, Request
 from cxr_tasks.core.records import View
 from cxr_tasks.runs import record
-from cxr_tasks.sweeps.listing import Listed
-from cxr_tasks.sweeps.sweep import Condition, Model
-from cxr_tasks.sweeps.units import Poser
+from cxr_tasks.sweeps.planning import Planner
+from cxr_tasks.sweeps.sweep import Condition, ListedTask, Model
 from cxr_tasks.tasks import registry
 from support import from_demo, language_sets, mimic_tree, trees
 from support.host import evaluate
@@ -93,7 +92,7 @@ def runs(data: Path) -> Iterator[tuple[list[str], Options]]:
 
 
 def described(names: list[str], options: Options, judge: Options) -> Iterator[str]:
-    model, poser = Varied(), Poser(download=False)
+    model, planner = Varied(), Planner(download=False)
     results = evaluate(model, names, options | judge, log_samples=False)
     for name in names:
         run = record.read(Path(results["configs"][name]["cxr"]["record"]))
@@ -103,9 +102,9 @@ def described(names: list[str], options: Options, judge: Options) -> Iterator[st
         for metric, score in run.scores.items():
             numbers = [it and round(it, 9) for it in (score.value, score.low, score.high)]
             yield f"{name} score {metric} {numbers} {score.signature}"
-        listed = Listed(registry.Task.named(name), "", {"max_gen_toks": 9}, False)
+        listed = ListedTask(registry.Task.named(name), "", {"max_gen_toks": 9}, False)
         swept = Model("m", "", "hf", [listed], {}, options, Path(), {"model": model.pretrained})
-        yield f"{name} sweep-key {poser.unit(swept, listed, Condition('', '')).key}"
+        yield f"{name} sweep-key {planner.plan(swept, listed, Condition('', '')).key}"
 
 
 def journal_keys(home: Path) -> list[str]:

@@ -47,7 +47,7 @@ def no_downloads(monkeypatch):
 
 @pytest.fixture(autouse=True)
 def no_pause_between_tries(monkeypatch):
-    monkeypatch.setattr("cxr_tasks.harness.models.generation._LONGEST_PAUSE_S", 0)
+    monkeypatch.setattr("cxr_tasks.harness.generation.rounds._LONGEST_PAUSE_S", 0)
 
 
 @pytest.fixture

@@ -28,6 +28,8 @@ def parts_of(owner, parts):
 
 
 def arguments_of(function):
+    if dataclasses.is_dataclass(function):
+        return [field.name for field in dataclasses.fields(function)]
     parameters = inspect.signature(function).parameters.values()
     return [each.name for each in parameters if each.kind is not each.VAR_KEYWORD]
 
@@ -70,15 +72,15 @@ def surface():
         "group": registry.groups(),
         "metric": METRICS,
         "preset": PRESETS,
-        "option": (f"cxr_{name}" for name in options._READERS),
+        "option": options.DESCRIPTIONS,
         "command": commands(build_parser()),
         "python": python_names(),
         "model": back_ends(),
         "control": Control,
         "degradation": (*defects.DEFECTS, *defects.MIXTURES),
         "dialect": table.ours(),
-        "dialect-key": table._KEYS,
-        "sweep-key": (*listing.CONDITIONS, *reading._SHARED_KEYS),
+        "dialect-key": table.KEYS,
+        "sweep-key": (*listing.CONDITIONS, *reading.SHARED_KEYS),
         "task-key": registry.OWN_KEYS,
         "dataset": DATASETS,
         "protocol": protocols(),

@@ -5,8 +5,6 @@ import re
 from cxr_tasks.text.clinical_words import describes_chest, is_clinical
 from cxr_tasks.text.sentences import split_sentences
 
-__all__ = ["describes_chest", "is_clinical"]  # RENAME
-
 _I_AM = r"\bI(?: am|'m)"
 _CLINICIAN = (
     r"(?:doctor|physician|radiologist|clinician|(?:medical|health ?care) (?:professional|provider))"

@@ -7,13 +7,13 @@ from dataclasses import replace
 from functools import partial
 
 from cxr_tasks.answers import asides
-from cxr_tasks.answers.chinese import common, consultation, entities, term_lists
 from cxr_tasks.answers.choices import reading
 from cxr_tasks.answers.choices.parser import PARSER as CHOICE_PARSER
 from cxr_tasks.answers.parser import FAILURE_SHARES, TEXT_SHARES, Parser, Setting
 from cxr_tasks.core import references
 from cxr_tasks.core.records import Answer, Kind, Outcome
 from cxr_tasks.text.characters import printable
+from cxr_tasks.text.chinese import consultation, entities, layout, term_lists
 from cxr_tasks.text.reasoning import final_text
 
 VERSION = 2  # raise it whenever any reply would be read differently
@@ -74,7 +74,7 @@ def read_report(reply: str) -> Answer:
 
 def _final(reply: str) -> tuple[str, bool | None]:
     text, cut_off = final_text(printable(reply))
-    return common.without_markup(text), cut_off
+    return layout.without_markup(text), cut_off
 
 
 def _refuses(text: str) -> bool:
@@ -98,11 +98,11 @@ def _parser(identity: str, kind: Kind, read: Read, expected: str) -> Parser:
 
 def _reports(text: str, setting: Setting) -> Answer:
     """One report, or a JSON list of several."""
-    listed = common.json_in(text) if text.lstrip().startswith("[") else None
+    listed = layout.json_in(text) if text.lstrip().startswith("[") else None
     if not isinstance(listed, list):
         listed = [text]
     written = [json.dumps(each) if isinstance(each, dict) else each for each in listed]
-    reports = tuple(read_report(each).text for each in common.texts_in(written) or [""])
+    reports = tuple(read_report(each).text for each in layout.texts_in(written) or [""])
     if not all(reports):
         raise ValueError("a report, or a list of reports")
     return Answer(reports[0], names=reports)

@@ -9,10 +9,8 @@ from cxr_tasks.answers.markdown import Paragraph
 from cxr_tasks.core.records import Answer, Outcome
 from cxr_tasks.files import spellings
 from cxr_tasks.text import negation
-from cxr_tasks.text.characters import NOT_TEXT, one_line, printable
+from cxr_tasks.text.characters import NOT_TEXT, printable
 from cxr_tasks.text.reasoning import final_text
-
-__all__ = ["one_line"]  # RENAME
 
 VERSION = 2  # raise it whenever any reply would be cleaned differently
 

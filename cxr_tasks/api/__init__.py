@@ -1,4 +1,4 @@
-"""Scoring from Python, without the host."""
+"""Scoring from Python, without lm-eval."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from cxr_tasks.answers import PARSERS, VERBATIM, Parser, Setting
-from cxr_tasks.answers.report import one_line
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.options import Options
 from cxr_tasks.core.records import Box, Finding, Kind
@@ -16,6 +15,7 @@ from cxr_tasks.metrics.compute import Score, compute
 from cxr_tasks.metrics.core import Pair, numbered_id
 from cxr_tasks.runs import predictions_table, scoring
 from cxr_tasks.runs.pairs import answered, with_unreadable_marked
+from cxr_tasks.text.characters import one_line
 
 EVALUATE_MODULE = str(Path(__file__).with_name("evaluate_module.py"))
 

@@ -59,12 +59,21 @@ _COMMANDS = {
 
 
 class _Parser(argparse.ArgumentParser):
-    """Takes no shortened flags, which a later flag could make ambiguous."""
+    """Every command's parser. It takes no shortened flags, which a later flag could clash with."""
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(
             allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter, **settings
         )
+        if " " in self.prog:  # a command, and not the program itself
+            self.add_argument(
+                "--include_path",
+                type=Path,
+                action="append",
+                default=argparse.SUPPRESS,
+                metavar="FOLDER",
+                help="a folder of your own tasks' YAMLs, as lm_eval takes it",
+            )
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -79,7 +88,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     try:
-        if parsed.include_path:
+        if "include_path" in parsed:
             from cxr_tasks.tasks import registry
 
             registry.include(parsed.include_path)
@@ -112,12 +121,4 @@ def build_parser() -> argparse.ArgumentParser:
             epilog=f"examples:{module.EXAMPLES}",
         )
         module.add_arguments(command)
-        command.add_argument(
-            "--include_path",
-            type=Path,
-            action="append",
-            default=[],
-            metavar="FOLDER",
-            help="a folder of your own tasks' YAMLs, as lm_eval takes it",
-        )
     return parser

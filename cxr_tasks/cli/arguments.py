@@ -2,9 +2,13 @@
 
 import argparse
 import json
+from typing import TYPE_CHECKING
 
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.options import Options
+
+if TYPE_CHECKING:
+    from cxr_tasks.tasks.registry import Task
 
 
 def add_device(parser: argparse.ArgumentParser) -> None:
@@ -30,9 +34,9 @@ def add_metadata(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def options_from(arguments: argparse.Namespace) -> Options:
-    """The options in --metadata, and in the flags that stand for one of them."""
-    values: dict[str, object] = {}
+def options_from(arguments: argparse.Namespace, task: "Task | None" = None) -> Options:
+    """Read --metadata and the flags that stand for an option, over those of the task's YAML."""
+    values: dict[str, object] = task.metadata if task else {}
     for item in arguments.metadata:
         if item.lstrip().startswith("{"):
             try:

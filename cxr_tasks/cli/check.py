@@ -27,17 +27,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    report(arguments.tasks, options_from(arguments), download=False)
+    report(arguments, download=False)
     return 0
 
 
-def report(names: Sequence[str], options: Options, *, download: bool) -> None:
+def report(arguments: argparse.Namespace, *, download: bool) -> None:
     """Print every problem of every task, and only then raise."""
     from cxr_tasks.tasks import registry
 
     unready = []
     parts = (functools.partial(_data, releases={}), _scorers, _records)
-    for task in [task for name in _matching(names) for task in registry.expanded(name)]:
+    for task in [task for name in _matching(arguments.tasks) for task in registry.expanded(name)]:
+        options = options_from(arguments, task)
         print(f"{task.name} (version {task.version})")
         passed = [_passes(part, task, options, download) for part in parts]
         if not all(passed):
@@ -68,15 +69,17 @@ def _passes(
 def _data(task: "Task", options: Options, download: bool, releases: "Releases") -> None:
     from cxr_tasks.tasks import presentation, questions
 
-    posed = questions.pose(task, options, download=download, releases=releases)
-    counts = (f"{count:>7,} {what}" for what, count in posed.counts.items())
-    _say("data", "\n".join([str(posed.release.source), *counts]))
-    if posed.release.submit:
+    question_set = questions.for_task(task, options, download=download, releases=releases)
+    counts = (f"{count:>7,} {what}" for what, count in question_set.counts.items())
+    _say("data", "\n".join([str(question_set.release.source), *counts]))
+    if question_set.release.submit:
         _say("answers", "withheld: a run writes a file to submit, and prints no score")
-    if sizes := questions.check_images(posed.questions):
-        most = max(len(question.images) for question in posed.questions)
+    if sizes := questions.check_images(question_set.questions):
+        most = max(len(question.images) for question in question_set.questions)
         _say("images", f"{len(sizes):,}, all readable{f'; up to {most} at once' * (most > 1)}")
-    presentation.for_task(task, options, posed.questions).samples(posed.questions, sizes)
+    presentation.for_task(task, options, question_set.questions).samples(
+        question_set.questions, sizes
+    )
 
 
 def _scorers(task: "Task", options: Options, download: bool) -> None:

@@ -41,14 +41,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         each.add_argument("--with-references", action="store_true", help="add the references")
     for each in (inputs, predictions, aggregates):
         each.add_argument("--output", type=Path, required=True, metavar="FILE")
-        each.add_argument(  # the command's own flag can stand only before WHAT
-            "--include_path",
-            type=Path,
-            action="append",
-            default=argparse.SUPPRESS,
-            metavar="FOLDER",
-            help="a folder of your own tasks' YAMLs",
-        )
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -61,7 +53,8 @@ def _inputs(arguments: argparse.Namespace) -> None:
     from cxr_tasks.runs.exchange import inputs, rexrank
     from cxr_tasks.tasks.registry import Task
 
-    options, task = options_from(arguments), Task.named(arguments.task)
+    task = Task.named(arguments.task)
+    options = options_from(arguments, task)
     check_output(arguments.output, options.manifest)
     keep_replies(arguments.output)
     if arguments.format == "rexrank":

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from cxr_tasks.cli import check
-from cxr_tasks.cli.arguments import add_metadata, add_metrics, options_from
+from cxr_tasks.cli.arguments import add_metadata, add_metrics
 from cxr_tasks.cli.run import add_models, read_sweep, saying_each_once, stop_at
 from cxr_tasks.core import paths
 from cxr_tasks.core.errors import SetupError
@@ -32,7 +32,7 @@ def run(arguments: argparse.Namespace) -> int:
     elif arguments.models:
         raise SetupError("--models goes with a sweep file.")
     else:
-        check.report(arguments.tasks, options_from(arguments), download=True)
+        check.report(arguments, download=True)
     print("\nThe offline machine needs these folders, and HF_HUB_OFFLINE=1:")
     theirs = {name: paths.existing_folder(name) for name in ("CXR_DATA", "CXR_WEIGHTS")}
     for variable, folder in {**folders, **theirs}.items():
@@ -55,9 +55,9 @@ def _fetch_sweep(arguments: argparse.Namespace) -> bool:
         fetched.run(thorough=True)
     for job in fetched.jobs:
         files = [str(job.model.args[name]) for name in fetched.found[job.model.name].files]
-        tasks = [*dict.fromkeys(plan.task.name for plan in job.plans), *job.model.host_tasks]
+        tasks = [*dict.fromkeys(plan.task.name for plan in job.plans), *job.model.other_tasks]
         print(f"{job.model.name}: {', '.join([*files, *tasks])}", flush=True)
     reasons = scoring.by_reason(fetched.lacking).items()
     lacking = [f"Not fetched, for {', '.join(names)}: {why}" for why, names in reasons]
     stop_at([*summary.problems(fetched), *lacking])
-    return any(model.host_tasks for model in sweep.models)
+    return any(model.other_tasks for model in sweep.models)

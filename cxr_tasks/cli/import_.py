@@ -52,7 +52,8 @@ def run(arguments: argparse.Namespace) -> int:
     from cxr_tasks.runs.exchange import importing
     from cxr_tasks.tasks.registry import Task
 
-    options, task = options_from(arguments), Task.named(arguments.task)
+    task = Task.named(arguments.task)
+    options = options_from(arguments, task)
     if not arguments.model.strip():
         raise SetupError("--model needs a name.")
     if arguments.output:

@@ -34,12 +34,13 @@ def run(arguments: argparse.Namespace) -> int:
 
     if arguments.limit < 1:
         raise SetupError("--limit must be 1 or more.")
-    options, task = options_from(arguments), Task.named(arguments.task)
-    posed = questions.pose(task, options)
-    asked = posed.questions[: arguments.limit]
+    task = Task.named(arguments.task)
+    options = options_from(arguments, task)
+    question_set = questions.for_task(task, options)
+    asked = question_set.questions[: arguments.limit]
     sizes = questions.check_images(asked)
     shown = presentation.for_task(task, options, asked, arguments.model)
-    print(f"{task.name}: {posed.summary()}\n{shown.signed(posed.signature)}")
+    print(f"{task.name}: {question_set.summary()}\n{shown.signed(question_set.signature)}")
     for number, sample in enumerate(shown.samples(asked, sizes)):
         print(f"\n--- {sample.id}")
         renderings = shown.renderings(asked[number], sizes)

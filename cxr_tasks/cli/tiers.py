@@ -39,7 +39,7 @@ def run(arguments: argparse.Namespace) -> int:
     check_output(arguments.output, options.manifest)
     keep_replies(arguments.output)
     config = {"task": "tiers", "dataset": arguments.dataset, "protocol": "findings"}
-    asked = questions.pose(Task.from_config(config), options).questions
+    asked = questions.for_task(Task.from_config(config), options).questions
     questions.check_images(asked)
     paths = {question.images[0].id: question.images[0].path for question in asked}
     with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:

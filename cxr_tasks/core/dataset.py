@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Self
 
 from cxr_tasks.core.plugins import Registry
 from cxr_tasks.core.records import Answer, Item, Study
@@ -48,6 +49,9 @@ class Dataset:
     access: str = ""  # how one gets it, in a few words
     citation: str = ""
     is_open: bool = False  # anyone may download it, so any server may be sent it
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self  # lm-eval copies what `!function` gives, and a copy would be a second one
 
 
 DATASETS: Registry[Dataset] = Registry("dataset", Dataset)

@@ -12,8 +12,8 @@ from cxr_tasks.core.dataset import Dataset, Release, Request
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.records import Box, Image, Study, View
 from cxr_tasks.core.vocabulary import HARDWARE, NO_FINDING
+from cxr_tasks.datasets.boxes import BoxFitter, by_label
 from cxr_tasks.datasets.folders import Copy, find_copy
-from cxr_tasks.datasets.frames import BoxFitter, by_label
 from cxr_tasks.datasets.labels import name_among
 from cxr_tasks.datasets.xml_files import read_xml
 

@@ -10,8 +10,8 @@ from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.records import Box, Image, Study, View
 from cxr_tasks.core.vocabulary import NO_FINDING
 from cxr_tasks.datasets import cells
+from cxr_tasks.datasets.boxes import BoxFitter, by_label
 from cxr_tasks.datasets.folders import find_copy, stem_of
-from cxr_tasks.datasets.frames import BoxFitter, by_label
 from cxr_tasks.datasets.labels import name_among
 from cxr_tasks.files.tables import Row, index_by, read_table, read_text
 

@@ -1,7 +1,7 @@
 """Refuse, before generation, the set-ups in which lm-eval would fail late or without a word."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from cxr_tasks.core.errors import SetupError, some_of
@@ -15,22 +15,8 @@ from cxr_tasks.text.reasoning import opening_in
 
 logger = logging.getLogger(__name__)
 
-# Keys of a task's YAML that would change what is asked or scored behind the signature's back.
-_NOT_OVERRIDDEN = (
-    *("doc_to_text", "doc_to_target", "doc_to_image", "doc_to_audio", "doc_to_choice"),
-    *("use_prompt", "metric_list", "process_docs", "process_results", "filter_list"),
-    *("custom_dataset", "dataset_path"),
-)
 _DEFAULT_TOKEN_LIMIT = 256  # lm-eval's
 _NO_END_TOKEN = "NO_END_TOKEN"  # for a think_end_token that lm-eval demands and must never find
-
-
-def check_keys(config: Mapping[str, Any]) -> None:
-    if keys := [key for key in _NOT_OVERRIDDEN if config.get(key)]:
-        raise SetupError(
-            f"{config['task']} cannot take {', '.join(keys)}. Its YAML names a dataset, a "
-            "protocol and a list of metrics instead."
-        )
 
 
 def check_task(config: Any, adapter: Adapter) -> None:

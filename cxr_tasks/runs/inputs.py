@@ -115,7 +115,7 @@ def _with_answer_key(run: Run, task: Task, options: Options, path: Path) -> Run:
     """Give a run the references of a key that came later, if there is one for its task."""
     if run.is_partial_shard:
         raise SetupError(f"{path} is a shard. Give the key to `cxr-tasks merge`, with all shards.")
-    keyed = questions.pose(task, options)
+    keyed = questions.for_task(task, options)
     if keyed.release.submit:
         return run
     key = {question.id: question.reference for question in keyed.questions}

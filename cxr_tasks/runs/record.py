@@ -18,13 +18,14 @@ from cxr_tasks.answers import PARSERS
 from cxr_tasks.answers.boxes import Dialect
 from cxr_tasks.core import paths
 from cxr_tasks.core.errors import SetupError, some_of
+from cxr_tasks.core.replies import REFUSED
 from cxr_tasks.core.samples import Sample, SentImage
 from cxr_tasks.core.validation import InvalidValueError, validated
 from cxr_tasks.files import private
 from cxr_tasks.files.columns import is_name, shown
 from cxr_tasks.files.json_text import parse_documents
 from cxr_tasks.files.text import read_text
-from cxr_tasks.runs.run import REFUSED, Run
+from cxr_tasks.runs.run import Run
 from cxr_tasks.runs.schema import stored_form
 
 FORMAT = 1

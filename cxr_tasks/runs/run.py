@@ -12,7 +12,6 @@ BASELINE_BACKEND = "baseline"  # in `Run.model`, where no model wrote the replie
 IMPORTED_BACKEND = "imported"
 UNREAD = "unread_images"  # in the condition: for how many studies the back end read no image
 FAILED = "failed_as_empty"  # in the adapter's part of a signature: how many requests failed
-ERROR, REFUSED = "error", "refused"  # how a request can fail. A refusal would come again
 
 
 def is_accepted(failure: str, accepted: str | None) -> bool:

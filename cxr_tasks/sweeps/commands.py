@@ -8,9 +8,9 @@ from typing import Any
 
 from cxr_tasks.core.signature import digest
 from cxr_tasks.sweeps.folder import ModelFolder
+from cxr_tasks.sweeps.planning import RunPlan
 from cxr_tasks.sweeps.processes import Command
 from cxr_tasks.sweeps.sweep import Condition, Model, Shard
-from cxr_tasks.sweeps.units import RunPlan
 
 _FOR_SCORING = ("cxr_judge", "cxr_metrics", "cxr_device")
 

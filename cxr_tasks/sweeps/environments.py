@@ -62,9 +62,9 @@ class Environments:
     def check_backend(self, model: Model) -> None:
         self._ask(model, "import_backend", model.backend)
 
-    def check_host_tasks(self, model: Model) -> None:
+    def check_other_tasks(self, model: Model) -> None:
         folder = model.include_path and str(model.include_path)
-        self._ask(model, "find_tasks", model.host_tasks, folder, self.download == "always")
+        self._ask(model, "find_tasks", model.other_tasks, folder, self.download == "always")
 
     def _files(self, model: Model, argument: str) -> str | None:
         args, is_main = model.args, argument == "pretrained"

@@ -15,9 +15,9 @@ from cxr_tasks.sweeps import commands, processes
 from cxr_tasks.sweeps.commands import Batch
 from cxr_tasks.sweeps.folder import OTHER_TASKS, ModelFolder
 from cxr_tasks.sweeps.other_tasks import OtherTasks
+from cxr_tasks.sweeps.planning import RunPlan
 from cxr_tasks.sweeps.scorers import Scorers
 from cxr_tasks.sweeps.sweep import Model, Shard
-from cxr_tasks.sweeps.units import RunPlan
 
 logger = logging.getLogger(__name__)
 
@@ -71,7 +71,7 @@ class Job:
             if batch.plans and any(batch.inbox.glob("*/*.jsonl")):  # a killed job's, or by hand
                 self._collect(batch)
         for batch in self.pending():
-            names = [plan.name for plan in batch.plans] or list(self.model.host_tasks)
+            names = [plan.name for plan in batch.plans] or list(self.model.other_tasks)
             logger.info("%s: running %s. Log: %s", self.model.name, ", ".join(names), self.log)
             failure = processes.run(batch.command, self.log)
             absent = self._collect(batch)

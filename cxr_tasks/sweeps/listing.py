@@ -11,7 +11,7 @@ from cxr_tasks.core.options import control_named
 from cxr_tasks.files.yaml_text import Located
 from cxr_tasks.images.degradations import Recipe
 from cxr_tasks.sweeps.settings import TOKEN_LIMIT_ALIASES
-from cxr_tasks.sweeps.sweep import PLAIN, Condition, Listed
+from cxr_tasks.sweeps.sweep import PLAIN, Condition, ListedTask
 from cxr_tasks.sweeps.values import Text, items
 from cxr_tasks.tasks import definitions, registry
 from cxr_tasks.tasks.definitions import Config
@@ -29,9 +29,9 @@ _NOT_FOR_ONE_TASK = re.compile(r"cxr_(judge\w*|accept_failures|shard)")
 
 def tasks_in(
     entry: Located, generation: Mapping[str, Any], metadata: Mapping[str, Any]
-) -> tuple[list[Listed], dict[str, str]]:
+) -> tuple[list[ListedTask], dict[str, str]]:
     """List each CxrTask once, and apart from them the names that lm-eval runs and scores whole."""
-    ours: dict[str, Listed] = {}
+    ours: dict[str, ListedTask] = {}
     others: dict[str, str] = {}
     if not items(entry):
         raise entry.fault("tasks is empty. `cxr-tasks tasks` lists them.")
@@ -47,7 +47,7 @@ def tasks_in(
     return list(ours.values()), others
 
 
-def _expanded(name: str, where: str) -> list[Listed]:
+def _expanded(name: str, where: str) -> list[ListedTask]:
     """List the tasks that a name stands for, or none if it must be left to lm-eval."""
     if not _NAME.fullmatch(name):
         raise SetupError(f"{name!r} is no task's name. For a YAML of yours, add include_path.")
@@ -69,11 +69,11 @@ def _expanded(name: str, where: str) -> list[Listed]:
     return found
 
 
-def _listed(name: str, overrides: Config, where: str) -> Listed:
+def _listed(name: str, overrides: Config, where: str) -> ListedTask:
     task, folder = Task.named(name, overrides), definitions.index()[name].folder
     is_installed = folder in definitions.installed_folders()
     generation = task.config.get(_GENERATION) or {}
-    return Listed(
+    return ListedTask(
         task, where, generation, _GENERATION in overrides, None if is_installed else folder
     )
 
@@ -89,7 +89,7 @@ def _fits_flags(name: str, overrides: Config) -> bool:
 
 
 def _check_settings(
-    listed: Listed, generation: Mapping[str, Any], metadata: Mapping[str, Any]
+    listed: ListedTask, generation: Mapping[str, Any], metadata: Mapping[str, Any]
 ) -> None:
     """Refuse what a task's own YAML sets, where the sweep would silently not follow it."""
     name = listed.task.name
@@ -103,7 +103,9 @@ def _check_settings(
             )
 
 
-def _joined(first: Listed, second: Listed, generation: Mapping[str, Any], group: str) -> Listed:
+def _joined(
+    first: ListedTask, second: ListedTask, generation: Mapping[str, Any], group: str
+) -> ListedTask:
     """Run a task that two groups hold once, and score it by the metrics of both."""
     one, other = ({"until": [], **each.generation, **generation} for each in (first, second))
     if one != other:

@@ -37,7 +37,7 @@ class OtherTasks:
         names = [name for name in model.metadata if name.startswith(("cxr_judge", "cxr_boxes"))]
         scoring = {name: model.metadata[name] for name in names}
         dialects = options.box_dialects and hash_of(options.box_dialects)
-        self.key = digest([sorted(model.host_tasks), files, options.limit, scoring, dialects])
+        self.key = digest([sorted(model.other_tasks), files, options.limit, scoring, dialects])
         self.result = self.folder.result(OTHER_TASKS, self.key)
         self._inbox = self.folder.inbox(self.key, None)
 
@@ -50,7 +50,7 @@ class OtherTasks:
         flags = ["--output_path", str(self._inbox / "results.json")]
         if limit := self.model.options.limit:
             flags += ["--limit", str(limit)]
-        names = list(self.model.host_tasks)
+        names = list(self.model.other_tasks)
         metadata = {**self.model.metadata, "cxr_records": str(self.folder.suites)}
         # A group with a CxrTask runs each time, and must not ask a server again.
         command = lm_eval_command(self.model, self.folder, names, metadata, flags, reuse=True)

@@ -16,9 +16,9 @@ from cxr_tasks.sweeps.folder import ModelFolder
 from cxr_tasks.sweeps.job import Job
 from cxr_tasks.sweeps.model_files import Download
 from cxr_tasks.sweeps.other_tasks import OtherTasks
+from cxr_tasks.sweeps.planning import Planner, RunPlan
 from cxr_tasks.sweeps.scorers import Scorers
 from cxr_tasks.sweeps.sweep import Model, Shard, Sweep
-from cxr_tasks.sweeps.units import Poser, RunPlan
 
 logger = logging.getLogger(__name__)
 
@@ -45,8 +45,8 @@ class Preflight:
         """Check and plan. Unless `thorough`, end at a problem, and skip what is already done."""
         if self.download != "always":  # a fetch sends nothing to a model
             self._check_privacy()
-        poser = Poser(download=self.download != "never")
-        plans = {model.name: self._plans(model, poser) for model in self.sweep.models}
+        planner = Planner(download=self.download != "never")
+        plans = {model.name: self._plans(model, planner) for model in self.sweep.models}
         checked: dict[str, Scorers] = {}
         scorers = {
             model.name: self._scorers(model, plans[model.name], checked)
@@ -80,7 +80,7 @@ class Preflight:
         except SetupError as error:
             self.problems[f"{prefix}{error}"] = None
 
-    def _plans(self, model: Model, poser: Poser) -> list[RunPlan]:
+    def _plans(self, model: Model, planner: Planner) -> list[RunPlan]:
         plans = []
         for condition in self.sweep.conditions:
             for listed in model.tasks:
@@ -88,7 +88,7 @@ class Preflight:
                     logger.info("%s does not apply to %s.", condition.value, listed.task.name)
                     continue
                 with self._noting(f"{listed.where}: {listed.task.name}: "):
-                    plans.append(poser.unit(model, listed, condition))
+                    plans.append(planner.plan(model, listed, condition))
         return plans
 
     def _scorers(
@@ -123,7 +123,7 @@ class Preflight:
         found = self.found[model.name] = environments.look_at(model)
         folder = ModelFolder(self.sweep.output, model.name, found.key)
         model = found.pinned(model)
-        others = OtherTasks(model, folder) if model.host_tasks else None
+        others = OtherTasks(model, folder) if model.other_tasks else None
         return Job(model, folder, plans, others, scorers, self.shard)
 
     def _check(self, job: Job, environments: Environments, thorough: bool) -> None:
@@ -136,7 +136,7 @@ class Preflight:
             environments.check_backend(job.model)
         if job.others and (thorough or any(not batch.plans for batch in batches)):
             with self._noting():
-                environments.check_host_tasks(job.model)
+                environments.check_other_tasks(job.model)
 
 
 def _most_guarded(plans: Sequence[RunPlan]) -> str:

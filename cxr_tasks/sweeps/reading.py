@@ -120,7 +120,7 @@ def _model(entry: Located, top: Mapping[str, Located], folders: Sequence[Path]) 
         name=name,
         where=entry.where,
         tasks=ours,
-        host_tasks=others,
+        other_tasks=others,
         metadata=metadata,
         python=fields.pop("python", Path(sys.executable)),
         args=args,

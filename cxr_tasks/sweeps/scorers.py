@@ -9,7 +9,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
-from cxr_tasks.answers import PARSERS
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.options import Options
 from cxr_tasks.metrics import catalogue, compute
@@ -48,15 +47,8 @@ class Scorers:
 
     def missing(self, run: Run, metrics: Sequence[str]) -> list[str]:
         """List the metrics that can run, and have no score by today's parser and scorer."""
-
-        def is_current(name: str) -> bool:
-            if not (score := run.scores.get(name)):
-                return False
-            today = {"parser": PARSERS[run.parser].identity, "scorer": self.variants[name]}
-            made_by = score.signature_parts.benchmark
-            return today.items() <= made_by.items() and compute.is_current(score.signature)
-
-        return [name for name in metrics if name in self.variants and not is_current(name)]
+        scorers = {name: self.variants[name] for name in metrics if name in self.variants}
+        return [name for name in scorers if not scoring.has_current_score(run, name, scorers[name])]
 
     def complete(self, wanted: Mapping[Path, Sequence[str]], log: Path) -> str | None:
         """Add the missing scores to records. Return what ended a process, if anything did."""

@@ -10,8 +10,8 @@ from cxr_tasks.runs import record, scoring
 from cxr_tasks.runs.run import FAILED, UNREAD
 from cxr_tasks.sweeps import folder, other_tasks
 from cxr_tasks.sweeps.job import Job
+from cxr_tasks.sweeps.planning import RunPlan
 from cxr_tasks.sweeps.preflight import Preflight
-from cxr_tasks.sweeps.units import RunPlan
 
 _FAILED, _UNSCORED, _NOT_RUN = "FAILED", "UNSCORED", "not run"
 
@@ -47,7 +47,7 @@ def _rows(job: Job) -> Iterator[Row]:
     for plan in job.plans:
         yield Row(job.model.name, plan.name, *_state(job, plan))
     if job.others:
-        names = ", ".join(job.model.host_tasks)
+        names = ", ".join(job.model.other_tasks)
         is_later_shard = job.shard and job.shard.number
         results = other_tasks.read(job.others.result)
         if results and (folder.OTHER_TASKS in job.generated or not job.failures):

@@ -42,7 +42,7 @@ PLAIN = Condition("", "")
 
 
 @dataclass(frozen=True)
-class Listed:
+class ListedTask:
     """A CxrTask, as the file or a group names it."""
 
     task: Task
@@ -59,8 +59,8 @@ class Model:
     name: str
     where: str
     backend: str
-    tasks: Sequence[Listed]
-    host_tasks: Mapping[str, str]  # those that lm-eval scores, each with its place in the file
+    tasks: Sequence[ListedTask]
+    other_tasks: Mapping[str, str]  # those that lm-eval scores, each with its place in the file
     metadata: Mapping[str, Any]  # the `cxr_*` options, as JSON
     python: Path
     args: Mapping[str, Any] = field(default_factory=dict)

@@ -45,7 +45,7 @@ class QuestionSet:
         return tally(self.counts)
 
 
-def pose(
+def for_task(
     task: Task, options: Options, *, download: bool = True, releases: Releases | None = None
 ) -> QuestionSet:
     """Read a task's dataset and make its questions, within the run's limit and shard.
@@ -65,21 +65,23 @@ def pose(
         benchmark["pixels"] = str(images.VERSION)
     if _is_partial(release):
         benchmark["copy"] = "partial"
-    asked = list(protocol.pose(release, funnel) or ())
+    asked = list(protocol.questions(release, funnel) or ())
     _check(asked, task, release)
     if protocol.has_images and control_named(options.control) is Control.SHUFFLED:
         asked = _with_donors(asked, task, options)
     if options.limit:
         asked = asked[: options.limit]
         funnel.counts["within cxr_limit"] = len(asked)
-    posed = QuestionSet(asked, funnel.counts, Signature(benchmark, protocol.condition), release)
+    question_set = QuestionSet(
+        asked, funnel.counts, Signature(benchmark, protocol.condition), release
+    )
     if options.skip_bad_images:
-        posed = _without_bad_images(posed)
-    if not posed.questions:
+        question_set = _without_bad_images(question_set)
+    if not question_set.questions:
         raise SetupError(
-            f"{task.name} has no study to ask about: {release.source} has {posed.summary()}."
+            f"{task.name} has no study to ask about: {release.source} has {question_set.summary()}."
         )
-    return _shard_of(posed, task, *options.shard) if options.shard else posed
+    return _shard_of(question_set, task, *options.shard) if options.shard else question_set
 
 
 def _check(questions: Iterable[Question], task: Task, release: Release) -> None:
@@ -117,14 +119,18 @@ def _fault(question: Question, task: Task) -> str | None:
     return None
 
 
-def _shard_of(posed: QuestionSet, task: Task, number: int, shards: int) -> QuestionSet:
+def _shard_of(question_set: QuestionSet, task: Task, number: int, shards: int) -> QuestionSet:
     """Cut out one shard. The counts and the signature stay those of the whole set."""
-    if number >= len(posed.questions):
+    if number >= len(question_set.questions):
         raise SetupError(
-            f"{task.name} has {len(posed.questions)} questions, and none for shard {number}. "
+            f"{task.name} has {len(question_set.questions)} questions, and none for shard {number}. "
             "Use fewer shards."
         )
-    return replace(posed, questions=posed.questions[number::shards], unsharded=posed.questions)
+    return replace(
+        question_set,
+        questions=question_set.questions[number::shards],
+        unsharded=question_set.questions,
+    )
 
 
 def _with_donors(whole: list[Question], task: Task, options: Options) -> list[Question]:
@@ -173,15 +179,17 @@ def check_images(questions: Sequence[Question]) -> dict[Path, ImageInfo]:
     return good
 
 
-def _without_bad_images(posed: QuestionSet) -> QuestionSet:
-    _, bad = _inspect(posed.questions)
-    kept = _with_good_images(posed.questions, bad)
-    signature = posed.signature
+def _without_bad_images(question_set: QuestionSet) -> QuestionSet:
+    _, bad = _inspect(question_set.questions)
+    kept = _with_good_images(question_set.questions, bad)
+    signature = question_set.signature
     if bad:
-        logger.warning("%s\nGoing on without those studies.", _bad_images(posed.questions, bad))
-        signature = signature.with_benchmark(skipped=str(len(posed.questions) - len(kept)))
-    counts = {**posed.counts, "with readable images": len(kept)}
-    return replace(posed, questions=kept, counts=counts, signature=signature)
+        logger.warning(
+            "%s\nGoing on without those studies.", _bad_images(question_set.questions, bad)
+        )
+        signature = signature.with_benchmark(skipped=str(len(question_set.questions) - len(kept)))
+    counts = {**question_set.counts, "with readable images": len(kept)}
+    return replace(question_set, questions=kept, counts=counts, signature=signature)
 
 
 def _inspect(questions: Iterable[Question]) -> tuple[dict[Path, ImageInfo], dict[Path, ImageError]]:

@@ -249,7 +249,7 @@ def _for_tasks(group: Config) -> Config:
 
 def config_of(name: str) -> Config:
     """Read the keys of a task's or a group's YAML, with those that it includes."""
-    found = definitions.index().get(name) or definitions.index().get(name.removeprefix("_"))
+    found = definitions.index().get(name)
     if not found:
         cure = suggestion(name, names() + groups()) or (
             " `cxr-tasks tasks` lists them. For a YAML of your own, add --include_path."

@@ -35,7 +35,7 @@ class Brief(cxr.TaskProtocol):
     identity, parser = "brief.1", "impression"
     templates = {"brief": "Brief the team on bed $bed."}
 
-    def pose(self, release, funnel):
+    def questions(self, release, funnel):
         fields = {"bed": "seven", "unasked": "Mild edema."}
         return [
             cxr.Question(f"q{it.id}", "brief", fields, it.images, it.impression, f"PRIVATE{it.id}")

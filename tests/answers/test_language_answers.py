@@ -4,7 +4,6 @@ import pytest
 from hypothesis import given, strategies as st
 
 from cxr_tasks.answers import PARSERS, Setting
-from cxr_tasks.answers.chinese.entities import TYPES, as_json
 from cxr_tasks.answers.language import (
     NO_HEADINGS,
     NOT_ASKED,
@@ -15,6 +14,7 @@ from cxr_tasks.answers.language import (
     read_terms,
 )
 from cxr_tasks.core.records import Outcome
+from cxr_tasks.text.chinese.entities import TYPES, as_json
 from cxr_tasks.text.finding_names import IDENTITY
 
 DEPARTMENTS = ("妇科", "产科", "内科", "小儿内科", "中西医结合科", "骨折,陈旧性", "骨髓瘤(IgG型)")

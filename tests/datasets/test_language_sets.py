@@ -37,7 +37,7 @@ def task_of(source):
 
 
 def pose(name, **options):
-    return questions.pose(registry.Task.named(name), Options(**options))
+    return questions.for_task(registry.Task.named(name), Options(**options))
 
 
 def references(name, **options):

@@ -12,7 +12,9 @@ from support.studies import write_manifest
 
 
 def pose(manifest, **options):
-    return questions.pose(Task.named("cxr_findings_custom"), Options(manifest=manifest, **options))
+    return questions.for_task(
+        Task.named("cxr_findings_custom"), Options(manifest=manifest, **options)
+    )
 
 
 def test_json_lines_and_a_spreadsheets_csv_read_alike(tmp_path):

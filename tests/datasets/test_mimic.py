@@ -66,7 +66,7 @@ def test_each_split_has_its_studies_and_counts(data):
 
 def test_the_funnel_reaches_the_questions_and_marks_a_partial_copy(data, caplog):
     task = Task.from_config({"task": "x", "dataset": "mimic", "protocol": "context"})
-    posed = questions.pose(task, Options())
+    posed = questions.for_task(task, Options())
     assert list(posed.counts.values()) == [81, 66, 62, 60]
     assert "66 of the 3,269" in caplog.text
     assert max(len(question.images) for question in posed.questions) == 3

@@ -20,7 +20,7 @@ from support.studies import write_table
 
 
 def pose(task, **options):
-    return questions.pose(Task.named(task), Options(**options))
+    return questions.for_task(Task.named(task), Options(**options))
 
 
 def report_xml(findings, image_ids):

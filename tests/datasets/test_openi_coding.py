@@ -72,7 +72,7 @@ def test_nlms_files_and_kaggles_table_give_the_same_labels(kaggle, shared, tmp_p
 
 
 def test_agreement_with_negbios_reading_of_the_codes(kaggle, shared):
-    """The figures of docs/datasets.md."""
+    """The figures of docs/verification.md."""
     with (shared / "data" / "openi-labels" / "openi_gld_std14.csv").open() as file:
         theirs = {row.pop("filename"): row for row in csv.DictReader(file)}
     verdicts = [

@@ -264,13 +264,13 @@ def test_refused_studies_are_named_after_the_others_are_done(run, concurrency):
 
 @pytest.mark.parametrize("response", [400, {"error": "no such endpoint"}])
 def test_a_server_that_fails_everything_is_not_asked_everything(run, monkeypatch, response):
-    monkeypatch.setattr("cxr_tasks.harness.models.generation._FAILURES_IN_A_ROW", 2)
+    monkeypatch.setattr("cxr_tasks.harness.generation.rounds._FAILURES_IN_A_ROW", 2)
     with scripted_server(lambda _: response) as address, pytest.raises(SetupError, match="4 of 4"):
         run(address, chunk=2, max_retries=2)
 
 
 def test_requests_that_always_fail_keep_no_other_from_its_turn(run, monkeypatch):
-    monkeypatch.setattr("cxr_tasks.harness.models.generation._FAILURES_IN_A_ROW", 2)
+    monkeypatch.setattr("cxr_tasks.harness.generation.rounds._FAILURES_IN_A_ROW", 2)
     with (
         scripted_server(lambda it: ("Clear.", "stop") if level(it) == 5 else 500) as address,
         pytest.raises(SetupError, match="5 of 6"),

@@ -11,9 +11,9 @@ from PIL import Image
 
 from cxr_tasks import __version__
 from cxr_tasks.core.replies import REFUSED, Reply
+from cxr_tasks.harness.generation import keys
 from cxr_tasks.harness.generation.arguments import OwnArguments
 from cxr_tasks.harness.generation.runner import Runner
-from cxr_tasks.harness.models import request_keys
 from cxr_tasks.harness.replies import for_lm_eval, from_lm_eval
 from cxr_tasks.runs import identity
 from cxr_tasks.sweeps import environments, probe
@@ -98,8 +98,8 @@ def test_a_sweeps_model(weights, tmp_path, monkeypatch):
 def test_a_repeated_request():
     arguments = ("Describe.", {"until": []}, {"visual": [Image.new("L", (2, 2), 7)]})
     request = Instance("generate_until", {}, arguments, 0, ("theirs", 3, 1))
-    keys = request_keys.of_requests([request, request], None, lambda _: False)
-    assert keys == [f"f773182582c4ef4cfe6431d293e3eeb2.{repeat}" for repeat in (1, 2)]
+    found = keys.of_requests([request, request], None, lambda _: False)
+    assert found == [f"f773182582c4ef4cfe6431d293e3eeb2.{repeat}" for repeat in (1, 2)]
 
 
 def test_a_failure_in_a_file_of_use_cache():

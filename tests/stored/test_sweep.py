@@ -33,7 +33,7 @@ def test_sweep_file_1():
     assert local.generation == {"temperature": 0.5, "max_gen_toks": 64}
     assert local.python == FORMATS / "envs/local/bin/python"
     assert (local.options.image_max_side, local.options.limit) == (512, 4)
-    assert (len(local.tasks), list(local.host_tasks)) == (2, ["arc_easy"])
+    assert (len(local.tasks), list(local.other_tasks)) == (2, ["arc_easy"])
     assert (len(bare.tasks), bare.chat_template, bare.ranks) == (1, False, 2)
 
 

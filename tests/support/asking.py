@@ -11,7 +11,7 @@ from cxr_tasks.tasks.registry import Task
 
 def samples(task, model="", **options):
     task, options = Task.named(task), Options(**options)
-    asked = questions.pose(task, options).questions
+    asked = questions.for_task(task, options).questions
     shown = presentation.for_task(task, options, asked, model)
     return {each.id: each for each in shown.samples(asked, questions.check_images(asked))}
 

@@ -49,7 +49,7 @@ def invented(size=120):
 def posed(task="cxr_demo", boxes=None):
     """The unanswered run of a demo task, with its images. It draws the phantoms in CXR_HOME."""
     task, options = Task.named(task), Options(boxes=boxes)
-    asked = questions.pose(task, options)
+    asked = questions.for_task(task, options)
     shown = presentation.for_task(task, options, asked.questions)
     return Run(
         shown.samples(asked.questions, questions.check_images(asked.questions)),

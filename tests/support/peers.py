@@ -1,4 +1,4 @@
-"""RadEval as an oracle. Install it without its dependencies: see docs/development.md."""
+"""RadEval as an oracle. Install it without its dependencies: see docs/architecture.md."""
 
 import importlib
 import importlib.util

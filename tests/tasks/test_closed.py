@@ -19,7 +19,7 @@ from cxr_tasks.runs.pairs import answered
 from cxr_tasks.runs.run import Run
 from cxr_tasks.tasks import prompts
 from cxr_tasks.tasks.protocols.base import PROTOCOLS, Funnel
-from cxr_tasks.tasks.protocols.closed.facts import spoken, surely_absent
+from cxr_tasks.tasks.protocols.closed.label_logic import spoken, surely_absent
 from cxr_tasks.tasks.registry import Task, config_of
 from support.paths import TESTS
 from support.scores import score_pairs
@@ -64,7 +64,7 @@ DENSE, SPARSE = invented(), invented(blank=0.6)
 
 def pose(protocol, studies, funnel=None, **settings):
     release = Release("invented", Path("invented"), studies)
-    return replace(PROTOCOLS[protocol], **settings).pose(release, funnel or Funnel())
+    return replace(PROTOCOLS[protocol], **settings).questions(release, funnel or Funnel())
 
 
 def prompt(question):

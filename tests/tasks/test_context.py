@@ -75,7 +75,7 @@ def test_an_ablation_removes_an_image_with_its_text_and_scores_only_who_had_it(
 
 def test_an_ablation_differs_from_the_full_run_only_in_its_condition(studies):
     full, ablated = (
-        questions.pose(Task.named(name), Options(manifest=studies))
+        questions.for_task(Task.named(name), Options(manifest=studies))
         for name in ("cxr_context_custom", "cxr_context_custom_no_prior")
     )
     assert full.signature.benchmark == ablated.signature.benchmark
@@ -99,7 +99,9 @@ def test_an_ablation_differs_from_the_full_run_only_in_its_condition(studies):
 def test_a_section_is_cut_where_it_gives_the_answer_away(tmp_path, caplog, comparison, kept):
     caplog.set_level(logging.INFO)
     path = manifest(tmp_path, FULL | {"comparison": comparison})
-    (question,) = questions.pose(Task.named("cxr_context_custom"), Options(manifest=path)).questions
+    (question,) = questions.for_task(
+        Task.named("cxr_context_custom"), Options(manifest=path)
+    ).questions
     assert question.fields["comparison"] == kept
     assert ("is cut where it repeats" in caplog.text) == (kept != comparison)
 
@@ -225,7 +227,7 @@ def test_a_template_must_ask_the_question(studies, tmp_path):
 def test_a_manifests_context_is_in_the_signature_and_nan_is_empty(tmp_path):
     def benchmark(row):
         options = Options(manifest=manifest(tmp_path, row))
-        return questions.pose(Task.named("cxr_context_custom"), options).signature.benchmark
+        return questions.for_task(Task.named("cxr_context_custom"), options).signature.benchmark
 
     assert benchmark(BARE) == benchmark(BARE | {"indication": "nan", "Edema": 1})
     assert benchmark(BARE) != benchmark(BARE | {"indication": "Cough."})

@@ -10,7 +10,7 @@ from PIL import Image
 
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.options import Options
-from cxr_tasks.harness.models import request_keys
+from cxr_tasks.harness.generation import keys
 from cxr_tasks.images import LazyImage
 from cxr_tasks.tasks import controls, presentation, questions
 from cxr_tasks.tasks.registry import Task
@@ -22,7 +22,7 @@ CUSTOM = "cxr_context_custom"
 
 def renderings(task, model="", **options):
     task, options = Task.named(task), Options(**options)
-    asked = questions.pose(task, options).questions
+    asked = questions.for_task(task, options).questions
     shown, sizes = presentation.for_task(task, options, asked, model), questions.check_images(asked)
     return {each.id: shown.renderings(each, sizes) for each in asked}
 
@@ -61,7 +61,7 @@ def test_only_the_pixels_change(demo, control, degrade, model):
 def test_images_come_from_another_patient_in_the_same_role_and_view(demo, task):
     studies = [*demo, *(study.prior for study in demo if study.prior)]
     owner = {image.path: study.patient for study in studies for image in study.images}
-    asked = questions.pose(Task.named(task), Options(control="shuffled")).questions
+    asked = questions.for_task(Task.named(task), Options(control="shuffled")).questions
     offered = {(each.images, each.facts.given[: len(each.images)]) for each in asked}
     for each in asked:
         assert each.patient not in {owner[image.path] for image in each.donors}
@@ -70,7 +70,7 @@ def test_images_come_from_another_patient_in_the_same_role_and_view(demo, task):
 
 
 def test_the_view_is_not_kept_where_it_is_the_answer(demo):
-    asked = questions.pose(Task.named("cxr_demo_view"), Options(control="shuffled")).questions
+    asked = questions.for_task(Task.named("cxr_demo_view"), Options(control="shuffled")).questions
     assert 0 < sum(each.donors[0].view is each.images[0].view for each in asked) < len(asked)
 
 
@@ -168,7 +168,7 @@ def test_the_journal_tells_every_condition_apart(tmp_path):
     def key(**options):
         images = list(map(LazyImage, renderings(CUSTOM, manifest=path, **options)["s0"]))
         request = SimpleNamespace(args=("?", {}, {"visual": images}), task_name="t", doc_id=0)
-        return request_keys.of_requests([request], None, bool)[0]
+        return keys.of_requests([request], None, bool)[0]
 
     conditions = [(it, by) for it in (None, "blank", "shuffled") for by in (None, "mild", "severe")]
     found = [key(control=control, degrade=degrade) for control, degrade in conditions]

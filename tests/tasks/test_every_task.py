@@ -237,7 +237,7 @@ def test_a_group_mixes_no_text_with_images_and_averages_nothing(group):
     members = list(registry.expanded(group))
     assert len({task.name for task in members}) == len(members)
     assert len({task.protocol.has_images for task in members}) == 1
-    assert "aggregate_metric_list" not in registry.config_of(f"_{group}")
+    assert "aggregate_metric_list" not in registry.config_of(group)
 
 
 def test_a_groups_own_metrics_and_token_limit_reach_its_tasks(options):

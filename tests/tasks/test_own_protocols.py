@@ -24,7 +24,7 @@ class Own(TaskProtocol):
     identity = "own.1"
     templates: ClassVar = {"Ward": "Write $words words.", "lines": "Mark the lines.\n$box_format"}
 
-    def pose(self, release, funnel):
+    def questions(self, release, funnel):
         usual = {"template": "Ward", "reference": "Clear.", "fields": {"words": "9"}}
         return [
             question_on(study, **usual | {"images": [study.first(View.FRONTAL)]} | self.arguments)
@@ -34,7 +34,7 @@ class Own(TaskProtocol):
 
 def shown(protocol, model="", **options):
     task, options = Task("own", "1", "demo", protocol, ()), Options(**options)
-    asked = questions.pose(task, options).questions
+    asked = questions.for_task(task, options).questions
     setup, sizes = presentation.for_task(task, options, asked, model), questions.check_images(asked)
     return setup.samples(asked, sizes)[0], setup.renderings(asked[0], sizes)[0].pixels()
 

@@ -21,7 +21,7 @@ class Own(cxr_tasks.TaskProtocol):
     share: float = 0.5
     test: typing.Callable = len
     identity, parser = "own.1", "report"
-    def pose(self, release, funnel): return []
+    def questions(self, release, funnel): return []
 
 OWN = Own()
 """

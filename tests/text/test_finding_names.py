@@ -6,7 +6,7 @@ from hypothesis import given, strategies as st
 from cxr_tasks.answers import PARSERS, Setting
 from cxr_tasks.core.records import Outcome
 from cxr_tasks.core.vocabulary import BROADER
-from cxr_tasks.tasks.protocols.closed.facts import spoken
+from cxr_tasks.tasks.protocols.closed.label_logic import spoken
 from cxr_tasks.text.finding_names import standardised
 
 PARSER = PARSERS["diseases"]

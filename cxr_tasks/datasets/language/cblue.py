@@ -3,10 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from cxr_tasks.answers.chinese.common import texts_in
-from cxr_tasks.answers.chinese.consultation import HEADINGS, as_lines
-from cxr_tasks.answers.chinese.entities import STANDARD_TYPES, as_json
-from cxr_tasks.answers.chinese.term_lists import JOINER
 from cxr_tasks.core import references
 from cxr_tasks.core.dataset import Release, Request
 from cxr_tasks.core.errors import SetupError
@@ -14,6 +10,10 @@ from cxr_tasks.core.records import Item
 from cxr_tasks.datasets.folders import find_copy
 from cxr_tasks.datasets.language.items import distinct, id_of
 from cxr_tasks.files.tables import Row, index_by, read_table
+from cxr_tasks.text.chinese.consultation import HEADINGS, as_lines
+from cxr_tasks.text.chinese.entities import STANDARD_TYPES, as_json
+from cxr_tasks.text.chinese.layout import texts_in
+from cxr_tasks.text.chinese.term_lists import JOINER
 
 _ORIGIN = "https://tianchi.aliyun.com/dataset/95414, after registering"
 _OTHER_CMEEE = {

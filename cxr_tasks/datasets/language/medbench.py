@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from cxr_tasks.answers import PARSERS, Setting
-from cxr_tasks.answers.chinese.common import texts_in
 from cxr_tasks.core.dataset import Release, Request
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.records import Item
@@ -18,6 +17,7 @@ from cxr_tasks.datasets.language.items import ORDER, distinct, family_of, id_of,
 from cxr_tasks.datasets.language.medbench_sets import MedBenchSet, set_named_in
 from cxr_tasks.files.json_text import parse_documents
 from cxr_tasks.files.text import read_text, with_lf
+from cxr_tasks.text.chinese.layout import texts_in
 
 logger = logging.getLogger(__name__)
 

@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from cxr_tasks.answers.chinese.consultation import HEADINGS, as_lines, sections_of
-from cxr_tasks.answers.chinese.entities import TYPES, of_type
-from cxr_tasks.answers.chinese.term_lists import JOINER
 from cxr_tasks.core.records import Answer
 from cxr_tasks.datasets.language.items import last_options
+from cxr_tasks.text.chinese.consultation import HEADINGS, as_lines, sections_of
+from cxr_tasks.text.chinese.entities import TYPES, of_type
+from cxr_tasks.text.chinese.term_lists import JOINER
 
 _DEPARTMENTS = re.compile(r"(?:科室列表如下|以下科室)[:：]\s*([^。\n]+)")
 

@@ -10,7 +10,7 @@ from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.records import Box, Finding, Study
 from cxr_tasks.core.vocabulary import NAMES
 from cxr_tasks.datasets import cells
-from cxr_tasks.datasets.frames import in_order
+from cxr_tasks.datasets.boxes import in_order
 from cxr_tasks.datasets.labels import name_among
 from cxr_tasks.datasets.mimic import layout
 from cxr_tasks.datasets.mimic.exams import Film, film_at, with_metadata

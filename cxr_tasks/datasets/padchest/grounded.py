@@ -9,8 +9,8 @@ from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.records import Box, Finding, Image, Study, View
 from cxr_tasks.core.vocabulary import NO_FINDING
 from cxr_tasks.datasets import cells
+from cxr_tasks.datasets.boxes import BoxFitter, in_order
 from cxr_tasks.datasets.folders import Copy, find_copy, stem_of
-from cxr_tasks.datasets.frames import BoxFitter, in_order
 from cxr_tasks.datasets.padchest import terms
 from cxr_tasks.files.tables import Row, index_by, read_table
 

@@ -11,7 +11,7 @@ from cxr_tasks.harness.backends import backend_of
 from cxr_tasks.harness.backends.base import Backend
 from cxr_tasks.harness.backends.server import ServerBackend
 from cxr_tasks.harness.generation.arguments import OwnArguments
-from cxr_tasks.harness.models.generation import Generation
+from cxr_tasks.harness.generation.rounds import Generation
 from cxr_tasks.runs import identity
 from cxr_tasks.runs.journal import Journal, MissingScores
 

@@ -56,9 +56,9 @@ def run_from(
         column=settings.prediction_column,
     )
     releases: questions.Releases = {}
-    whole = questions.pose(task, replace(options, limit=None, shard=None), releases=releases)
+    whole = questions.for_task(task, replace(options, limit=None, shard=None), releases=releases)
     is_cut = options.limit or options.shard
-    selected = questions.pose(task, options, releases=releases) if is_cut else whole
+    selected = questions.for_task(task, options, releases=releases) if is_cut else whole
     if task.dataset in _VIEWS_FROM_PIXELS:
         questions.check_images([each for each in selected.questions if not _has_its_files(each)])
     setup = presentation.for_task(task, options, selected.questions, settings.model)

@@ -40,7 +40,7 @@ class Inputs:
 
 def gather(task: Task, options: Options, model: str, pixels: Path | None) -> Inputs:
     """Make a task's inputs. With `pixels`, write the images there, as lm_eval sends them."""
-    selected = questions.pose(task, options)
+    selected = questions.for_task(task, options)
     asked = selected.questions
     setup = presentation.for_task(task, options, asked, model)
     is_altered = setup.recipe or setup.control

@@ -40,7 +40,7 @@ class Funnel:
 class TaskProtocol(ABC):
     """A kind of question: which studies, which prompt, which images and which reference.
 
-    Subclass it as a frozen dataclass, and define `identity`, `parser` and `pose`. A task's YAML can
+    Subclass it as a frozen dataclass, and define `identity`, `parser` and `questions`. A task's YAML can
     set its fields under `settings`, where each value is checked against the field's annotation.
     """
 
@@ -80,7 +80,7 @@ class TaskProtocol(ABC):
         return self
 
     @abstractmethod
-    def pose(self, release: Release, funnel: Funnel) -> list[Question]:
+    def questions(self, release: Release, funnel: Funnel) -> list[Question]:
         """Make the questions from a release's studies, and count each filter in `funnel`.
 
         The same data must give the same questions in the same order, since shards are cut by place.

@@ -61,7 +61,7 @@ class Context(TaskProtocol):
     def _template(self) -> str:
         return "grounded" if self.grounded else "context"
 
-    def pose(self, release: Release, funnel: Funnel) -> list[Question]:
+    def questions(self, release: Release, funnel: Funnel) -> list[Question]:
         if self.grounded:
             studies = funnel.keep("with grounded findings", release.studies, _sentences)
         else:

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from cxr_tasks.answers.report import one_line
 from cxr_tasks.core.dataset import Release
 from cxr_tasks.core.records import Given, Question, Study, View
 from cxr_tasks.tasks.prompts import quoted
 from cxr_tasks.tasks.protocols.base import Funnel, TaskProtocol, question_on
 from cxr_tasks.tasks.protocols.leaks import safe_context
+from cxr_tasks.text.characters import one_line
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Section(TaskProtocol):
     def condition(self) -> dict[str, str]:
         return {} if self.indication else {"without": Given.INDICATION.value}
 
-    def pose(self, release: Release, funnel: Funnel) -> list[Question]:
+    def questions(self, release: Release, funnel: Funnel) -> list[Question]:
         studies = funnel.keep(f"with {self.section.title()}", release.studies, self._reference)
         studies = funnel.keep("with an image", studies, lambda study: study.images)
         if self.needs_frontal:
@@ -64,7 +64,7 @@ class Summary(TaskProtocol):
     parser = "impression"
     has_images = False
 
-    def pose(self, release: Release, funnel: Funnel) -> list[Question]:
+    def questions(self, release: Release, funnel: Funnel) -> list[Question]:
         studies = funnel.keep("with Findings", release.studies, lambda each: quoted(each.findings))
         studies = funnel.keep("with Impression", studies, lambda each: each.impression.strip())
         return list(map(self._ask, studies))

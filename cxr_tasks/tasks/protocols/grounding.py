@@ -6,7 +6,7 @@ from cxr_tasks.core import references
 from cxr_tasks.core.dataset import Release
 from cxr_tasks.core.records import Finding, Question, Study
 from cxr_tasks.core.signature import digest
-from cxr_tasks.datasets.frames import in_order
+from cxr_tasks.datasets.boxes import in_order
 from cxr_tasks.tasks.prompts import quoted
 from cxr_tasks.tasks.protocols.base import (
     Funnel,
@@ -33,7 +33,7 @@ class Grounding(TaskProtocol):
     def _template(self) -> str:
         return "locate" if self.by_label else "phrase"
 
-    def pose(self, release: Release, funnel: Funnel) -> list[Question]:
+    def questions(self, release: Release, funnel: Funnel) -> list[Question]:
         studies = funnel.with_frontal(release.studies)
         noun = "finding" if self.by_label else "phrase"
         studies = funnel.keep(f"with a boxed {noun}", studies, self._by_phrase)

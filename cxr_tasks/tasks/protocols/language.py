@@ -6,13 +6,13 @@ from string import ascii_uppercase
 from typing import Literal, get_args
 
 from cxr_tasks.answers import PARSERS, Setting
-from cxr_tasks.answers.chinese.entities import TYPES
 from cxr_tasks.core import references
 from cxr_tasks.core.dataset import Release
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.records import Facts, Item, Question
 from cxr_tasks.datasets.language.items import ORDER
 from cxr_tasks.tasks.protocols.base import Funnel, TaskProtocol
+from cxr_tasks.text.chinese.entities import TYPES
 
 Form = Literal["choice", "choices", "terms", "entities", "report"]
 
@@ -42,7 +42,7 @@ class Language(TaskProtocol):
     def parser(self) -> str:
         return f"zh-{self.answer}"
 
-    def pose(self, release: Release, funnel: Funnel) -> list[Question]:
+    def questions(self, release: Release, funnel: Funnel) -> list[Question]:
         items = funnel.keep("with a question", release.items, lambda item: _quoted(item.text))
         if not release.submit:
             items = funnel.keep("with a reference", items, lambda item: item.reference.strip())

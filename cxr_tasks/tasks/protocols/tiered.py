@@ -4,7 +4,6 @@ import logging
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from cxr_tasks.answers.report import one_line
 from cxr_tasks.core.dataset import Release
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.options import Options
@@ -13,6 +12,7 @@ from cxr_tasks.files.columns import shown
 from cxr_tasks.tasks import tiers
 from cxr_tasks.tasks.protocols.base import Funnel, TaskProtocol, question_on
 from cxr_tasks.tasks.tiers import Tier, TierFile
+from cxr_tasks.text.characters import one_line
 
 logger = logging.getLogger(__name__)
 
@@ -59,7 +59,7 @@ class Tiered(TaskProtocol):
             )
         return replace(self, _file=file)
 
-    def pose(self, release: Release, funnel: Funnel) -> list[Question]:
+    def questions(self, release: Release, funnel: Funnel) -> list[Question]:
         listed = self._listed(release)
         funnel.counts["images in the tier file"] = len(listed)
         chosen = funnel.keep(f"in the {self.tier} tier", listed, lambda row: row[0] == self.tier)

@@ -10,21 +10,17 @@ import cxr_tasks as cxr
 
 
 def read(request: cxr.Request) -> cxr.Release:
-    """Read films.csv, which has a row for each PNG file beside it."""
-    folder = cxr.dataset_folder("ward")
-    if folder is None:
-        raise cxr.SetupError("Put the ward's files in a folder named ward, in CXR_DATA.")
-    table = cxr.read_table(folder / "films.csv", ("film", "patient", "impression"))
-    studies = [
-        cxr.Study(
-            id=film,
-            images=(cxr.Image(film, folder / f"{film}.png", cxr.View.FRONTAL),),
-            patient=row.text("patient"),
-            impression=row.text("impression"),
+    """Read films.csv, which has a row for each PNG file, from the folder `ward` in CXR_DATA."""
+    copy = cxr.find_copy("ward", "the ward's archive")
+    table = cxr.read_table(copy.require("films.csv"), ("film", "patient", "impression"))
+    files = copy.require_images([f"{row.text('film')}.png" for row in table.rows])
+    studies = []
+    for row in table.rows:
+        film = row.text("film")
+        image = cxr.Image(film, files[f"{film}.png"], cxr.View.FRONTAL)
+        studies.append(
+            cxr.Study(film, (image,), row.text("patient"), impression=row.text("impression"))
         )
-        for row in table.rows
-        for film in [row.text("film")]
-    ]
     return cxr.Release("ward.1", table.path, studies)  # raise the 1 when the studies change
 
 
@@ -41,7 +37,7 @@ class Handover(cxr.TaskProtocol):
     def identity(self) -> str:
         return f"handover.1,words.{self.most_words}"
 
-    def pose(self, release: cxr.Release, funnel: cxr.Funnel) -> list[cxr.Question]:
+    def questions(self, release: cxr.Release, funnel: cxr.Funnel) -> list[cxr.Question]:
         studies = funnel.keep("with an Impression", release.studies, lambda it: it.impression)
         fields = {"most_words": str(self.most_words)}
         return [

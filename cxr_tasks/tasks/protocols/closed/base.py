@@ -24,7 +24,7 @@ from cxr_tasks.tasks.protocols.base import (
     shuffled,
     tally,
 )
-from cxr_tasks.tasks.protocols.closed.facts import in_order
+from cxr_tasks.tasks.protocols.closed.label_logic import in_order
 
 logger = logging.getLogger(__name__)
 
@@ -92,7 +92,7 @@ class Closed(Sized):
 
     parser = "choice"
 
-    def pose(self, release: Release, funnel: Funnel) -> list[Question]:
+    def questions(self, release: Release, funnel: Funnel) -> list[Question]:
         return self._drawn(self._lettered(self._blocks(release, funnel)), release, funnel)
 
     @abstractmethod

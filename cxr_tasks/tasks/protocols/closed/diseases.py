@@ -9,7 +9,7 @@ from cxr_tasks.core.records import Question, Study
 from cxr_tasks.core.vocabulary import HARDWARE, NO_FINDING, implied_by
 from cxr_tasks.tasks.protocols.base import Funnel, frontal, question_on, shuffled
 from cxr_tasks.tasks.protocols.closed.base import Sized
-from cxr_tasks.tasks.protocols.closed.facts import in_order, shown, spoken
+from cxr_tasks.tasks.protocols.closed.label_logic import in_order, shown, spoken
 
 _ABNORMAL_PER_NORMAL = 4  # or else "no finding" would score well on a set that is mostly normal
 
@@ -20,7 +20,7 @@ class Diseases(Sized):
     template = "diseases"
     _needs = "a study with one finding labelled present and another labelled absent"
 
-    def pose(self, release: Release, funnel: Funnel) -> list[Question]:
+    def questions(self, release: Release, funnel: Funnel) -> list[Question]:
         studies = shuffled(funnel.with_frontal(release.studies), lambda study: study.id)
         names = in_order(name for study in studies for name in study.labels)
         studies = funnel.keep(

@@ -11,7 +11,7 @@ from cxr_tasks.core.records import Change, Given, Image, Study, View
 from cxr_tasks.core.validation import Switch
 from cxr_tasks.tasks.protocols.base import Funnel, frontal, shuffled
 from cxr_tasks.tasks.protocols.closed.base import Block, Case, Closed, in_turn, one_of_each
-from cxr_tasks.tasks.protocols.closed.facts import spoken
+from cxr_tasks.tasks.protocols.closed.label_logic import spoken
 
 logger = logging.getLogger(__name__)
 

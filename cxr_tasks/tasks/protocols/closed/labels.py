@@ -19,7 +19,13 @@ from cxr_tasks.tasks.protocols.closed.base import (
     one_of_each,
 )
 from cxr_tasks.tasks.protocols.closed.distractors import Groups, Rival
-from cxr_tasks.tasks.protocols.closed.facts import in_order, narrowest, shown, spoken, surely_absent
+from cxr_tasks.tasks.protocols.closed.label_logic import (
+    in_order,
+    narrowest,
+    shown,
+    spoken,
+    surely_absent,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -67,8 +73,8 @@ class Single(Closed):
     def identity(self) -> str:
         return f"{super().identity},options.{self.options}"
 
-    def pose(self, release: Release, funnel: Funnel) -> list[Question]:
-        questions = super().pose(release, funnel)
+    def questions(self, release: Release, funnel: Funnel) -> list[Question]:
+        questions = super().questions(release, funnel)
         counts = Counter(len(question.facts.options) for question in questions)
         if short := len(questions) - counts[self.options]:
             funnel.counts |= {f"of them with {width} options": n for width, n in counts.items()}

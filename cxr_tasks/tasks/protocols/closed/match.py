@@ -11,7 +11,13 @@ from cxr_tasks.tasks.prompts import quoted
 from cxr_tasks.tasks.protocols.base import Funnel
 from cxr_tasks.tasks.protocols.closed.base import Block, Case, Closed, labelled
 from cxr_tasks.tasks.protocols.closed.distractors import Groups, Rival
-from cxr_tasks.tasks.protocols.closed.facts import in_order, narrowest, shown, spoken, surely_absent
+from cxr_tasks.tasks.protocols.closed.label_logic import (
+    in_order,
+    narrowest,
+    shown,
+    spoken,
+    surely_absent,
+)
 from cxr_tasks.text.finding_names import read_names
 
 Claims = frozenset[tuple[str, bool]]  # each a finding, and whether it is there

@@ -12,7 +12,7 @@ from cxr_tasks.core.signature import digest
 from cxr_tasks.files.hashes import hashes_of
 from cxr_tasks.runs import scoring
 from cxr_tasks.runs.run import Run
-from cxr_tasks.sweeps.sweep import Condition, Listed, Model, Shard
+from cxr_tasks.sweeps.sweep import Condition, ListedTask, Model, Shard
 from cxr_tasks.tasks import definitions, presentation, questions
 from cxr_tasks.tasks.presentation import Presentation
 from cxr_tasks.tasks.questions import QuestionSet, Releases
@@ -34,7 +34,7 @@ _ADDED_WORDS = ("description", "gen_prefix", "target_delimiter", "fewshot_delimi
 class RunPlan:
     """One model on one task under one condition, which gives one run record."""
 
-    listed: Listed
+    listed: ListedTask
     condition: Condition
     question_set: QuestionSet  # the whole set, whatever the shard
     presentation: Presentation
@@ -72,14 +72,14 @@ class RunPlan:
 
 
 @dataclass
-class Poser:
+class Planner:
     """Plans runs. It reads each dataset and each image once, however many models there are."""
 
     download: bool
     _releases: Releases = field(default_factory=dict)
     _read: dict[object, tuple[QuestionSet, str]] = field(default_factory=dict)
 
-    def unit(self, model: Model, listed: Listed, condition: Condition) -> RunPlan:
+    def plan(self, model: Model, listed: ListedTask, condition: Condition) -> RunPlan:
         """Make a run's questions and prompts, choose its metrics, and work out its key."""
         task = listed.task
         metadata = {**task.metadata, **model.metadata, **condition.metadata}
@@ -106,12 +106,14 @@ class Poser:
         named = options.metrics or ()
         return RunPlan(listed, condition, asked, shown, metrics, named, digest(key))
 
-    def _questions(self, listed: Listed, options: Options) -> tuple[QuestionSet, str]:
+    def _questions(self, listed: ListedTask, options: Options) -> tuple[QuestionSet, str]:
         """Return a task's questions, and a hash of all that they hold."""
         task, options = listed.task, replace(options, metrics=None, boxes=None, prompts=None)
         key = task.name, listed.include_path, options  # two folders may define one name
         if key not in self._read:
-            asked = questions.pose(task, options, download=self.download, releases=self._releases)
+            asked = questions.for_task(
+                task, options, download=self.download, releases=self._releases
+            )
             hashes = hashes_of(image.path for each in asked.questions for image in _shown(each))
             contents = digest([asked.counts, [_content(each, hashes) for each in asked.questions]])
             self._read[key] = asked, contents

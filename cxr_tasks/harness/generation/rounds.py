@@ -14,8 +14,7 @@ from tqdm import tqdm
 from cxr_tasks.core.errors import SetupError, some_of
 from cxr_tasks.core.replies import ERROR, REFUSED, Reply
 from cxr_tasks.harness.backends.base import Backend
-from cxr_tasks.harness.generation import prefetch
-from cxr_tasks.harness.models import request_keys
+from cxr_tasks.harness.generation import keys, prefetch
 from cxr_tasks.harness.request_data import attachment_of, lazy_images_of, media_of
 from cxr_tasks.runs.journal import Journal
 from cxr_tasks.runs.run import is_accepted
@@ -49,7 +48,7 @@ class Generation:
         """Take what the journal has. Unless `is_same_model`, that is an unfinished run's alone."""
         if not self._journal:
             return
-        self.keys = request_keys.of_requests(
+        self.keys = keys.of_requests(
             self._requests, self._backend.max_images, self._backend.keeps_tokens
         )
         found = self._journal.read(set(self.keys), unfinished_only=not is_same_model)

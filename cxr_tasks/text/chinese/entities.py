@@ -4,8 +4,8 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from cxr_tasks.answers.chinese import common
-from cxr_tasks.answers.chinese.common import pieces, unwrapped
+from cxr_tasks.text.chinese import layout
+from cxr_tasks.text.chinese.layout import pieces, unwrapped
 
 # CMeEE's types by MedBench's names and in its order, with CBLUE's codes and other names in use.
 TYPES = {
@@ -34,8 +34,8 @@ Entity = tuple[str, str]
 def entities_in(text: str, own_types: Iterable[str]) -> list[Entity] | None:
     """Read entities from JSON, or from a line for each type. Return None if it is neither."""
     types = STANDARD_TYPES | {name: name for name in own_types}
-    entities = _in_json(common.json_in(text), types)
-    return _in_lines(text, types) if entities is None and not common.is_json(text) else entities
+    entities = _in_json(layout.json_in(text), types)
+    return _in_lines(text, types) if entities is None and not layout.is_json(text) else entities
 
 
 def as_names(entities: Iterable[Entity]) -> tuple[str, ...]:
@@ -72,11 +72,11 @@ def _in_json(value: object, types: Mapping[str, str]) -> list[Entity] | None:
             listed = [
                 _first(each, _TEXT_KEYS) if isinstance(each, dict) else each for each in listed
             ]
-        texts = common.texts_in(listed or [])
+        texts = layout.texts_in(listed or [])
         if texts is None or not isinstance(name, str):
             return None
         its_type = types.get(name) or types.get(name.removesuffix("实体"), "")
-        entities += [(its_type, text) for text in texts if not common.says_nothing(text)]
+        entities += [(its_type, text) for text in texts if not layout.says_nothing(text)]
     return entities if not entities or any(its_type for its_type, _ in entities) else None
 
 
@@ -92,9 +92,9 @@ def _first(item: Mapping[object, object], keys: Sequence[str]) -> object:
 
 
 def _in_lines(text: str, types: Mapping[str, str]) -> list[Entity] | None:
-    sections = common.sections(text, types)
+    sections = layout.sections(text, types)
     if not sections:
-        return [] if common.says_nothing(text) else None
+        return [] if layout.says_nothing(text) else None
     return [
         (types[heading], entity)
         for heading, body in sections
@@ -111,13 +111,13 @@ def _own_lines(body: str) -> Iterator[str]:
     for line in others:
         if not line.strip():
             is_open = False
-        elif _LABELLED.match(line) or not (is_open or common.is_bullet(line)):
+        elif _LABELLED.match(line) or not (is_open or layout.is_bullet(line)):
             return
         else:
-            yield common.without_bullet(line)
+            yield layout.without_bullet(line)
 
 
 def _listed(line: str) -> Iterator[str]:
     for piece in pieces(unwrapped(_BETWEEN_QUOTES.sub("，", line)), _SEPARATORS):
-        if (entity := unwrapped(piece)).strip("[]{}>") and not common.says_nothing(entity):
+        if (entity := unwrapped(piece)).strip("[]{}>") and not layout.says_nothing(entity):
             yield entity

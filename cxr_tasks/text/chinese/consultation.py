@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 
-from cxr_tasks.answers.chinese import common
 from cxr_tasks.text.characters import printable
+from cxr_tasks.text.chinese import layout
 
 HEADINGS = ("主诉", "现病史", "辅助检查", "既往史", "诊断", "建议")
 
@@ -16,12 +16,12 @@ _STANDARD = {heading: heading for heading in HEADINGS} | {
 
 def sections_of(text: str) -> dict[str, str]:
     """Read the sections, in the publisher's order. Those under the same heading are joined."""
-    written = _in_json(common.json_in(text)) or common.sections(text, _STANDARD)
+    written = _in_json(layout.json_in(text)) or layout.sections(text, _STANDARD)
     bodies: dict[str, list[str]] = {}
     for heading, body in written:
         first, *others = body.split("\n")
-        lines = [first, *(common.without_bullet(line) for line in others if line.strip("- "))]
-        plain = common.unwrapped(" ".join(" ".join(lines).split()), trimmed=",")
+        lines = [first, *(layout.without_bullet(line) for line in others if line.strip("- "))]
+        plain = layout.unwrapped(" ".join(" ".join(lines).split()), trimmed=",")
         bodies.setdefault(_STANDARD[heading], []).append(plain)
     return {heading: " ".join(bodies[heading]).strip() for heading in HEADINGS if heading in bodies}
 
@@ -34,7 +34,7 @@ def _in_json(value: object) -> Iterable[tuple[str, str]]:
     if not isinstance(value, dict):
         return []
     return [
-        (heading, " ".join(common.texts_in(body) or []) if isinstance(body, list) else _text(body))
+        (heading, " ".join(layout.texts_in(body) or []) if isinstance(body, list) else _text(body))
         for heading, body in value.items()
         if heading in _STANDARD
     ]

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from cxr_tasks.answers.chinese import common
-from cxr_tasks.answers.chinese.common import folded, pieces, unwrapped
+from cxr_tasks.text.chinese import layout
+from cxr_tasks.text.chinese.layout import folded, pieces, unwrapped
 
 JOINER = "##"
 
@@ -48,23 +48,23 @@ def _names_in(text: str, known: Known) -> tuple[list[str], bool]:
     if (listed := _json_list(text)) is not None:
         parts = (part.strip() for each in listed for part in each.split(JOINER))
         return list(filter(None, parts)), False
-    if common.is_json(text):
+    if layout.is_json(text):
         return [], True
     kept = _answer_lines(_SET_ASIDE.sub("", text))
-    lines = [unwrapped(common.without_bullet(line)) for line in kept]
+    lines = [unwrapped(layout.without_bullet(line)) for line in kept]
     written = [name for line in lines for name in _in_line(line, known)]
-    names = [name for name in written if not common.says_nothing(name)]
+    names = [name for name in written if not layout.says_nothing(name)]
     terms = [name for name in names if folded(name) in known or not _is_prose(name)]
     return terms, len(terms) < len(names) or not written
 
 
 def _json_list(text: str) -> list[str] | None:
-    value = common.json_in(text)
+    value = layout.json_in(text)
     for _ in range(2):  # as in {"结果": [{"标准词": "肺炎"}]}
         if isinstance(value, dict | list):
             items = value if isinstance(value, list) else [value]
             value = [term for item in items for term in _terms_of(item)]
-    return common.texts_in(value)
+    return layout.texts_in(value)
 
 
 def _terms_of(item: object) -> list[object]:
@@ -73,7 +73,7 @@ def _terms_of(item: object) -> list[object]:
         return [item]
     labels = {f"{key}:".capitalize(): value for key, value in item.items()}
     keys = [
-        key for key in labels if not (common.REMARK.match(key) or _SET_ASIDE.search(f"\n{key}"))
+        key for key in labels if not (layout.REMARK.match(key) or _SET_ASIDE.search(f"\n{key}"))
     ]
     if len(keys) > 1:
         keys = [key for key in keys if _LABEL.search(key)]
@@ -83,11 +83,11 @@ def _terms_of(item: object) -> list[object]:
 
 def _answer_lines(text: str) -> list[str]:
     """The paragraph after the last label such as 推荐科室：, or else all up to an explanation."""
-    remark = common.REMARK.search(text, 1)
+    remark = layout.REMARK.search(text, 1)
     before = text[: remark.start()] if remark else text
     for part in (before.rstrip(), text.rstrip()):
         if labels := [label for label in _LABEL.finditer(part) if label.end() < len(part)]:
-            answer = common.REMARK.split(part[labels[-1].end() :], maxsplit=1)[0]
+            answer = layout.REMARK.split(part[labels[-1].end() :], maxsplit=1)[0]
             before = re.split(r"\n\s*\n", answer.strip(), maxsplit=1)[0]
             break
     lines = [line.strip() for line in before.split("\n")]
