@@ -123,8 +123,8 @@ def _shard_of(question_set: QuestionSet, task: Task, number: int, shards: int) -
     """Cut out one shard. The counts and the signature stay those of the whole set."""
     if number >= len(question_set.questions):
         raise SetupError(
-            f"{task.name} has {len(question_set.questions)} questions, and none for shard {number}. "
-            "Use fewer shards."
+            f"{task.name} has {len(question_set.questions)} questions, and none for shard "
+            f"{number}. Use fewer shards."
         )
     return replace(
         question_set,

@@ -41,7 +41,7 @@ def shown(protocol, model="", **options):
 
 def test_a_protocol_must_be_a_dataclass():
     class Plain(TaskProtocol):
-        identity, parser, pose = "plain.1", "report", Own.pose
+        identity, parser, questions = "plain.1", "report", Own.questions
 
     with pytest.raises(SetupError, match=r"@dataclass\(frozen=True\) before the protocol Plain"):
         Plain()

@@ -40,8 +40,8 @@ class Funnel:
 class TaskProtocol(ABC):
     """A kind of question: which studies, which prompt, which images and which reference.
 
-    Subclass it as a frozen dataclass, and define `identity`, `parser` and `questions`. A task's YAML can
-    set its fields under `settings`, where each value is checked against the field's annotation.
+    Subclass it as a frozen dataclass, and define `identity`, `parser` and `questions`. A task's
+    YAML can set its fields under `settings`. Each value is checked against the field's annotation.
     """
 
     has_images = True  # False: its questions are text alone
