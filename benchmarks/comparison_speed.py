@@ -17,9 +17,8 @@ import numpy as np
 from sacrebleu import BLEU
 from sklearn.metrics import f1_score
 
-from cxr_tasks.analysis.comparison import compare
+from cxr_tasks.analysis.comparison import Settings, compare
 from cxr_tasks.analysis.results import Row
-from cxr_tasks.analysis.rows import Settings
 from cxr_tasks.text.labeller import label_report
 from cxr_tasks.text.labels import Label
 

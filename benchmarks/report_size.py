@@ -20,9 +20,8 @@ from PIL import Image
 from playwright.sync_api import Page, sync_playwright
 
 from cxr_tasks import images
-from cxr_tasks.analysis.comparison import compare
+from cxr_tasks.analysis.comparison import Settings, compare
 from cxr_tasks.analysis.report.page import write_html
-from cxr_tasks.analysis.rows import Settings
 from cxr_tasks.core.samples import Sample, SentImage
 from cxr_tasks.runs import record
 from cxr_tasks.runs.run import Run

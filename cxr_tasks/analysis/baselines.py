@@ -1,20 +1,21 @@
 """Replies that need no model, to show what a score is worth."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from string import ascii_uppercase
-from typing import ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from cxr_tasks.analysis.breakdowns import grouped_by
 from cxr_tasks.answers import PARSERS, Setting, boxes
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.geometry import boxes_of
 from cxr_tasks.core.notes import Note, warn
 from cxr_tasks.core.records import Answer, Box, Facts, Finding, Kind, Question
-from cxr_tasks.core.samples import Sample, SentImage
+from cxr_tasks.core.samples import Sample
 from cxr_tasks.core.signature import Signature, digest
 from cxr_tasks.runs import pairs
 from cxr_tasks.runs.run import BASELINE_BACKEND, UNREAD, Run
@@ -35,7 +36,6 @@ _OF_THE_MODEL = ("control", UNREAD)  # conditions that mean nothing without one
 _MILLIONTHS = 10**6  # whole numbers sum alike in any order
 
 Asked = Sample | Question
-Key = TypeVar("Key", bound=Hashable)
 
 
 class _Case(NamedTuple):
@@ -114,7 +114,7 @@ class Baseline:
         return (_commonest_choices if is_choice else _commonest_lists)(cases), []
 
     def _case(self, asked: Asked) -> _Case:
-        """With its boxes where they were before a degradation, which a baseline cannot see."""
+        """Read the reference as it was before a degradation, which a baseline cannot see."""
         reference = (isinstance(asked, Sample) and asked.clean_reference) or asked.reference
         setting = Setting(asked.facts.options, topic=asked.facts.topic)
         truth = pairs.read_reference(self.parser, asked.id, reference, setting)
@@ -140,19 +140,16 @@ def runs_like(run: Run, own_texts: Mapping[str, str] | None = None) -> tuple[lis
     return runs, notes
 
 
-def _unseen(image: SentImage) -> SentImage:
-    """Its hash is part of the benchmark, but no baseline is shown it."""
-    return replace(image, path="", sent_px=image.size_px, padding_px=None, replaced_by=None)
-
-
 def _run_of(baseline: Baseline, run: Run, replies: Mapping[str, str]) -> Run:
+    # An image's hash is part of the benchmark, but no baseline is shown it.
+    unseen: dict[str, Any] = {"path": "", "padding_px": None, "replaced_by": None}
     samples = [
         Sample(
             it.id,
             replies.get(it.id, ""),
             it.reference,
             it.patient,
-            images=list(map(_unseen, it.images)),
+            images=[replace(each, sent_px=each.size_px, **unseen) for each in it.images],
             cut_off=False,
             facts=it.facts,
             clean_reference=it.clean_reference,
@@ -177,38 +174,34 @@ def _run_of(baseline: Baseline, run: Run, replies: Mapping[str, str]) -> Run:
 
 
 def _random_reports(cases: Sequence[_Case]) -> dict[str, str]:
-    dialect = boxes.choose(Baseline.dialect)
-    written = {
-        key: boxes.write_reply(dialect, truth.findings, None, report=True)
-        if truth.findings
-        else truth.text
-        for key, _, truth, _ in cases
-    }
+    dialect, written = boxes.choose(Baseline.dialect), {case.id: case.truth.text for case in cases}
+    for case in cases:
+        if findings := case.truth.findings:
+            written[case.id] = boxes.write_reply(dialect, findings, None, report=True)
     drawn = from_other_patients({case.id: case.patient for case in cases}, "random report")
     return {each: written[other] for each, other in drawn.items()}
 
 
 def _commonest_choices(cases: Sequence[_Case]) -> dict[str, str]:
-    """Where all questions offer the same options, the vote is on those, as their letters vary."""
+    """Vote on the letters, or on the options where all questions offer the same in any order."""
     offered = {tuple(sorted(case.facts.options)) for case in cases}
-    if len(offered) == 1 and all(map(_option, cases)):
-        winner = min(_winners(_votes(cases, _option)).values())
+    lettered = (dict(zip(ascii_uppercase, case.facts.options, strict=False)) for case in cases)
+    true = [its.get(case.truth.text, "") for case, its in zip(cases, lettered, strict=True)]
+    if len(offered) == 1 and all(true):
+        winner = min(_winners(_votes(cases, true)).values())
         return {case.id: ascii_uppercase[case.facts.options.index(winner)] for case in cases}
     replies: dict[str, str] = {}
-    for alike in _grouped(cases, lambda case: len(case.facts.options)).values():
-        winners = _winners(_votes(alike, lambda case: case.truth.text))
+    for alike in grouped_by((len(case.facts.options) for case in cases), cases).values():
+        winners = _winners(_votes(alike, (case.truth.text for case in alike)))
         replies |= dict.fromkeys((case.id for case in alike), min(winners.values(), default="A"))
     return replies
 
 
-def _option(case: _Case) -> str:
-    return dict(zip(ascii_uppercase, case.facts.options, strict=False)).get(case.truth.text, "")
-
-
 def _commonest_lists(cases: Sequence[_Case]) -> dict[str, str]:
-    by_names = _grouped(cases, lambda case: frozenset(case.truth.names or ()))
-    text_of = {names: min(case.truth.text for case in its) for names, its in by_names.items()}
-    votes = _votes(cases, lambda case: text_of[frozenset(case.truth.names or ())])
+    lists = [frozenset(case.truth.names or ()) for case in cases]
+    texts = grouped_by(lists, (case.truth.text for case in cases))
+    text_of = {names: min(its) for names, its in texts.items()}
+    votes = _votes(cases, (text_of[names] for names in lists))
     winners = _winners(votes)
     winner = min(winners.values())
     # Unlike a letter, a list that only one patient has could not be guessed without them.
@@ -218,9 +211,9 @@ def _commonest_lists(cases: Sequence[_Case]) -> dict[str, str]:
     }
 
 
-def _votes(cases: Iterable[_Case], answer: Callable[[_Case], str]) -> dict[str, Counter[str]]:
-    by_patient = _grouped(cases, lambda case: case.patient)
-    return {patient: Counter(map(answer, its)) for patient, its in by_patient.items()}
+def _votes(cases: Iterable[_Case], answers: Iterable[str]) -> dict[str, Counter[str]]:
+    by_patient = grouped_by((case.patient for case in cases), answers)
+    return {patient: Counter(its) for patient, its in by_patient.items()}
 
 
 def _winners(votes: Mapping[str, Counter[str]]) -> dict[str, str]:
@@ -229,9 +222,7 @@ def _winners(votes: Mapping[str, Counter[str]]) -> dict[str, str]:
     They differ only in a set that is balanced to within one patient. There each is the answer that
     its patient lacks, and would score 0, so callers give the first of them to everyone.
     """
-    total: Counter[str] = Counter()
-    for own in votes.values():
-        total.update(own)
+    total = Counter(answer for own in votes.values() for answer in own.elements())
     ranked = sorted(total, key=lambda answer: (-total[answer], answer))
     return {
         # The patient's own votes can unseat no more answers than they went to.
@@ -243,9 +234,7 @@ def _winners(votes: Mapping[str, Counter[str]]) -> dict[str, str]:
 
 def _average_boxes(cases: Sequence[_Case]) -> tuple[dict[str, str], list[Note]]:
     dialect = boxes.choose(Baseline.dialect)
-    sums: dict[tuple[str | None, str | None], np.ndarray] = defaultdict(
-        lambda: np.zeros(5, np.int64)
-    )
+    sums: dict[object, np.ndarray] = defaultdict(lambda: np.zeros(5, np.int64))
     for case in cases:
         row = _outline(boxes_of(case.truth.findings))
         for topic in (case.facts.topic, None):  # None: any topic, or any patient
@@ -272,10 +261,3 @@ def _outline(its_boxes: Sequence[Box]) -> list[int]:
         return [0] * 5
     x0, y0, x1, y1 = zip(*((box.x0, box.y0, box.x1, box.y1) for box in its_boxes), strict=True)
     return [*(round(each * _MILLIONTHS) for each in (min(x0), min(y0), max(x1), max(y1))), 1]
-
-
-def _grouped(cases: Iterable[_Case], key: Callable[[_Case], Key]) -> dict[Key, list[_Case]]:
-    groups = defaultdict(list)
-    for case in cases:
-        groups[key(case)].append(case)
-    return groups

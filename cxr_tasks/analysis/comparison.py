@@ -1,29 +1,52 @@
 """Stored runs, set side by side: each group of them is scored, ranked and tested."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, replace
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
-from cxr_tasks.analysis import baselines, breakdowns, grouping, methods, naming, notes, sources
+from cxr_tasks.analysis import baselines, breakdowns, drop, grouping, methods, notes, sources
 from cxr_tasks.analysis.grouping import Group
-from cxr_tasks.analysis.pairing import are_tiers, as_experiment
-from cxr_tasks.analysis.results import Comparison, Effect, Leaderboard, Row
-from cxr_tasks.analysis.rows import Settings, comparable, effect_of, require_a_score, row_of
-from cxr_tasks.analysis.significance import PairedTest, bootstraps, leaders
-from cxr_tasks.analysis.sources import LoadedRun, with_shared_facts
+from cxr_tasks.analysis.pairing import Experiment, are_tiers, as_experiment
+from cxr_tasks.analysis.results import (
+    Comparison,
+    Effect,
+    Leaderboard,
+    PairedTest,
+    Role,
+    Row,
+    condition_name,
+    scorers_of,
+)
+from cxr_tasks.analysis.significance import bootstraps
+from cxr_tasks.analysis.sources import LoadedRun, message_with, with_shared_facts
 from cxr_tasks.answers import PARSERS
+from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.notes import Note
 from cxr_tasks.core.options import Options
 from cxr_tasks.core.records import Outcome
 from cxr_tasks.core.signature import digest
 from cxr_tasks.metrics import catalogue
-from cxr_tasks.metrics.bootstrap import Patients
+from cxr_tasks.metrics.bootstrap import RESAMPLES, Patients
 from cxr_tasks.metrics.compute import Plan
 from cxr_tasks.metrics.core import Array, Metric, UnavailableError
 from cxr_tasks.privacy import restricted
+from cxr_tasks.privacy.small_groups import LEAST_PATIENTS
 from cxr_tasks.runs import scoring
+from cxr_tasks.runs.run import Run
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The flags of `cxr-tasks compare` and `cxr-tasks drop`."""
+
+    options: Options = field(default_factory=Options)
+    common: bool = False
+    baselines: bool = False
+    resamples: int = RESAMPLES
+    least_patients: int = LEAST_PATIENTS
 
 
 def compare(paths: Sequence[Path], settings: Settings | None = None) -> Comparison:
@@ -32,7 +55,7 @@ def compare(paths: Sequence[Path], settings: Settings | None = None) -> Comparis
     catalogue.find(settings.options.metrics or ())  # else a wrong name is blamed on each table
     found, on_files = sources.read(paths, settings.options)
     groups = grouping.grouped(found, common=settings.common)
-    titles = naming.titles_of(groups)
+    titles = grouping.titles_of(groups)
     boards = tuple(_leaderboard(*each, settings) for each in zip(groups, titles, strict=True))
     said = (*on_files, *notes.why_apart(groups, titles))
     comparison = Comparison(boards, said, settings.resamples, settings.least_patients)
@@ -50,23 +73,21 @@ def _leaderboard(group: Group, title: str, settings: Settings) -> Leaderboard:
         made, on_baselines = baselines.runs_like(members[0].run)
         members += [LoadedRun(None, run) for run in made if run.model["name"] not in present]
     plan, wanted = _plan(members, title, settings.options)
-    labelled = zip(naming.labels_of(members), members, strict=True)
-    rows = comparable([row_of(label, source, plan) for label, source in labelled])
+    labelled = zip(grouping.labels_of(members), members, strict=True)
+    rows = _comparable([_row_of(label, source, plan) for label, source in labelled])
     for name, why in plan.left_out.items():
         if name in (settings.options.metrics or ()) and not any(name in row.scores for row in rows):
             raise UnavailableError(
                 f"Cannot compute {name}, and no run has it stored in a comparable form. {why}"
             )
     metrics, shares = _columns(wanted, rows)
+    rows, tests = _resampled(rows, settings.resamples, tested=metrics)
+    by_source, effects = dict(zip(group.members, rows, strict=False)), []  # the baselines come last
+    for plain, other in group.experiments:
+        if are_tiers(plain.run, other.run) or other.studies.keys() & group.studies.keys():
+            effects.append(_effect(by_source[plain], other, plan, settings))
     pairs = rows[0].measured.pairs
-    patients = Patients(pairs)
-    rows, tests = _tested(rows, metrics, shares, patients, settings.resamples)
-    by_source = dict(zip(group.members, rows, strict=False))  # the baselines come last
-    effects = [
-        _effect(by_source[plain], other, plan, settings)
-        for plain, other in group.experiments
-        if are_tiers(plain.run, other.run) or other.studies.keys() & group.studies.keys()
-    ]
+    wins = Counter((test.metric, test.better) for test in tests if test.significant)
     rows.sort(key=lambda row: _rank(row, metrics))
     subgroups = breakdowns.subgroups(rows, metrics, settings.resamples, settings.least_patients)
     board = Leaderboard(
@@ -74,12 +95,12 @@ def _leaderboard(group: Group, title: str, settings: Settings) -> Leaderboard:
         benchmark=_shared_benchmark(group),
         condition=group.condition,
         n=len(pairs),
-        patients=patients.count if any(each.patient for each in pairs) else None,
+        patients=Patients(pairs).count if any(each.patient for each in pairs) else None,
         metrics=metrics,
         shares=shares,
         rows=tuple(rows),
         tests=tuple(tests),
-        leaders=dict(leaders(tests, len(rows))),
+        leaders={name: label for (name, label), count in wins.items() if count == len(rows) - 1},
         per_finding=tuple(breakdowns.per_finding(rows, metrics)),
         subgroups=tuple(subgroups),
         effects=tuple(sorted(effects, key=lambda each: (_rank(each.plain, metrics), each.name))),
@@ -89,7 +110,7 @@ def _leaderboard(group: Group, title: str, settings: Settings) -> Leaderboard:
 
 
 def _plan(members: Sequence[LoadedRun], title: str, options: Options) -> tuple[Plan, list[str]]:
-    """A table has no metrics of its own, so it takes those of the runs beside it."""
+    """Plan the scoring, and list the metrics wanted. A table takes those of the runs beside it."""
     runs = [each.run for each in members if each.run.task] or [members[0].run]
     defaults = list(dict.fromkeys(name for run in runs for name in run.metrics))
     parser = PARSERS[runs[0].parser]
@@ -112,18 +133,15 @@ def _columns(
     )
 
 
-def _tested(
-    rows: Sequence[Row],
-    ranked: Sequence[Metric],
-    shares: Sequence[Metric],
-    patients: Patients,
-    resamples: int,
+def _resampled(
+    rows: Sequence[Row], resamples: int, tested: Sequence[Metric] = ()
 ) -> tuple[list[Row], list[PairedTest]]:
-    """The rows with their intervals from so many resamples, and the tests."""
-    shown, scores, tests = [*ranked, *shares], {row.label: dict(row.scores) for row in rows}, {}
+    """Give rows on the same samples their intervals from so many resamples, and test each pair."""
+    metrics, patients = list(rows[0].measured.plan.variants), Patients(rows[0].measured.pairs)
     runs = {row.label: row.measured for row in rows}
-    for metric, bootstrap in bootstraps(shown, runs, patients, resamples):
-        tests[metric] = bootstrap.tests(metric) if metric in ranked else []
+    scores, tests = {row.label: dict(row.scores) for row in rows}, {}
+    for metric, bootstrap in bootstraps(metrics, runs, patients, resamples):
+        tests[metric] = bootstrap.tests(metric) if metric in tested else []
         for label, estimate in bootstrap.estimates(metric).items():
             scores[label][metric.name] = replace(scores[label][metric.name], **asdict(estimate))
 
@@ -131,19 +149,20 @@ def _tested(
         return np.where([[pair.is_answered] for pair in runs[label].pairs], values, 0.0)
 
     partial = {row.label: row.measured for row in rows if row.answered}
-    for metric, bootstrap in bootstraps(shown, partial, patients, resamples, answered):
+    for metric, bootstrap in bootstraps(metrics, partial, patients, resamples, answered):
         for label, estimate in bootstrap.estimates(metric).items():
             if (score := scores[label][metric.name]).answered:
                 alone = replace(score.answered, **asdict(estimate))
                 scores[label][metric.name] = replace(score, answered=alone)
     rows = [replace(row, scores=scores[row.label]) for row in rows]
-    return rows, [test for metric in ranked for test in tests[metric]]
+    return rows, [test for metric in tested for test in tests.get(metric, ())]
 
 
 def _effect(plain: Row, other: LoadedRun, plan: Plan, settings: Settings) -> Effect:
     experiment = as_experiment(LoadedRun(plain.file, plain.run), other)
     effect = effect_of(experiment, plan, settings, plain)
-    return replace(effect, other=comparable([plain, effect.other])[1])
+    (row,), _ = _resampled(_comparable([plain, effect.other])[1:], settings.resamples)
+    return replace(effect, other=row)
 
 
 def _rank(row: Row, metrics: Sequence[Metric]) -> tuple[bool, float, str]:
@@ -157,3 +176,85 @@ def _shared_benchmark(group: Group) -> dict[str, str]:
     first, *others = map(grouping.whole_benchmark, group.signed_runs)
     shared = {key: its for key, its in first.items() if all(its == run.get(key) for run in others)}
     return shared | {"n": str(len(group.studies)), "studies": digest(sorted(group.studies.items()))}
+
+
+def _row_of(label: str, source: LoadedRun, plan: Plan) -> Row:
+    """Score a run. Where a scorer cannot run, the record's own score stands in."""
+    try:
+        run, measured = scoring.score_and_measure(source.run, plan)
+    except SetupError as error:
+        raise SetupError(message_with(source.file, error)) from None
+    ids = {pair.id for pair in measured.pairs}
+    run = replace(run, samples=[each for each in run.samples if each.id in ids])
+    stored = {name: its for name, its in source.run.scores.items() if name in run.unscored}
+    answered = sum(pair.is_answered for pair in measured.pairs)
+    return Row(
+        label=label,
+        role=Role.of(run),
+        file=source.file,
+        run=run,
+        measured=measured,
+        scores={**stored, **run.scores},
+        stored=frozenset(stored),
+        outcomes=_outcomes(run),
+        answered=answered if 0 < answered < len(ids) else None,
+    )
+
+
+def effect_of(
+    experiment: Experiment, plan: Plan, settings: Settings, whole: Row | None = None
+) -> Effect:
+    """Measure the drops of an experiment. `whole` is the plain run's row, if it has one."""
+    before, after = (each.run.signature.condition for each in (experiment.plain, experiment.other))
+    condition = {key: value for key, value in sorted(after.items()) if before.get(key) != value}
+    plain = whole
+    if not plain or len(experiment.plain.run.samples) < len(plain.run.samples):
+        plain = _row_of(whole.label if whole else "", experiment.plain, plan)
+    other = _row_of(f"{plain.label} ({condition_name(condition)})", experiment.other, plan)
+    least = settings.least_patients
+    drops = drop.between(plain.measured, other.measured, settings.resamples, least)
+    return Effect(plain, other, condition, drops, experiment.notes)
+
+
+def require_a_score(options: Options, scored: Collection[str], unscored: Mapping[str, str]) -> None:
+    """Raise if none of the metrics that the user named has a score."""
+    named = [metric.name for metric in catalogue.find(options.metrics or ())]
+    failed = {name: unscored[name] for name in named if name in unscored}
+    if failed and not any(name in scored for name in named):
+        raise scoring.cannot_compute(failed)
+
+
+def _comparable(rows: Sequence[Row]) -> list[Row]:
+    """Return the rows without the stored scores that cannot stand beside the others."""
+    current = [_without(row, _outdated(row), "an earlier version made them") for row in rows]
+    mixed = {name for row in current for name in row.stored if len(scorers_of(name, current)) > 1}
+    return [_without(row, mixed & row.stored, "the runs' scorers differ") for row in current]
+
+
+def _outdated(row: Row) -> set[str]:
+    run = replace(row.run, scores=row.scores)
+    return {name for name in row.stored if not scoring.has_current_score(run, name)}
+
+
+def _without(row: Row, names: set[str], why: str) -> Row:
+    if not names:
+        return row
+    note = Note(
+        f"Stored scores are left out, as {why}: {', '.join(sorted(names))}.",
+        "Where the scorer can run, `cxr-tasks score RECORD --save` renews them.",
+    )
+    return replace(
+        row,
+        scores={name: score for name, score in row.scores.items() if name not in names},
+        stored=row.stored - names,
+        measured=replace(row.measured, notes=(*row.measured.notes, note)),
+    )
+
+
+def _outcomes(run: Run) -> dict[str, float | None]:
+    counts, size = scoring.outcomes(run), len(run.samples)
+    shares = {each.value: counts.get(each, 0) / size for each in Outcome if each is not Outcome.OK}
+    flags = [sample.answer.cut_off for sample in run.samples if sample.answer]
+    # Unless the back end tells, only some of the cut replies can be seen.
+    is_known = any(flags) or None not in flags
+    return {**shares, "cut_off": flags.count(True) / size if is_known else None}

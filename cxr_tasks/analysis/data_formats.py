@@ -45,9 +45,7 @@ def _board(board: Leaderboard) -> Line:
     plain = ("title", "benchmark", "condition", "n", "patients")
     return {
         **{key: getattr(board, key) for key in plain},
-        "metrics": {
-            each.name: {"higher_is_better": each.higher_is_better} for each in board.metrics
-        },
+        "metrics": {it.name: {"higher_is_better": it.higher_is_better} for it in board.metrics},
         "rows": list(map(_row, board.rows)),
         "tests": [asdict(test) | {"significant": test.significant} for test in board.tests],
         "leaders": board.leaders,
@@ -60,6 +58,9 @@ def _board(board: Leaderboard) -> Line:
 
 
 def _row(row: Row) -> Line:
+    def fields(score: Score) -> Line:
+        return _ends(score) | {"stderr": score.stderr, "signature": score.signature}
+
     return {
         "label": row.label,
         "role": row.role,
@@ -68,17 +69,13 @@ def _row(row: Row) -> Line:
         "model": row.run.model,
         "settings": row.settings,
         "scores": {
-            name: _score(score)
-            | {"stored": name in row.stored, "answered": score.answered and _score(score.answered)}
+            name: fields(score)
+            | {"stored": name in row.stored, "answered": score.answered and fields(score.answered)}
             for name, score in row.scores.items()
         },
         "answered": row.answered,
         "outcomes": row.outcomes,
     }
-
-
-def _score(score: Score) -> Line:
-    return _ends(score) | {"stderr": score.stderr, "signature": score.signature}
 
 
 def _effect(effect: Effect) -> Line:

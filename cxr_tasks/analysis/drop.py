@@ -2,14 +2,14 @@
 
 import math
 import statistics
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 
 from cxr_tasks.analysis import rounding
+from cxr_tasks.analysis.breakdowns import are_english_reports, findings_in, grouped_by
+from cxr_tasks.analysis.results import Drop, Drops
 from cxr_tasks.analysis.significance import bootstraps
-from cxr_tasks.analysis.traits import are_english_reports, findings_in, grouped_by
 from cxr_tasks.core.alignment import aligned
 from cxr_tasks.metrics import intervals
 from cxr_tasks.metrics.bootstrap import RESAMPLES, Patients
@@ -18,26 +18,6 @@ from cxr_tasks.metrics.core import Array, Pair
 from cxr_tasks.metrics.intervals import Estimate
 from cxr_tasks.privacy.small_groups import LEAST_PATIENTS, suppressed
 from cxr_tasks.text.labels import FINDINGS
-
-
-@dataclass(frozen=True, slots=True)
-class Drop:
-    """How far one score falls. Above 0 means worse, also where lower is better."""
-
-    baseline: float
-    score: float
-    absolute: Estimate
-    relative: Estimate  # as a share of the baseline
-
-
-@dataclass(frozen=True)
-class Drops:
-    """How far each score falls between two runs."""
-
-    paired: bool
-    n: tuple[int, int]
-    metrics: Mapping[str, Drop]
-    case_mix: Mapping[str, tuple[float | None, float | None]]  # empty where it is the same
 
 
 def between(
@@ -58,12 +38,8 @@ def between(
         """Add rows of 0 for the other run's samples."""
         return np.pad(rows, ((0, sizes[1]) if label == "before" else (sizes[0], 0), (0, 0)))
 
-    metrics = [
-        metric
-        for metric in other.plan.variants
-        if metric.higher_is_better is not None
-        and metric.scorer in baseline.rows.keys() & other.rows.keys()
-    ]
+    directed = (metric for metric in other.plan.variants if metric.higher_is_better is not None)
+    metrics = [it for it in directed if it.scorer in baseline.rows and it.scorer in other.rows]
     runs, patients = {"before": baseline, "after": other}, Patients([*baseline.pairs, *other.pairs])
     by_metric, drops = dict(bootstraps(metrics, runs, patients, resamples, padded)), {}
     for metric in metrics:
@@ -85,9 +61,9 @@ def _case_mix(pairs: Sequence[Pair], least: int) -> dict[str, float | None]:
 
     def share(values: Sequence[str], wanted: str) -> float | None:
         """Of those known. None if there is a tiny group, whose size the share would give away."""
-        groups = {name: [pairs[at] for at in its] for name, its in grouped_by(values).items()}
         known = [value == wanted for value in values if value]
-        return statistics.fmean(known) if known and not suppressed(groups, least) else None
+        is_shown = known and not suppressed(grouped_by(values, pairs), least)
+        return statistics.fmean(known) if is_shown else None
 
     aged = [pair for pair in pairs if pair.facts.age_years is not None]
     ages = [pair.facts.age_years or 0 for pair in aged]
@@ -111,10 +87,10 @@ def as_text(drops: Drops, baseline: str, other: str) -> str:
         if drops.paired
         else "unpaired, so it mixes the condition with the case mix below"
     )
-    rows = [
-        (name, f"{drop.baseline:.4f}", f"{drop.score:.4f}", *_cells(drop))
-        for name, drop in drops.metrics.items()
-    ]
+    rows = []
+    for name, drop in drops.metrics.items():
+        falls = *_cells(drop.absolute, 1, 4, ""), *_cells(drop.relative, 100, 1, "%")
+        rows.append((name, f"{drop.baseline:.4f}", f"{drop.score:.4f}", *falls))
     header = ("metric", "baseline", "score", "drop", "95% interval", "relative", "95% interval")
     blocks = [f"The drop from {baseline} to {other}, {how}:", aligned([header, *rows])]
     if drops.case_mix:
@@ -124,13 +100,8 @@ def as_text(drops: Drops, baseline: str, other: str) -> str:
     return "\n\n".join(blocks)
 
 
-def _cells(drop: Drop) -> Iterator[str]:
-    for estimate, scale, decimals, unit in (
-        (drop.absolute, 1, 4, ""),
-        (drop.relative, 100, 1, "%"),
-    ):
-        value, ends = estimate.value, (estimate.low, estimate.high)
-        yield "undefined" if value is None else f"{scale * value:z.{decimals}f}{unit}"
-        yield " to ".join(
-            rounding.interval_end(scale * end, decimals) + unit for end in ends if end is not None
-        )
+def _cells(estimate: Estimate, scale: int, decimals: int, unit: str) -> list[str]:
+    ends = (scale * end for end in (estimate.low, estimate.high) if end is not None)
+    value, interval = estimate.value, (rounding.interval_end(end, decimals) + unit for end in ends)
+    text = "undefined" if value is None else f"{scale * value:z.{decimals}f}{unit}"
+    return [text, " to ".join(interval)]

@@ -1,20 +1,22 @@
-"""Which runs are ranked together, and which are paired with a plainer run of their model."""
+"""Which runs are ranked together, which are paired with a plainer run, and what each is named."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from cxr_tasks.analysis import pairing
-from cxr_tasks.analysis.results import Role
+from cxr_tasks.analysis.breakdowns import grouped_by
+from cxr_tasks.analysis.results import Role, condition_name
 from cxr_tasks.analysis.sources import LoadedRun, Studies
 from cxr_tasks.answers import PARSERS
 from cxr_tasks.core.signature import digest
-from cxr_tasks.runs.run import BASELINE_BACKEND, IMPORTED_BACKEND, Run
+from cxr_tasks.runs.run import Run
 from cxr_tasks.tasks import prompts, registry
 
 _OF_THE_SAMPLES = ("copy", "skipped", "missing_left_out")  # they only say why studies are absent
 _PLAIN_TIER = ("tier", "standard")
 _UNDONE_FIRST = ("control", "degrade")
+_LAST = {"prompt": 1, "backend": 2, "made": 3, "file": 4}  # the traits that say least
 
 
 @dataclass
@@ -24,9 +26,8 @@ class Group:
     members: list[LoadedRun]
     studies: Studies
     condition: dict[str, str]  # names a prompt only if that is its models' second
-    experiments: list[tuple[LoadedRun, LoadedRun]] = field(
-        default_factory=list
-    )  # plain, then other
+    # Each is a plain run, and one under a condition.
+    experiments: list[tuple[LoadedRun, LoadedRun]] = field(default_factory=list)
 
     @property
     def signed_runs(self) -> list[Run]:
@@ -56,13 +57,6 @@ def grouped(sources: Sequence[LoadedRun], *, common: bool) -> list[Group]:
     for other, plain in partners.items():
         next(each for each in groups if plain in each.members).experiments.append((plain, other))
     return groups
-
-
-def role_of(run: Run) -> Role:
-    backend = run.model.get("backend")
-    if backend == BASELINE_BACKEND:
-        return Role.BASELINE
-    return Role.MODEL if run.model and backend != IMPORTED_BACKEND else Role.IMPORTED
 
 
 def condition_of(run: Run) -> dict[str, str]:
@@ -143,8 +137,7 @@ def _most_like(run: Run, candidates: Sequence[LoadedRun]) -> LoadedRun:
 
 
 def _same_model(one: Run, other: Run) -> bool:
-    """Only a sweep gives labels, and two of them may stand for servers that use one name."""
-    optional = ("label", "identity")  # old runs may lack the second
+    optional = ("label", "identity")  # only a sweep gives a label, and old runs lack an identity
     ignored = {key: "" for key in optional if key not in one.model or key not in other.model}
     return {**one.model, **ignored} == {**other.model, **ignored}
 
@@ -162,7 +155,7 @@ def _usual_prompt(
     """
     kind = benchmark_of(own[0].run), condition
     rivals = (it.run for it in sources if (benchmark_of(it.run), condition_of(it.run)) == kind)
-    uses = {(_prompt(run), digest(run.model)) for run in rivals if role_of(run) is Role.MODEL}
+    uses = {(_prompt(run), digest(run.model)) for run in rivals if Role.of(run) is Role.MODEL}
     models = Counter(prompt for prompt, _ in uses)
     used = {_prompt(each.run) for each in own if condition_of(each.run) == condition}
     packaged = _packaged_prompts(own[0].run.task) if len(used) > 1 else set()
@@ -175,3 +168,47 @@ def _packaged_prompts(task: str | None) -> set[str]:
     names = {*own, *(file.stem for file in prompts.FOLDER.glob("*.txt"))}
     each = {digest([wording.text]) for wording in prompts.wordings(names, own=own).values()}
     return each | {digest([own[name] for name in sorted(own)])}
+
+
+def labels_of(sources: Sequence[LoadedRun]) -> list[str]:
+    """Name the runs. Where names collide, each gets the first traits that tell the runs apart."""
+    traits, labels = list(map(_traits, sources)), [[_name(each)] for each in sources]
+    keys = dict.fromkeys(key for its in traits for key in its)
+    for key in sorted(keys, key=lambda it: _LAST.get(it, 0)):
+        values = grouped_by(map(tuple, labels), (its.get(key) for its in traits))
+        for label, its in zip(labels, traits, strict=True):
+            if key in its and len(set(values[tuple(label)])) > 1:
+                label.append(f"{key} {its[key]}")
+    return _numbered([f"{name} ({', '.join(its)})" if its else name for name, *its in labels])
+
+
+def titles_of(groups: Sequence[Group]) -> list[str]:
+    """Name each leaderboard by its tasks and its condition."""
+    titles = []
+    for group in groups:
+        tasks = dict.fromkeys(each.run.task for each in group.members if each.run.task)
+        under = f" ({condition_name(group.condition)})" if group.condition else ""
+        titles.append((" and ".join(tasks) or "predictions") + under)
+    return _numbered(titles)
+
+
+def _name(source: LoadedRun) -> str:
+    model = source.run.model
+    name = model.get("label") or model.get("name") or (source.file and source.file.stem)
+    return " ".join(str(name).split())
+
+
+def _traits(source: LoadedRun) -> Mapping[str, object]:
+    run = source.run
+    rest = {"task": run.task, "prompt": _prompt(run), "made": run.created, "file": source.file}
+    traits = {**run.model, **run.signature.adapter, **rest}
+    return {key: value for key, value in traits.items() if value and key != "label"}
+
+
+def _numbered(names: Sequence[str]) -> list[str]:
+    counts, unique = Counter(names), list[str]()
+    for name in names:
+        numbered = (f"{name} [{number}]" for number in range(1, 2 * len(names) + 1))
+        free = (each for each in numbered if each not in unique and each not in counts)
+        unique.append(name if counts[name] == 1 else next(free))
+    return unique

@@ -35,6 +35,7 @@ class Terminal:
     """Writes plain text. The other markups change what they must."""
 
     style = "simple"
+    stacks = True  # many intervals go under their values, to save width
 
     def text(self, text: str) -> str:
         """Put text on one line, with nothing that could steer a terminal."""
@@ -54,21 +55,15 @@ class Terminal:
     def _value(self, number: Number) -> str:
         return f"* {number.value}" if number.leads else number.value
 
-    def _interval(self, number: Number) -> str:
-        return number.interval
-
-    def _is_stacked(self, table: Table) -> bool:
-        """Many intervals go under their values, to save width."""
-        return any(sum(bool(_number(cell).interval) for cell in row) > 2 for row in table.rows)
+    def _interval(self, cell: Cell) -> str:
+        return cell.interval if isinstance(cell, Number) else ""
 
     def _lines(self, table: Table) -> list[list[list[str]]]:
         """For each row, its one or two lines of cells."""
-        is_stacked, rows = self._is_stacked(table), []
-        for row in table.rows:
-            values = [
-                self.text(each) if isinstance(each, str) else self._value(each) for each in row
-            ]
-            intervals = [self._interval(_number(each)) for each in row]
+        below = [[self._interval(it) for it in row] for row in table.rows]
+        is_stacked, rows = self.stacks and any(sum(map(bool, its)) > 2 for its in below), []
+        for row, intervals in zip(table.rows, below, strict=True):
+            values = [self.text(it) if isinstance(it, str) else self._value(it) for it in row]
             joined = [" ".join(filter(None, each)) for each in zip(values, intervals, strict=True)]
             rows.append([values, intervals] if is_stacked and any(intervals) else [joined])
         return rows
@@ -85,7 +80,7 @@ class Terminal:
 
 
 class Markdown(Terminal):
-    style = "pipe"
+    style, stacks = "pipe", False
 
     def text(self, text: str) -> str:
         return _MARKDOWN.sub(r"\\\g<0>", super().text(text)).translate(_ENTITIES)
@@ -104,15 +99,10 @@ class Markdown(Terminal):
     def _value(self, number: Number) -> str:
         return f"**{number.value}**\\*" if number.leads else self.text(number.value).lstrip("\\")
 
-    def _is_stacked(self, table: Table) -> bool:
-        return False
-
 
 class Latex(Terminal):
     style = "latex_raw"  # tabulate's own escapes miss |, [ and all beyond ASCII
-
-    def __init__(self) -> None:
-        self._floats = 0
+    _floats = 0  # how many tables this one has written
 
     def text(self, text: str) -> str:
         letters = unicodedata.normalize("NFC", super().text(text))
@@ -143,8 +133,9 @@ class Latex(Terminal):
         value = self.text(number.value).replace("-", "$-$")
         return f"\\textbf{{{value}}}*" if number.leads else value
 
-    def _interval(self, number: Number) -> str:
-        return number.interval and f"{{\\scriptsize {number.interval.replace('-', '$-$')}}}"
+    def _interval(self, cell: Cell) -> str:
+        interval = super()._interval(cell).replace("-", "$-$")
+        return interval and f"{{\\scriptsize {interval}}}"
 
 
 MARKUPS: dict[str, Callable[[], Terminal]] = {"table": Terminal, "md": Markdown, "latex": Latex}
@@ -168,16 +159,12 @@ def written(comparison: Comparison, markup: Terminal, sections: Collection[str])
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def _number(cell: Cell) -> Number:
-    return cell if isinstance(cell, Number) else Number("")
-
-
 def _wrapped(text: str) -> str:
     return textwrap.fill(text, 100, break_long_words=False, break_on_hyphens=False)
 
 
 def _in_latex(letter: str) -> str:
-    """pdfLaTeX stops at a letter for which it has no glyph, so that gets its code point."""
+    """Escape a letter. One with no glyph would stop pdfLaTeX, so it gets its code point."""
     if letter.isascii():
         return _LATEX.get(letter, letter)
     match tuple(unicodedata.normalize("NFD", letter)):

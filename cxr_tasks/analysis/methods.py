@@ -54,27 +54,17 @@ def _runs(board: Leaderboard) -> Iterator[str]:
         yield f"The settings of {labels} were: {settings}."
     if imported := [row.label for row in board.rows if row.role is Role.IMPORTED]:
         yield f"The predictions of {', '.join(imported)} were made elsewhere."
-    if drawn := [
-        row.label
-        for row in board.rows
-        if row.role is Role.BASELINE
-        and not row.settings.get("baseline", "").startswith(Method.FIXED_REPORT)
-    ]:
-        yield (
-            f"The replies of {', '.join(drawn)} were drawn from the references of the "
-            "scored set itself."
-        )
+    baselines = (row for row in board.rows if row.role is Role.BASELINE)
+    methods = {row.label: row.settings.get("baseline", "") for row in baselines}
+    if drawn := ", ".join(it for it in methods if not methods[it].startswith(Method.FIXED_REPORT)):
+        yield f"The replies of {drawn} were drawn from the references of the scored set itself."
     metrics = (f"{it.name} ({', '.join(scorers_of(it.name, board.rows))})" for it in board.metrics)
     if board.metrics:
         yield f"The metrics, with their scorers, were {', '.join(metrics)}."
-    judged = {
-        row.label: ", ".join(
-            name
-            for name, it in row.scores.items()
-            if "judge_failures" in it.signature_parts.benchmark
-        )
-        for row in board.rows
-    }
+    judged = {}
+    for row in board.rows:
+        benchmarks = {name: it.signature_parts.benchmark for name, it in row.scores.items()}
+        judged[row.label] = ", ".join(it for it in benchmarks if "judge_failures" in benchmarks[it])
     for labels, names in _alike(judged):
         yield f"The judge's failures were accepted in the scores of {labels} on {names}."
     yield (
@@ -93,11 +83,8 @@ def _statistics(board: Leaderboard, resamples: int) -> Iterator[str]:
             f"The scores of {labels} on {names} were copied from the run records with their "
             "intervals, and were neither resampled nor tested here."
         )
-    fresh = [
-        metric
-        for metric in board.metrics
-        if any(metric.name in row.scores.keys() - row.stored for row in board.rows)
-    ]
+    computed = {name for row in board.rows for name in row.scores.keys() - row.stored}
+    fresh = [metric for metric in board.metrics if metric.name in computed]
     if (board.patients or board.n) < 2 or not fresh:
         return
     unit = "patient" if board.patients else "sample"

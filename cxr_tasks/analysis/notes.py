@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Sequence
 from itertools import product
 
-from cxr_tasks.analysis import naming
-from cxr_tasks.analysis.grouping import Group, benchmark_of
+from cxr_tasks.analysis.breakdowns import BY_RULES
+from cxr_tasks.analysis.grouping import Group, benchmark_of, labels_of
 from cxr_tasks.analysis.pairing import with_other_images
 from cxr_tasks.analysis.results import Leaderboard, Role
-from cxr_tasks.analysis.traits import BY_RULES
 from cxr_tasks.core.errors import some_of
 from cxr_tasks.core.notes import Note
 from cxr_tasks.runs.run import UNREAD
@@ -21,26 +20,12 @@ def notes_on(board: Leaderboard, group: Group, least_patients: int) -> Iterator[
     yield from _on_samples(board, group)
     yield from _on_runs(board)
     yield from on_failures(board)
-    yield from _on_unscored(board)
-    yield from _of_rows(board)
+    yield from _on_scoring(board)
     yield from on_subgroups(board, least_patients)
 
 
-def on_subgroups(board: Leaderboard, least_patients: int) -> Iterator[Note]:
-    if any(each.n is None for each in board.subgroups):
-        yield Note(
-            f"Groups of under {least_patients} patients are suppressed, and so are those from "
-            "which they could be recovered by subtraction."
-        )
-    if any(each.trait == BY_RULES for each in board.subgroups):
-        yield Note(
-            "The dataset does not say which studies are normal, so the rule labeller read that "
-            "from the references."
-        )
-
-
 def _on_samples(board: Leaderboard, group: Group) -> Iterator[Note]:
-    sizes = zip(naming.labels_of(group.members), group.members, strict=True)
+    sizes = zip(labels_of(group.members), group.members, strict=True)
     if larger := [f"{name} {len(it.studies):,}" for name, it in sizes if len(it.studies) > board.n]:
         yield Note(
             f"These scores are of the {board.n:,} samples that all runs share with equal "
@@ -62,6 +47,19 @@ def _on_samples(board: Leaderboard, group: Group) -> Iterator[Note]:
     elif count < _FEW_PATIENTS:
         units = "patients" if board.patients else "samples"
         yield Note(f"With only {count} {units}, the intervals are rough.")
+
+
+def on_subgroups(board: Leaderboard, least_patients: int) -> Iterator[Note]:
+    if any(each.n is None for each in board.subgroups):
+        yield Note(
+            f"Groups of under {least_patients} patients are suppressed, and so are those from "
+            "which they could be recovered by subtraction."
+        )
+    if any(each.trait == BY_RULES for each in board.subgroups):
+        yield Note(
+            "The dataset does not say which studies are normal, so the rule labeller read that "
+            "from the references."
+        )
 
 
 def _on_runs(board: Leaderboard) -> Iterator[Note]:
@@ -90,9 +88,7 @@ def on_failures(board: Leaderboard) -> Iterator[Note]:
             if one is not None and (other := after[name]) is not None and one != other
         }
         if round(sum(abs(one - other) for one, other in shares.values()), 9) >= _WIDE_GAP:
-            gaps = (
-                f"{name} {other:.1%} against {one:.1%}" for name, (one, other) in shares.items()
-            )
+            gaps = (f"{name} {now:.1%} against {was:.1%}" for name, (was, now) in shares.items())
             yield Note(
                 f"The replies of {effect.other.label} fail at other rates than those of "
                 f"{effect.plain.label}: {', '.join(gaps)}. Such replies earn less or nothing, so "
@@ -100,7 +96,8 @@ def on_failures(board: Leaderboard) -> Iterator[Note]:
             )
 
 
-def _on_unscored(board: Leaderboard) -> Iterator[Note]:
+def _on_scoring(board: Leaderboard) -> Iterator[Note]:
+    """Tell what was not scored, and then each note of scoring or pairing once, after its runs."""
     stored = {name for row in board.rows for name in row.stored}
     unscored = {name: why for row in board.all_rows for name, why in row.run.unscored.items()}
     for why, names in by_reason(unscored).items():
@@ -108,10 +105,6 @@ def _on_unscored(board: Leaderboard) -> Iterator[Note]:
             yield Note(f"Stored scores, shown untested: {', '.join(kept)}.", why)
         if lost := [name for name in names if name not in stored]:
             yield Note(f"Not computed: {', '.join(lost)}.", why)
-
-
-def _of_rows(board: Leaderboard) -> Iterator[Note]:
-    """What scoring and pairing said, each once, after the runs that it is about."""
     said = [(row.label, note) for row in board.all_rows for note in row.measured.notes]
     said += [(effect.other.label, note) for effect in board.effects for note in effect.notes]
     for note in dict.fromkeys(note for _, note in said):
@@ -122,19 +115,19 @@ def _of_rows(board: Leaderboard) -> Iterator[Note]:
 
 def why_apart(groups: Sequence[Group], titles: Sequence[str]) -> Iterator[Note]:
     """Say what sets each leaderboard apart from the earlier one that is most like it."""
-    for other in range(1, len(groups)):
-        to_earlier = [_differences(earlier, groups[other]) for earlier in groups[:other]]
+    for place, group in enumerate(groups[1:], start=1):
+        to_earlier = [_differences(earlier, group) for earlier in groups[:place]]
         differences = min(to_earlier, key=len)
         one = to_earlier.index(differences)
-        shared = len(groups[one].studies.items() & groups[other].studies.items())
-        would_join = 2 * shared > len(groups[one].studies.keys() & groups[other].studies.keys())
+        shared = len(groups[one].studies.items() & group.studies.items())
+        would_join = 2 * shared > len(groups[one].studies.keys() & group.studies.keys())
         detail = ""
-        if changed := _other_images(groups[one], groups[other]):
+        if changed := _other_images(groups[one], group):
             detail = f"The images of these differ: {some_of(changed)}."
-        elif would_join and groups[one].condition == groups[other].condition:
+        elif would_join and groups[one].condition == group.condition:
             detail = f"--common compares them on the {shared:,} that they share."
         yield Note(
-            f"{titles[one]} and {titles[other]} are not ranked together. They differ in "
+            f"{titles[one]} and {titles[place]} are not ranked together. They differ in "
             f"{'; '.join(differences)}.",
             detail,
         )

@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import fields, is_dataclass, replace
 from enum import Enum
 from pathlib import PurePath
 from typing import Any
 
-from cxr_tasks.analysis.results import Comparison, Leaderboard, PerFinding, Row
+from cxr_tasks.analysis.results import Comparison, Leaderboard, Row
 from cxr_tasks.core.notes import Note
 from cxr_tasks.core.vocabulary import NO_FINDING
 from cxr_tasks.metrics.bootstrap import Patients
@@ -80,15 +80,7 @@ class _Redaction:
 
 
 def _without_rare_findings(board: Leaderboard, least: int) -> Leaderboard:
-    tables = tuple(_common_findings(board, least))
-    if tables == board.per_finding:
-        return board
-    note = Note(f"Findings of under {least} patients are withheld.")
-    return replace(board, per_finding=tables, notes=(*board.notes, note))
-
-
-def _common_findings(board: Leaderboard, least: int) -> Iterator[PerFinding]:
-    metrics = {metric.name: metric for metric in board.metrics}
+    metrics, tables = {metric.name: metric for metric in board.metrics}, []
     for table in board.per_finding:
         sizes = _patients_with(metrics[table.metric], board) or table.cases
         shown = publishable_findings(sizes, board.rows[0].run.samples, least)
@@ -99,11 +91,15 @@ def _common_findings(board: Leaderboard, least: int) -> Iterator[PerFinding]:
                 label: {name: value for name, value in its.items() if name in cases}
                 for label, its in table.values.items()
             }
-            yield replace(table, cases=cases, values=values)
+            tables.append(replace(table, cases=cases, values=values))
+    if tuple(tables) == board.per_finding:
+        return board
+    note = Note(f"Findings of under {least} patients are withheld.")
+    return replace(board, per_finding=tuple(tables), notes=(*board.notes, note))
 
 
 def _patients_with(metric: Metric, board: Leaderboard) -> Counter[str] | None:
-    """By finding, as one patient may have many of its cases. A stored score cannot tell."""
+    """Count each finding's patients, who may have many cases each. A stored score cannot tell."""
     measured = next((it.measured for it in board.rows if metric.scorer in it.measured.rows), None)
     if not (measured and metric.per_label):
         return None

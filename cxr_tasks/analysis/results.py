@@ -5,19 +5,24 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
-from cxr_tasks.analysis.drop import Drops
-from cxr_tasks.analysis.significance import PairedTest
 from cxr_tasks.core.notes import Note
 from cxr_tasks.metrics.compute import Measured, Score
 from cxr_tasks.metrics.core import Metric
-from cxr_tasks.metrics.intervals import Estimate
-from cxr_tasks.runs.run import Run
+from cxr_tasks.metrics.intervals import ALPHA, Estimate
+from cxr_tasks.runs.run import BASELINE_BACKEND, IMPORTED_BACKEND, Run
 
 
 class Role(StrEnum):
     MODEL = "model"
     BASELINE = "baseline"
     IMPORTED = "imported"  # predictions made elsewhere, with an unknown prompt
+
+    @classmethod
+    def of(cls, run: Run) -> "Role":
+        backend = run.model.get("backend")
+        if backend == BASELINE_BACKEND:
+            return cls.BASELINE
+        return cls.MODEL if run.model and backend != IMPORTED_BACKEND else cls.IMPORTED
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,20 @@ class Row:
 
 
 @dataclass(frozen=True, slots=True)
+class PairedTest:
+    metric: str
+    better: str  # the label of the row with the better value
+    worse: str
+    lead: Estimate  # never below 0, also where lower is better
+    p: float
+    p_holm: float  # corrected over all pairs of the leaderboard's rows on this metric
+
+    @property
+    def significant(self) -> bool:
+        return self.p_holm < ALPHA
+
+
+@dataclass(frozen=True, slots=True)
 class PerFinding:
     """The values of each finding, or each topic of a question, behind a metric."""
 
@@ -63,6 +82,26 @@ class Subgroup:
     n: int | None = None
     patients: int | None = None
     scores: Mapping[str, Mapping[str, Estimate]] = field(default_factory=dict)  # by label, metric
+
+
+@dataclass(frozen=True, slots=True)
+class Drop:
+    """How far one score falls. Above 0 means worse, also where lower is better."""
+
+    baseline: float
+    score: float
+    absolute: Estimate
+    relative: Estimate  # as a share of the baseline
+
+
+@dataclass(frozen=True)
+class Drops:
+    """How far each score falls between two runs."""
+
+    paired: bool
+    n: tuple[int, int]
+    metrics: Mapping[str, Drop]
+    case_mix: Mapping[str, tuple[float | None, float | None]]  # empty where it is the same
 
 
 @dataclass(frozen=True)

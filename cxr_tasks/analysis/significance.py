@@ -2,28 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import combinations
 
+from cxr_tasks.analysis.results import PairedTest
 from cxr_tasks.metrics import intervals
 from cxr_tasks.metrics.bootstrap import Patients
 from cxr_tasks.metrics.compute import Measured
 from cxr_tasks.metrics.core import Array, Metric
-from cxr_tasks.metrics.intervals import ALPHA, Bootstrap, Estimate, Resampled
-
-
-@dataclass(frozen=True, slots=True)
-class PairedTest:
-    metric: str
-    better: str  # the label of the row with the better value
-    worse: str
-    lead: Estimate  # never below 0, also where lower is better
-    p: float
-    p_holm: float  # corrected over all pairs of the leaderboard's rows on this metric
-
-    @property
-    def significant(self) -> bool:
-        return self.p_holm < ALPHA
+from cxr_tasks.metrics.intervals import Bootstrap, Estimate, Resampled
 
 
 class PairedBootstrap(Bootstrap[str]):
@@ -79,9 +65,3 @@ def holm(chances: Sequence[float]) -> list[float]:
     for rank, place in enumerate(sorted(range(len(chances)), key=chances.__getitem__)):
         adjusted[place] = highest = max(highest, min(1.0, (len(chances) - rank) * chances[place]))
     return adjusted
-
-
-def leaders(tests: Sequence[PairedTest], runs: int) -> Iterator[tuple[str, str]]:
-    """Yield each metric on which one run significantly leads all others, with that run's label."""
-    wins = [(test.metric, test.better) for test in tests if test.significant]
-    return (win for win in dict.fromkeys(wins) if wins.count(win) == runs - 1)

@@ -12,7 +12,6 @@ from cxr_tasks.core.errors import SetupError, some_of
 from cxr_tasks.core.notes import Note
 from cxr_tasks.core.options import Options
 from cxr_tasks.core.records import Facts
-from cxr_tasks.core.samples import Sample
 from cxr_tasks.core.signature import digest
 from cxr_tasks.files.text import read_text
 from cxr_tasks.runs import inputs, pairs, record
@@ -50,16 +49,15 @@ def with_shared_facts(sources: Sequence[LoadedRun]) -> list[LoadedRun]:
     patients = {sample.id: sample.patient for sample in samples if sample.patient}
     facts = {each.id: each.facts for each in samples if each.facts != Facts(each.facts.options)}
 
-    def shared(sample: Sample, run: Run) -> Sample:
-        its_facts = sample.facts if run.task else facts.get(sample.id, sample.facts)
-        return replace(sample, patient=patients.get(sample.id), facts=its_facts)
+    def shared(run: Run) -> Run:
+        known = {} if run.task else facts
+        samples = [
+            replace(it, patient=patients.get(it.id), facts=known.get(it.id, it.facts))
+            for it in run.samples
+        ]
+        return replace(run, samples=samples)
 
-    return [
-        LoadedRun(
-            each.file, replace(each.run, samples=[shared(it, each.run) for it in each.run.samples])
-        )
-        for each in sources
-    ]
+    return [LoadedRun(each.file, shared(each.run)) for each in sources]
 
 
 def read(paths: Sequence[Path], options: Options) -> tuple[list[LoadedRun], list[Note]]:
@@ -164,7 +162,7 @@ class _Reader:
             self.notes.append(Note("A run that was found twice counts once.", which))
 
     def _follow(self, results: Path, records: Mapping[str, Path]) -> None:
-        """lm-eval's results name each task's record. Its log serves where that is gone."""
+        """Take the records that lm-eval's results name, or the log of one that is gone."""
         moment = results.stem.rpartition("_")[2]
         for task, path in records.items():
             log = results.parent / f"samples_{task}_{moment}.jsonl"
@@ -181,7 +179,7 @@ class _Reader:
 
 
 def _should_be_scored(file: Path) -> bool:
-    """Not so other people's tasks, and whole runs whose publisher withholds the answers."""
+    """Tell whether a file seems a run, but for others' tasks and runs with withheld answers."""
     with suppress(SetupError):
         if inputs.records_named(file) is not None:
             return False
@@ -193,8 +191,7 @@ def _should_be_scored(file: Path) -> bool:
 
 
 def _is_hidden(name: str) -> bool:
-    """lm-eval's folder for the model ./mine is named .__mine, and is not meant to be hidden."""
-    return name.startswith(".") and "__" not in name
+    return name.startswith(".") and "__" not in name  # lm-eval names the model ./mine .__mine
 
 
 def _is_log(file: Path) -> bool:
@@ -202,12 +199,11 @@ def _is_log(file: Path) -> bool:
 
 
 def _reading_order(file: Path) -> tuple[bool, bool, Path]:
-    """Records first, because a log lacks their stored scores."""
-    return _is_log(file), file.suffix == ".json", file
+    return _is_log(file), file.suffix == ".json", file  # records first: a log lacks their scores
 
 
 def _content(file: Path, run: Run) -> str:
-    """Tables with equal rows may still be those of two models."""
+    """Hash a run, to find it twice. Tables with equal rows may still be those of two models."""
     whose = [run.task, run.model, str(run.signature)] if run.model else str(file)
     replies = sorted((each.id, each.reply, each.reference) for each in run.samples)
     return digest([whose, replies, run.images])

@@ -35,42 +35,27 @@ class Table:
 
 
 def _scores(board: Leaderboard) -> Iterator[Table]:
-    outcomes = list(board.rows[0].outcomes)
     # Faults that no run has would only widen the table.
-    shares = [each for each in board.shares if any(_share(row, each) for row in board.rows)]
-    header = [*map(_heading, board.metrics), *(each.name for each in shares), *outcomes]
-    rows: list[list[Cell]] = [
-        [
-            row.label,
-            *(_score(board, row, metric) for metric in board.metrics),
-            *(_percent(_share(row, each)) for each in shares),
-            *map(_percent, row.outcomes.values()),
-        ]
-        for row in board.rows
-    ]
-    lead = (
-        " * leads every other row significantly."
-        if board.leaders
-        else " No row leads all others significantly."
-    )
-    legend = f"95% intervals are in brackets.{lead if board.tests else ''}"
-    yield Table("Scores", ["model", *header], rows, legend)
-    yield _answered(board)
-
-
-def _answered(board: Leaderboard) -> Table:
-    metrics = [metric for metric in board.metrics if metric.rewards_answers]
-    rows: list[list[Cell]] = [
-        [
-            row.label,
-            Number(f"{row.answered:,}"),
-            *(_number(row.on_answered(it.name)) for it in metrics),
-        ]
-        for row in board.rows
-        if row.answered and metrics
-    ]
-    header = ["model", "answered", *map(_heading, metrics)]
-    return Table("Scores on the answered samples alone", header, rows, ON_ANSWERED)
+    shares = [it.name for it in board.shares if any(_share(row, it.name) for row in board.rows)]
+    rows: list[list[Cell]] = []
+    for row in board.rows:
+        scores = (_score(board, row, metric.name) for metric in board.metrics)
+        rates = [*(_share(row, name) for name in shares), *row.outcomes.values()]
+        rows.append([row.label, *scores, *map(_percent, rates)])
+    header = ["model", *map(_heading, board.metrics), *shares, *board.rows[0].outcomes]
+    legend = "95% intervals are in brackets."
+    if board.leaders:
+        legend += " * leads every other row significantly."
+    elif board.tests:
+        legend += " No row leads all others significantly."
+    yield Table("Scores", header, rows, legend)
+    if metrics := [metric for metric in board.metrics if metric.rewards_answers]:
+        rows = []
+        for row in (each for each in board.rows if each.answered):
+            scores = (_number(row.on_answered(metric.name)) for metric in metrics)
+            rows.append([row.label, Number(f"{row.answered:,}"), *scores])
+        header = ["model", "answered", *map(_heading, metrics)]
+        yield Table("Scores on the answered samples alone", header, rows, ON_ANSWERED)
 
 
 def _settings(board: Leaderboard) -> Iterator[Table]:
@@ -86,17 +71,11 @@ def _settings(board: Leaderboard) -> Iterator[Table]:
 
 
 def _tests(board: Leaderboard) -> Iterator[Table]:
-    rows: list[list[Cell]] = [
-        [
-            test.metric,
-            test.better,
-            test.worse,
-            _number(test.lead),
-            *(Number(rounding.p_value(p)) for p in (test.p, test.p_holm)),
-            "yes" if test.significant else "no",
-        ]
-        for test in board.tests
-    ]
+    rows: list[list[Cell]] = []
+    for test in board.tests:
+        chances = (Number(rounding.p_value(p)) for p in (test.p, test.p_holm))
+        verdict = "yes" if test.significant else "no"
+        rows.append([test.metric, test.better, test.worse, _number(test.lead), *chances, verdict])
     header = ["metric", "better", "worse", "lead", "p", "Holm's p", "significant"]
     legend = (
         f"Paired by {'patient' if board.patients else 'sample'}. p is under {ALPHA} exactly when "
@@ -149,19 +128,14 @@ def _effect(board: Leaderboard, effect: Effect, name: str) -> Iterator[list[Cell
 
 def _findings(board: Leaderboard) -> Iterator[Table]:
     for table in board.per_finding:
-        values = table.values.values()
-        rows: list[list[Cell]] = [
-            [
-                finding,
-                Number(f"{cases:,} (few)" if cases < FEW_CASES else f"{cases:,}"),
-                *(_number(Estimate(its.get(finding) if cases else None)) for its in values),
-            ]
-            for finding, cases in table.cases.items()
-        ]
+        rows: list[list[Cell]] = []
+        for finding, cases in table.cases.items():
+            values = (Estimate(it.get(finding) if cases else None) for it in table.values.values())
+            count = Number(f"{cases:,} (few)" if cases < FEW_CASES else f"{cases:,}")
+            rows.append([finding, count, *map(_number, values)])
         behind = "" if table.measure == table.metric else f" in {table.metric}"
-        yield Table(
-            f"By finding: {table.measure}{behind}", ["finding", "cases", *table.values], rows
-        )
+        header = ["finding", "cases", *table.values]
+        yield Table(f"By finding: {table.measure}{behind}", header, rows)
 
 
 def _subgroups(board: Leaderboard) -> Iterator[Table]:
@@ -191,18 +165,18 @@ SECTIONS: Mapping[str, Callable[[Leaderboard], Iterator[Table]]] = {
 }
 
 
-def _share(row: Row, metric: Metric) -> float | None:
-    return row.scores[metric.name].value if metric.name in row.scores else None
+def _share(row: Row, metric: str) -> float | None:
+    return row.scores[metric].value if metric in row.scores else None
 
 
 def _heading(metric: Metric) -> str:
     return f"{metric.name} (lower is better)" if metric.higher_is_better is False else metric.name
 
 
-def _score(board: Leaderboard, row: Row, metric: Metric) -> Number:
-    number = _number(row.scores.get(metric.name))
-    value = f"{number.value} (stored)" if metric.name in row.stored else number.value
-    return Number(value, number.interval, board.leaders.get(metric.name) == row.label)
+def _score(board: Leaderboard, row: Row, metric: str) -> Number:
+    number = _number(row.scores.get(metric))
+    value = f"{number.value} (stored)" if metric in row.stored else number.value
+    return Number(value, number.interval, board.leaders.get(metric) == row.label)
 
 
 def _number(estimate: Estimate | Score | None) -> Number:

@@ -62,15 +62,18 @@ def score(
         columns = zip(ours, theirs, owners, strict=True)
         pairs = [_pair(place, *each, parser) for place, each in enumerate(columns)]
         pairs = with_unreadable_marked(pairs)
-        if kind is Kind.GROUNDED:
-            _check_grounded(pairs)
+        has_text = any(None in (it.predicted_findings, it.reference_findings) for it in pairs)
+        if kind is Kind.GROUNDED and has_text:
+            raise SetupError(
+                "These metrics score grounded reports. Give lists of Finding, or raw replies with "
+                "their dialect in the option cxr_boxes."
+            )
         readable = replace(parser, kinds=(Kind.TEXT, kind))
     else:
         rows = zip(ours, theirs, owners, its_choices, its_sizes, strict=True)
         samples = [_sample(place, *row) for place, row in enumerate(rows)]
-        run = predictions_table.run_of(
-            samples, predictions_table.kind_of(settings.metrics, samples), settings
-        )
+        kind = predictions_table.kind_of(settings.metrics, samples)
+        run = predictions_table.run_of(samples, kind, settings)
         parser = readable = PARSERS[run.parser]
         pairs, signature = [pair for _, pair in answered(run)], run.signature
     plan = scoring.plan(
@@ -100,7 +103,7 @@ def _pair(
     reply, predicted_findings = _text_and_findings(prediction, f"predictions[{place}]")
     text, reference_findings = _text_and_findings(reference, f"references[{place}]")
     answer = parser.parse(reply, Setting())
-    pair = Pair(
+    return Pair(
         numbered_id(place),
         answer.text if predicted_findings is None else reply,
         parser.read_reference(text, Setting()).text
@@ -109,9 +112,8 @@ def _pair(
         _known(patient),
         answer.outcome,
         as_written=parser is PARSERS[VERBATIM],
-    )
-    return replace(
-        pair, predicted_findings=predicted_findings, reference_findings=reference_findings
+        predicted_findings=predicted_findings,
+        reference_findings=reference_findings,
     )
 
 
@@ -131,14 +133,6 @@ def _sample(
 
 def _known(patient: object) -> str | None:
     return str(patient) if patient is not None and patient == patient else None  # NaN is unknown
-
-
-def _check_grounded(pairs: Sequence[Pair]) -> None:
-    if any(None in (pair.predicted_findings, pair.reference_findings) for pair in pairs):
-        raise SetupError(
-            "These metrics score grounded reports. Give lists of Finding, or raw replies with "
-            "their dialect in the option cxr_boxes."
-        )
 
 
 def _text_and_findings(report: object, where: str) -> tuple[str, tuple[Finding, ...] | None]:

@@ -9,13 +9,17 @@ from typing import TYPE_CHECKING
 
 from cxr_tasks.core.errors import SetupError, some_of
 from cxr_tasks.files import private
+from cxr_tasks.runs.exchange.stored_replies import would_lose
+from cxr_tasks.runs.run import Run
 
 if TYPE_CHECKING:
-    from cxr_tasks.runs.run import Run
+    from PIL.Image import Image
 
 logger = logging.getLogger(__name__)
 
 _FORMULA = re.compile(r"[=@]|[+-](?![\w.-]*$)")
+_IMAGE_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
+_JPEG_QUALITY = 95  # the default would add defects of its own
 
 
 def check_output(output: Path, *sources: Path | None) -> None:
@@ -27,10 +31,8 @@ def check_output(output: Path, *sources: Path | None) -> None:
             raise SetupError(f"--output would overwrite its input, {source}. Name another file.")
 
 
-def keep_replies(output: Path, new: "Run | Mapping[str, str] | None" = None) -> None:
+def keep_replies(output: Path, new: Run | Mapping[str, str] | None = None) -> None:
     """Refuse to write over a file of replies, unless they are all among the `new` ones."""
-    from cxr_tasks.runs.exchange.stored_replies import would_lose
-
     if output.is_file() and would_lose(output, new or {}):
         raise SetupError(
             f"{output} holds a run or a table of yours, which would be overwritten. Name another "
@@ -51,8 +53,12 @@ def write_csv(
                 marked.append(name)
             writer.writerow([f"'{name}" if is_formula else name, *cells])
     if marked:
-        logger.warning(
-            "Ids written after a ', to stay text in a spreadsheet: %d (%s).",
-            len(marked),
-            some_of(marked),
-        )
+        message = "Ids written after a ', to stay text in a spreadsheet: %d (%s)."
+        logger.warning(message, len(marked), some_of(marked))
+
+
+def save_image(image: "Image", target: Path) -> None:
+    if (form := _IMAGE_FORMATS.get(target.suffix.lower())) is None:
+        raise SetupError(f"Cannot write {target}: end its name in .png or .jpg.")
+    with private.writing(target, binary=True) as file:
+        image.save(file, form, quality=_JPEG_QUALITY)

@@ -6,9 +6,8 @@ from dataclasses import asdict, replace
 
 import pytest
 
-from cxr_tasks.analysis.comparison import compare
+from cxr_tasks.analysis.comparison import Settings, compare
 from cxr_tasks.analysis.results import Role
-from cxr_tasks.analysis.rows import Settings
 from cxr_tasks.answers import PARSERS
 from cxr_tasks.core.notes import published
 from cxr_tasks.core.options import Options
@@ -410,6 +409,24 @@ def test_mistakes(cli, tmp_path, monkeypatch, flags, message):
     monkeypatch.chdir(tmp_path)
     status, _, err = cli("compare", *write(tmp_path, STRONG), *flags)
     assert status == 2 and message in err
+
+
+def test_every_interval_comes_from_the_resamples_that_were_asked_for(tmp_path):
+    run = with_samples(WEAK, lambda place, it: replace(it, reply="" if place % 3 else it.reply))
+    degraded = replace(run, signature=run.signature.with_condition(degrade="mild.1"))
+    paths = write(tmp_path, run, degraded)
+
+    def errors(resamples):
+        rows = compare(paths, Settings(resamples=resamples)).rows
+        scores = [
+            (it["rouge1"], it["rouge1"].answered, it["replies_empty"])
+            for it in (row.scores for row in rows)
+        ]
+        return [[score.stderr for score in its] for its in scores]
+
+    (plain, other), (usual, _) = errors(100), errors(1000)
+    assert plain == pytest.approx(other)  # they hold the same replies
+    assert all(few != many for few, many in zip(plain, usual, strict=True))
 
 
 def test_failed_requests_stop_a_comparison_unless_they_are_accepted(cli, tmp_path):

@@ -13,14 +13,13 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from cxr_tasks.analysis.comparison import compare
+from cxr_tasks.analysis.comparison import Settings, compare
 from cxr_tasks.analysis.redaction import redacted
 from cxr_tasks.analysis.report import cases, pictures
-from cxr_tasks.analysis.report.curves import curves_of
 from cxr_tasks.analysis.report.figures import write_plots
 from cxr_tasks.analysis.report.highlights import highlighter_for
 from cxr_tasks.analysis.report.page import write_html
-from cxr_tasks.analysis.rows import Settings
+from cxr_tasks.analysis.report.plots import curves_of
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.options import Options
 from cxr_tasks.core.records import Box, Facts, Finding, Kind, Outcome
@@ -43,7 +42,7 @@ def run_of(*samples, name="model", **changes):
 
 
 def unpacked(comparison, **settings):
-    packed = cases.packed([cases.CaseSet("", comparison.boards[0].rows)], **settings)
+    packed = cases.packed({"": comparison.boards[0].rows}, **settings)
     return json.loads(gzip.decompress(base64.b64decode(packed.cases)))
 
 

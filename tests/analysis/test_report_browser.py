@@ -7,10 +7,9 @@ from dataclasses import replace
 import pytest
 from PIL import Image
 
-from cxr_tasks.analysis.comparison import compare
+from cxr_tasks.analysis.comparison import Settings, compare
 from cxr_tasks.analysis.redaction import redacted
 from cxr_tasks.analysis.report.page import write_html
-from cxr_tasks.analysis.rows import Settings
 from cxr_tasks.answers import boxes
 from cxr_tasks.core.records import Facts
 from cxr_tasks.core.samples import Sample, SentImage

@@ -4,18 +4,17 @@ import base64
 import gzip
 import json
 import math
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from cxr_tasks.analysis.breakdowns import NORMALITY, are_english_reports
 from cxr_tasks.analysis.report import pictures
-from cxr_tasks.analysis.report.highlights import Highlighted, Line, highlighter_for
+from cxr_tasks.analysis.report.highlights import Highlighted, Line, highlighter_for, with_radfact
 from cxr_tasks.analysis.report.pictures import Picture, Source
-from cxr_tasks.analysis.report.radfact_highlights import with_radfact
 from cxr_tasks.analysis.results import Role, Row
-from cxr_tasks.analysis.traits import are_english_reports
 from cxr_tasks.answers import PARSERS
 from cxr_tasks.core.records import Facts, Given
 from cxr_tasks.core.samples import Sample
@@ -33,13 +32,6 @@ _ROLES = (Given.FRONTAL, Given.LATERAL, Given.PRIOR)
 
 Json = dict[str, Any]
 Key = TypeVar("Key", bound=Hashable)
-
-
-class CaseSet(NamedTuple):
-    """Runs of one task that stand side by side."""
-
-    title: str
-    rows: Sequence[Row]
 
 
 class Packed(NamedTuple):
@@ -71,12 +63,12 @@ class _Tables:
     views: _Numbers[_View] = field(default_factory=_Numbers)
 
 
-def packed(sets: Sequence[CaseSet], budget_bytes: int = BUDGET_BYTES) -> Packed:
-    """Pack the cases and their pictures into about `budget_bytes`."""
-    runs = [row.run for each in sets for row in each.rows]
+def packed(sets: Mapping[str, Sequence[Row]], budget_bytes: int = BUDGET_BYTES) -> Packed:
+    """Pack sets of runs, by title, and their pictures into about `budget_bytes`."""
+    runs = [row.run for rows in sets.values() for row in rows]
     tables = _Tables(_longest([len(sample.reply) for run in runs for sample in run.samples]))
     data = {
-        "sets": [_set(each, tables) for each in sets],
+        "sets": [_set(title, rows, tables) for title, rows in sets.items()],
         "lines": list(map(_line, tables.lines)),
         "prompts": list(tables.prompts),
     }
@@ -84,7 +76,8 @@ def packed(sets: Sequence[CaseSet], budget_bytes: int = BUDGET_BYTES) -> Packed:
     drawn = pictures.rebuilt([view.source for view in tables.views], room)
     files: _Numbers[bytes] = _Numbers()
     data["images"] = [_image(view, drawn[view.source], files) for view in tables.views]
-    return Packed(_base64(_zipped(data)), "\n".join(map(_base64, files)))
+    cases, *webps = (base64.b64encode(each).decode() for each in (_zipped(data), *files))
+    return Packed(cases, "\n".join(webps))
 
 
 def _longest(lengths: Sequence[int]) -> int:
@@ -95,16 +88,13 @@ def _longest(lengths: Sequence[int]) -> int:
     return longest
 
 
-def _set(case_set: CaseSet, tables: _Tables) -> Json:
-    first, rows = case_set.rows[0], case_set.rows
+def _set(title: str, rows: Sequence[Row], tables: _Tables) -> Json:
+    first = rows[0]
     parser, is_chinese = PARSERS[first.run.parser], first.run.parser.startswith("zh-")
     is_english = not is_chinese and are_english_reports(first.measured.pairs)
     highlighter = highlighter_for(parser.kinds, is_english=is_english)
-    metrics = [
-        metric
-        for metric in first.measured.plan.variants
-        if _suits_one_case(metric, first.measured) and metric.name not in parser.shares
-    ]
+    ranked = (metric for metric in first.measured.plan.variants if metric.name not in parser.shares)
+    metrics = [metric for metric in ranked if _suits_one_case(metric, first.measured)]
     cases: dict[str, Json] = {}
     legends: dict[str, None] = {}
     for place, row in enumerate(rows):
@@ -119,7 +109,7 @@ def _set(case_set: CaseSet, tables: _Tables) -> Json:
             reply = _reply(samples[pair.id], pair, highlighted, row, tables) | {"scores": values}
             cases.setdefault(pair.id, empty)["replies"][place] = reply
     return {
-        "title": case_set.title,
+        "title": title,
         "lang": "zh" if is_chinese else "en",
         "hasBoxes": parser.reads_boxes,
         "legend": " ".join([*legends, "A score here is the metric of that one case."]),
@@ -130,7 +120,7 @@ def _set(case_set: CaseSet, tables: _Tables) -> Json:
 
 
 def _suits_one_case(metric: Metric, measured: Measured) -> bool:
-    """A mean over findings, or a score on only some of them, is near 0 for most perfect reports."""
+    # A mean over findings, or a score on only some of them, is near 0 for most perfect reports.
     if metric.per_label:
         rows = measured.rows.get(metric.scorer)
         if metric.is_macro or not rows or set(metric.per_label(rows.values[0])) < set(FINDINGS):
@@ -148,8 +138,8 @@ def _scores(measured: Measured, metrics: Sequence[Metric]) -> list[list[float | 
 
 def _facts(facts: Facts) -> str:
     age = "" if facts.age_years is None else f"{facts.age_years} years"
-    state = {True: "normal", False: "abnormal", None: ""}[facts.is_normal]
-    return ", ".join(filter(None, (facts.topic, facts.sex, age, facts.projection, state)))
+    known = facts.topic, facts.sex, age, facts.projection, NORMALITY[facts.is_normal]
+    return ", ".join(filter(None, known))
 
 
 def _reply(sample: Sample, pair: Pair, highlighted: Highlighted, row: Row, tables: _Tables) -> Json:
@@ -175,7 +165,7 @@ def _reply(sample: Sample, pair: Pair, highlighted: Highlighted, row: Row, table
 
 
 def _cut(text: str, longest: int) -> str:
-    """The end is kept too, because that is where an answer follows its reasoning."""
+    """Cut out the middle of a long text. At its end, an answer follows its reasoning."""
     if (excess := len(text) - longest) <= 0:
         return text
     gap = f"\n[{excess:,} characters are left out here. The run record has them.]\n"
@@ -220,16 +210,11 @@ def _image(view: _View, picture: Picture, files: _Numbers[bytes]) -> Json:
     image: Json = {"title": view.title, "size": view.sent_px, "padding": view.padding_px or None}
     if picture.fault:
         return image | {"note": f"{note}. Not shown: {picture.fault}."}
-    reduced = (
-        f" and reduced to {picture.side_px} px" if picture.side_px < view.source.side_px else ""
-    )
+    is_reduced = picture.side_px < view.source.side_px
+    reduced = f" and reduced to {picture.side_px} px" if is_reduced else ""
     return image | {"note": f"{note}; compressed{reduced} here.", "picture": files[picture.webp]}
 
 
 def _zipped(data: Json) -> bytes:
     text = json.dumps(data, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
     return gzip.compress(text.encode(errors="backslashreplace"), 6, mtime=0)
-
-
-def _base64(content: bytes) -> str:
-    return base64.b64encode(content).decode()

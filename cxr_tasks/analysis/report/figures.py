@@ -7,16 +7,13 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
 
 import matplotlib.style
 from markupsafe import Markup
 from matplotlib import font_manager
 from matplotlib.figure import Figure
 
-from cxr_tasks.analysis.report import plots
-from cxr_tasks.analysis.report.curves import curves_of
-from cxr_tasks.analysis.report.plots import COLOURS
+from cxr_tasks.analysis.report.plots import COLOURS, curves_of, heat_map, intervals, robustness
 from cxr_tasks.analysis.results import Comparison, Leaderboard
 from cxr_tasks.files import private
 
@@ -25,6 +22,7 @@ logger = logging.getLogger(__name__)
 _STYLE = {
     "text.parse_math": False,  # a model's name may hold dollar signs
     "svg.fonttype": "none",  # text stays text, to be searched and edited
+    "savefig.transparent": True,
     "svg.hashsalt": "cxr-tasks",
     "pdf.fonttype": 42,  # publishers refuse Type 3
     "font.size": 9,
@@ -68,7 +66,7 @@ def styled() -> Iterator[None]:
 def inline(figure: Figure, name: str) -> Markup:
     """Write a figure as SVG in the page's colours, with ids that no other figure there has."""
     file = io.BytesIO()
-    _save(figure, file, "svg")
+    figure.savefig(file, format="svg", metadata=_UNDATED["svg"])
     _, start, rest = file.getvalue().decode().partition("<svg")
 
     def adapted(tag: re.Match[str]) -> str:
@@ -95,24 +93,20 @@ def _figures(board: Leaderboard) -> Iterator[tuple[str, Figure]]:
     if not board.metrics:
         logger.warning("%s has no scores, and so no plots.", board.title)
         return
-    yield "intervals", plots.intervals(board)
+    yield "intervals", intervals(board)
     for table in board.per_finding:
-        yield f"findings-{_slug(table.metric)}", plots.heat_map(table)
+        yield f"findings-{_slug(table.metric)}", heat_map(table)
     for curves in curves_of(board):
-        yield f"robustness-{_slug(curves.family)}", plots.robustness(board, curves)
+        yield f"robustness-{_slug(curves.family)}", robustness(board, curves)
 
 
 def _saved(figure: Figure, path: Path) -> Path:
     with private.writing(path, binary=True) as file, warnings.catch_warnings(record=True) as caught:
         warnings.filterwarnings("always", "Glyph .* missing")
-        _save(figure, file, path.suffix[1:])
+        figure.savefig(file, format=path.suffix[1:], metadata=_UNDATED[path.suffix[1:]])
     if path.suffix == ".pdf" and any("Glyph" in str(each.message) for each in caught):
         logger.warning("No font here has every character in %s. The SVG beside it is whole.", path)
     return path
-
-
-def _save(figure: Figure, file: IO[Any], form: str) -> None:
-    figure.savefig(file, format=form, metadata=_UNDATED[form], transparent=True)
 
 
 def _slug(text: str) -> str:

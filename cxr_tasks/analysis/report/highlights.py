@@ -8,16 +8,25 @@ from enum import StrEnum
 from string import ascii_uppercase
 from typing import NamedTuple
 
+import numpy as np
+
+from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.geometry import boxes_of, iou, is_hit
 from cxr_tasks.core.records import Box, Finding, Kind, Outcome
 from cxr_tasks.core.vocabulary import NO_FINDING, broader_than
+from cxr_tasks.judges.base import Judge, Query, Replies
 from cxr_tasks.metrics.catalogue import METRICS
+from cxr_tasks.metrics.compute import Measured
 from cxr_tasks.metrics.core import Pair, Runtime
 from cxr_tasks.metrics.jaccard import overlap
+from cxr_tasks.metrics.radfact.assessment import Assessment, JudgedPhrase, Spatial, assess
+from cxr_tasks.metrics.radfact.scores import RadFact, rows_of
 from cxr_tasks.text.finding_names import standardised
 from cxr_tasks.text.labeller import find_mentions
 from cxr_tasks.text.labels import Label
 from cxr_tasks.text.sentences import sentences
+
+_PLACES = {Spatial.ENTAILED: "box in place", Spatial.NOT_ENTAILED: "box not borne out"}
 
 
 class Highlight(StrEnum):
@@ -100,7 +109,7 @@ def _by_labels(labelled: Callable[..., Sequence[_Sentence]], pair: Pair) -> High
 def _line(
     sentence: _Sentence, own: set[str], others: set[str], fault: Highlight, denial: Highlight
 ) -> Line:
-    """A denial is named only where the other report disputes it, as most sentences deny."""
+    """Mark a sentence. Most deny, so a denial is named only where the other report disputes it."""
     part, affirmed, denied = sentence
     disputed = [name for name in denied if name in others and name not in own]
     tags = (*affirmed.values(), *(f"denies {name.lower()}" for name in disputed))
@@ -112,7 +121,7 @@ def _line(
 
 
 def _labelled(text: str, findings: tuple[Finding, ...] | None) -> Sequence[_Sentence]:
-    """The whole text is labelled at once, as for the scores, because context changes labels."""
+    """Label the whole text at once, as for the scores, because context changes labels."""
     parts = findings or tuple(map(Finding, sentences(text)))
     ends, end = [], 0
     for part in parts:
@@ -156,12 +165,9 @@ def _by_choice(pair: Pair) -> Highlighted:
         chosen = [f"{name}. {options[name]}" for name in names or () if name in options]
         return [Line("; ".join(chosen) or text, mark)] if text else []
 
-    return Highlighted(
-        lines(
-            pair.prediction, pair.predicted_names, Highlight.AGREES if is_right else Highlight.WRONG
-        ),
-        lines(pair.reference, pair.reference_names, Highlight.NONE),
-    )
+    mark = Highlight.AGREES if is_right else Highlight.WRONG
+    reply = lines(pair.prediction, pair.predicted_names, mark)
+    return Highlighted(reply, lines(pair.reference, pair.reference_names, Highlight.NONE))
 
 
 def _by_names(pair: Pair) -> Highlighted:
@@ -181,12 +187,8 @@ def _by_names(pair: Pair) -> Highlighted:
 
 def _by_terms(pair: Pair) -> Highlighted:
     said, true = dict.fromkeys(_names_said(pair)), dict.fromkeys(pair.reference_names or ())
-    return _listed(
-        pair,
-        [name for name in said if name in true],
-        [name for name in said if name not in true],
-        [name for name in true if name not in said],
-    )
+    right, invented = [it for it in said if it in true], [it for it in said if it not in true]
+    return _listed(pair, right, invented, [it for it in true if it not in said])
 
 
 def _names_said(pair: Pair) -> tuple[str, ...]:
@@ -204,3 +206,65 @@ def _listed(pair: Pair, right: list[str], invented: list[str], missed: list[str]
         for name in pair.reference_names or ()
     ]
     return Highlighted(reply, reference, missed, invented)
+
+
+@dataclass(frozen=True)
+class _CacheOnly:
+    """A judge that is never asked: a new verdict might not be the one that was scored."""
+
+    judge: Judge
+
+    def prepare(self, trial: Query) -> str:
+        return self.judge.prepare(trial)
+
+    def answer(self, queries: Sequence[Query]) -> Replies:
+        yield from ((place, None) for place in range(len(queries)))
+
+    def release(self) -> None:
+        pass
+
+
+def with_radfact(
+    by_pair: list[Highlighted], measured: Measured, legend: str
+) -> tuple[list[Highlighted], str]:
+    """Return the highlights and the legend by RadFact, if it was scored, and else those given."""
+    for metric in measured.plan.variants:
+        if isinstance(metric.scorer, RadFact) and metric.scorer in measured.rows:
+            if not (assessments := _recalled(measured, metric.scorer)):
+                return by_pair, f"The verdicts behind {metric.name} are no longer cached. {legend}"
+            return list(map(_judged, by_pair, assessments)), (
+                f"Phrases are marked by the verdicts behind {metric.name}: whether the other "
+                "report entails them. Missed and invented findings are by the rule labeller, which "
+                "can err."
+            )
+    return by_pair, legend
+
+
+def _recalled(measured: Measured, scorer: RadFact) -> list[Assessment] | None:
+    """Read each pair's assessment from the cache, if they give the very rows behind the score."""
+    given = measured.plan.runtime
+    runtime = replace(given, judge=given.judge and _CacheOnly(given.judge), accept_failures="all")
+    try:
+        assessments = assess(measured.pairs, scorer.checker, runtime)
+    except SetupError:
+        return None
+    answered = [pair.is_answered for pair in measured.pairs]  # the others' rows were cleared
+    again, scored = rows_of(assessments).values, measured.rows[scorer].values
+    return assessments if np.array_equal(again[answered], scored[answered]) else None
+
+
+def _judged(highlighted: Highlighted, assessment: Assessment) -> Highlighted:
+    def lines(shown: Sequence[Line], phrases: Sequence[JudgedPhrase]) -> list[Line]:
+        if assessment.failed_splits:
+            return [Line(line.text, Highlight.NO_VERDICT, boxes=line.boxes) for line in shown]
+        return list(map(_phrase_line, phrases))
+
+    reply = lines(highlighted.reply, assessment.prediction)
+    reference = lines(highlighted.reference, assessment.reference)
+    return replace(highlighted, reply=reply, reference=reference)
+
+
+def _phrase_line(phrase: JudgedPhrase) -> Line:
+    mark = Highlight.ENTAILED if phrase.entailed else Highlight.NOT_ENTAILED
+    tags = (_PLACES[phrase.spatial],) if phrase.boxes else ()
+    return Line(phrase.text, Highlight.NO_VERDICT if phrase.failed else mark, tags, phrase.boxes)

@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from importlib import resources
 from pathlib import Path
 
@@ -14,9 +14,7 @@ from cxr_tasks import __version__
 from cxr_tasks.analysis import rounding
 from cxr_tasks.analysis.notes import on_failures
 from cxr_tasks.analysis.report import cases, figures, plots
-from cxr_tasks.analysis.report.cases import CaseSet
-from cxr_tasks.analysis.report.curves import TIERS, curves_of
-from cxr_tasks.analysis.results import Comparison, Leaderboard
+from cxr_tasks.analysis.results import Comparison, Leaderboard, Row
 from cxr_tasks.analysis.tables import ON_ANSWERED
 from cxr_tasks.core.notes import published
 from cxr_tasks.files import private
@@ -55,13 +53,11 @@ def _rendered(comparison: Comparison) -> str:
         "few_cases": FEW_CASES,
         "on_answered": ON_ANSWERED,
         "on_failures": on_failures,
-        "tiers": TIERS,
-        "curves_of": curves_of,
         "plots": plots,
         "inline": lambda figure: figures.inline(figure, f"figure{next(numbers)}"),
         "published": published,
     }
-    sets = [each for board in comparison.boards for each in _case_sets(board)]
+    sets = dict(each for board in comparison.boards for each in _case_sets(board))
     script = _static("theme.js", *(() if aggregates_only else _VIEWER_SCRIPTS))
     with figures.styled():
         return environment.get_template("page.html").render(
@@ -77,18 +73,17 @@ def _rendered(comparison: Comparison) -> str:
 
 
 def _is_restricted(board: Leaderboard) -> bool:
-    """A table has no known origin, unless it holds the studies of a run beside it."""
+    """Tell whether its data may be restricted, as that of a table with no run beside it is."""
     datasets = {row.run.dataset for row in board.rows if row.run.dataset}
     return not datasets or any(map(is_restricted, datasets))
 
 
-def _case_sets(board: Leaderboard) -> Iterator[CaseSet]:
+def _case_sets(board: Leaderboard) -> Iterator[tuple[str, Sequence[Row]]]:
     """The leaderboard's rows, and then each model beside itself under every condition."""
-    yield CaseSet(board.title, board.rows)
+    yield board.title, board.rows
     for row in board.rows:
-        others = [each.other for each in board.effects if each.plain.label == row.label]
-        if others:
-            yield CaseSet(f"{board.title}: {row.label} under each condition", [row, *others])
+        if others := [each.other for each in board.effects if each.plain.label == row.label]:
+            yield f"{board.title}: {row.label} under each condition", [row, *others]
 
 
 def _static(*names: str) -> Markup:

@@ -63,7 +63,8 @@ def source_of(image: SentImage, condition: Mapping[str, str]) -> Source:
 def rebuilt(sources: Sequence[Source], budget_bytes: int) -> dict[Source, Picture]:
     """Draw the pictures within `budget_bytes`. Where that is too little, the first are kept."""
     files = {replace(source, side_px=0) for source in sources}
-    side_px = _side_for(budget_bytes // max(len(files), 1))
+    allowed_bytes = max(budget_bytes // max(len(files), 1), _FEWEST_BYTES)
+    side_px = min(round(math.sqrt(allowed_bytes / _USUAL_BYTES_PER_PIXEL)), _LONGEST_SIDE_PX)
     # Models that were sent more pixels than the page can hold share one picture.
     reduced = {each: replace(each, side_px=min(each.side_px, side_px)) for each in sources}
     distinct = list(dict.fromkeys(reduced.values()))
@@ -72,9 +73,8 @@ def rebuilt(sources: Sequence[Source], budget_bytes: int) -> dict[Source, Pictur
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
         drawn = list(tqdm(pool.map(draw, kept), "Images", len(kept), unit="image", delay=2))
     if errors := [picture.error for picture in drawn if picture.error]:
-        logger.warning(
-            "The report lacks %d of %d images. The first: %s", len(errors), len(kept), errors[0]
-        )
+        message = "The report lacks %d of %d images. The first: %s"
+        logger.warning(message, len(errors), len(kept), errors[0])
     if len(kept) < len(distinct):
         cure = "Compare fewer tasks or conditions at once."
         logger.warning(
@@ -83,11 +83,6 @@ def rebuilt(sources: Sequence[Source], budget_bytes: int) -> dict[Source, Pictur
     pictures = dict(zip(kept, drawn, strict=True))
     left_out = Picture(fault="the report has no room for more images")
     return {source: pictures.get(reduced[source], left_out) for source in sources}
-
-
-def _side_for(allowed_bytes: int) -> int:
-    pixels = max(allowed_bytes, _FEWEST_BYTES) / _USUAL_BYTES_PER_PIXEL
-    return min(round(math.sqrt(pixels)), _LONGEST_SIDE_PX)
 
 
 def _picture(source: Source, most_bytes: int) -> Picture:

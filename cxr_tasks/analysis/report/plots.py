@@ -2,7 +2,8 @@
 
 import math
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,11 +12,13 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from cxr_tasks.analysis.report.curves import Curves
-from cxr_tasks.analysis.results import Leaderboard, PerFinding, Role
+from cxr_tasks.analysis.results import Effect, Leaderboard, PerFinding, Role, Row
+from cxr_tasks.images.degradations.defects import MIXTURES, STRENGTHS
 from cxr_tasks.metrics.compute import Score
 from cxr_tasks.metrics.core import Metric
+from cxr_tasks.tasks.tiers import Tier
 
+_SERIES = ("#0072b2", "#d55e00", "#009e73", "#b8609a", "#a87400", "#444b54")
 # By the name of the style sheet's variable, which takes each one's place in the page.
 COLOURS = {
     "ink": "#1b1f24",
@@ -23,17 +26,48 @@ COLOURS = {
     "rule": "#dde1e6",
     "paper": "#ffffff",
     "heat": "#4ba3dc",
-    **{
-        f"series-{number}": colour
-        for number, colour in enumerate(
-            ("#0072b2", "#d55e00", "#009e73", "#b8609a", "#a87400", "#444b54")
-        )
-    },
+    **{f"series-{number}": colour for number, colour in enumerate(_SERIES)},
 }
-_SERIES = [colour for name, colour in COLOURS.items() if name.startswith("series")]
 _MARKERS = "os^DvPX"  # one more than the colours, so that no pair returns before the 43rd model
 _PANELS_IN_A_ROW = 4
 _LABEL_WIDTH = 36
+TIERS = "quality tier"
+
+
+class Curves(NamedTuple):
+    family: str  # the mixtures, one kind of defect, or the tiers
+    levels: tuple[str, ...]  # the best images first
+    runs: Mapping[str, Mapping[str, Row]]  # by model's label, then by level
+
+
+def curves_of(board: Leaderboard) -> Iterator[Curves]:
+    """Gather the runs on each scale of quality, but for those on fewer samples."""
+    plain = {row.label: row for row in board.rows}
+    families: dict[tuple[str, str], dict[str, dict[str, Row]]] = {}
+    for effect in board.effects:
+        is_partial = effect.drops.paired and effect.drops.n[0] < board.n
+        if not is_partial and (place := _place(effect)):
+            (family, best, level), label = place, effect.plain.label
+            runs = families.setdefault((family, best), {})
+            runs.setdefault(label, {best: plain[label]})[level] = effect.other
+    for (family, best), runs in families.items():
+        present = {level for its in runs.values() for level in its}
+        yield Curves(family, tuple(it for it in (best, *STRENGTHS) if it in present), runs)
+
+
+def _place(effect: Effect) -> tuple[str, str, str] | None:
+    """The family, its best level, and the level of this effect."""
+    match list(effect.condition.items()):
+        case [("tier", Tier.MILD | Tier.SEVERE as tier)]:
+            return TIERS, Tier.STANDARD.value, str(tier)
+        case [("degrade", identity)]:
+            name = identity.rpartition(".")[0]
+            kind, _, strength = name.partition(":")
+            if name in MIXTURES:
+                return "mixed defects", "clean", name
+            if strength in STRENGTHS:
+                return kind, "clean", strength
+    return None
 
 
 def intervals(board: Leaderboard) -> Figure:
@@ -107,13 +141,9 @@ def heat_map(table: PerFinding) -> Figure:
     """Draw each finding's values. One with no case is blank: its 0 says nothing of a model."""
     findings = [f"{_label(name)} ({cases:,})" for name, cases in table.cases.items()]
     labels = [_label(label) for label in table.values]
-    values = np.array(
-        [
-            [its.get(name, np.nan) if cases else np.nan for its in table.values.values()]
-            for name, cases in table.cases.items()
-        ],
-        dtype=float,
-    )
+    rows = [[its.get(name) for its in table.values.values()] for name in table.cases]
+    values = np.array(rows, dtype=float)
+    values[[not cases for cases in table.cases.values()]] = np.nan
     size_in = (3.6 + 0.55 * len(labels), 1.8 + 0.26 * len(findings))
     figure = Figure(size_in, layout="constrained")
     axes = figure.subplots()
@@ -157,7 +187,7 @@ def _ends(score: Score) -> list[float]:
 
 
 def _label(text: str) -> str:
-    """A long one keeps its end too, which is where the names of two checkpoints differ."""
+    """Wrap a name. A long one keeps its end too, where the names of two checkpoints differ."""
     printable = "".join(each if each.isprintable() else " " for each in text)
     if len(printable) > 2 * _LABEL_WIDTH:
         printable = f"{printable[: _LABEL_WIDTH - 1]}\u2026{printable[-_LABEL_WIDTH:]}"

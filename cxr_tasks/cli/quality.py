@@ -1,40 +1,32 @@
-"""Measure each frontal image's quality, and write a file of estimated tiers."""
+"""The commands on the quality of images: tiers and sheet."""
 
-import argparse
 import logging
 import os
+from argparse import Namespace
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import astuple, fields
-from pathlib import Path
 
-from cxr_tasks.cli.arguments import add_metadata, options_from
-from cxr_tasks.cli.outputs import check_output, keep_replies, write_csv
+from tqdm import tqdm
+
+from cxr_tasks.cli.arguments import options_from
+from cxr_tasks.cli.outputs import check_output, keep_replies, save_image, write_csv
+from cxr_tasks.core.dataset import Request
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.datasets import demo
+from cxr_tasks.files.tables import FORMAT
+from cxr_tasks.images import quality
+from cxr_tasks.images.degradations.sheet import contact_sheet
+from cxr_tasks.tasks import questions, tiers
+from cxr_tasks.tasks.registry import Task
 
 logger = logging.getLogger(__name__)
 
-EXAMPLES = """
-  cxr-tasks tiers mimic --output tiers.csv
-  cxr-tasks tiers custom --metadata cxr_manifest=studies.csv --output tiers.csv
-  lm_eval --tasks cxr_estimated_mimic --metadata cxr_tiers=tiers.csv ..."""
-
 _TIERS = ("standard", "mild", "severe")
+_SMALLEST_TILE, _LARGEST_TILE = 64, 1024
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("dataset", choices=("mimic", "openi", "custom"))
-    parser.add_argument("--output", required=True, type=Path, metavar="OUT.csv")
-    add_metadata(parser)
-
-
-def run(arguments: argparse.Namespace) -> int:
-    from tqdm import tqdm
-
-    from cxr_tasks.files.tables import FORMAT
-    from cxr_tasks.images import quality
-    from cxr_tasks.tasks import questions, tiers
-    from cxr_tasks.tasks.registry import Task
-
+def tiers_command(arguments: Namespace) -> None:
     options = options_from(arguments)
     check_output(arguments.output, options.manifest)
     keep_replies(arguments.output)
@@ -64,4 +56,17 @@ def run(arguments: argparse.Namespace) -> int:
         logger.warning(
             "No image is %s, so run the other tiers' tasks, and not the group.", " or ".join(empty)
         )
-    return 0
+
+
+def sheet_command(arguments: Namespace) -> None:
+    if not _SMALLEST_TILE <= arguments.tile <= _LARGEST_TILE:
+        raise SetupError(f"--tile must be from {_SMALLEST_TILE} to {_LARGEST_TILE}.")
+    if path := arguments.image:
+        image_id = path.stem
+    else:
+        phantom = demo.read(Request()).studies[1].images[0]  # a normal chest
+        path, image_id = phantom.path, phantom.id
+    if path.exists() and arguments.output.exists() and arguments.output.samefile(path):
+        raise SetupError(f"The sheet would overwrite {path}. Give --output another name.")
+    save_image(contact_sheet(path, arguments.id or image_id, arguments.tile), arguments.output)
+    print(f"Saved: {arguments.output}")

@@ -1,59 +1,72 @@
-"""Run many models on many tasks, skipping what is done."""
+"""The commands that take a sweep file: fetch and run."""
 
-import argparse
 import logging
 import os
+from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from cxr_tasks.cli.checking import check_command
+from cxr_tasks.core import paths
 from cxr_tasks.core.errors import SetupError, suggestion
 from cxr_tasks.core.options import Options
-
-if TYPE_CHECKING:
-    from cxr_tasks.sweeps.preflight import Preflight
-    from cxr_tasks.sweeps.sweep import Shard, Sweep
+from cxr_tasks.runs import scoring
+from cxr_tasks.sweeps import folder, processes, reading, runner, summary
+from cxr_tasks.sweeps.preflight import Preflight
+from cxr_tasks.sweeps.sweep import Shard, Sweep
 
 logger = logging.getLogger(__name__)
 
-EXAMPLES = """
-  cxr-tasks run sweep.yaml --dry-run
-  cxr-tasks run sweep.yaml
-  cxr-tasks run sweep.yaml --models medgemma,cx-mind
-  cxr-tasks run sweep.yaml --shard slurm    # in each job of sbatch --array=0-7"""
+
+def fetch_command(arguments: Namespace) -> None:
+    from huggingface_hub import constants
+
+    folders = {"CXR_HOME": paths.home(), "HF_HUB_CACHE": Path(constants.HF_HUB_CACHE)}
+    if any(name.lower().endswith((".yaml", ".yml")) for name in arguments.tasks):
+        if _fetch_sweep(arguments):
+            folders["HF_HOME"] = Path(constants.HF_HOME)
+    elif arguments.models:
+        raise SetupError("--models goes with a sweep file.")
+    else:
+        check_command(arguments, download=True)
+    print("\nThe offline machine needs these folders, and HF_HUB_OFFLINE=1:")
+    theirs = {name: paths.existing_folder(name) for name in ("CXR_DATA", "CXR_WEIGHTS")}
+    for variable, path in {**folders, **theirs}.items():
+        if path:
+            print(f"  {variable}={path}")
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("sweep", type=Path, metavar="SWEEP.yaml")
-    parser.add_argument(
-        "--dry-run", action="store_true", help="check everything, and print the lm_eval commands"
-    )
-    parser.add_argument(
-        "--shard", metavar="I/N", help="one share of the questions: 0/3, 1/3 or 2/3; or slurm"
-    )
-    add_models(parser)
+def _fetch_sweep(arguments: Namespace) -> bool:
+    """Fetch for a sweep. Say if it has tasks that lm-eval scores, whose data go to HF_HOME."""
+    if len(arguments.tasks) > 1 or arguments.metrics or arguments.metadata:
+        raise SetupError("A sweep file names its own tasks, metrics and options. Give it alone.")
+    sweep = _read_sweep(Path(arguments.tasks[0]), arguments.models)
+    fetched = Preflight(sweep, None, "always")
+    with processes.stopping_on_signals(), _saying_each_once():
+        fetched.run(thorough=True)
+    for job in fetched.jobs:
+        files = [str(job.model.args[name]) for name in fetched.found[job.model.name].files]
+        tasks = [*dict.fromkeys(plan.task.name for plan in job.plans), *job.model.other_tasks]
+        print(f"{job.model.name}: {', '.join([*files, *tasks])}", flush=True)
+    reasons = scoring.by_reason(fetched.lacking).items()
+    lacking = [f"Not fetched, for {', '.join(names)}: {why}" for why, names in reasons]
+    _stop_at([*summary.problems(fetched), *lacking])
+    return any(model.other_tasks for model in sweep.models)
 
 
-def add_models(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--models", metavar="A,B", help="only these models of the sweep")
-
-
-def run(arguments: argparse.Namespace) -> int:
-    from cxr_tasks.sweeps import folder, processes, runner, summary
-    from cxr_tasks.sweeps.preflight import Preflight
-
-    sweep, shard = read_sweep(arguments.sweep, arguments.models), _shard(arguments.shard)
+def run_command(arguments: Namespace) -> int:
+    sweep, shard = _read_sweep(arguments.sweep, arguments.models), _shard(arguments.shard)
     checked = Preflight(sweep, shard, "never" if arguments.dry_run else "missing")
     status = 0
-    with processes.stopping_on_signals(), saying_each_once():
+    with processes.stopping_on_signals(), _saying_each_once():
         try:
             if arguments.dry_run:
                 folder.check_usable(sweep.output)
                 checked.run(thorough=True)
                 print(summary.script(checked), flush=True)
-                stop_at(summary.problems(checked))
+                _stop_at(summary.problems(checked))
                 return 0
             folder.prepare(sweep.output)
             _check(checked)
@@ -69,30 +82,25 @@ def run(arguments: argparse.Namespace) -> int:
     return status or int(not is_done)
 
 
-def _check(checked: "Preflight") -> None:
-    from cxr_tasks.runs import scoring
-    from cxr_tasks.sweeps import summary
-
+def _check(checked: Preflight) -> None:
     logger.info("Checking the tasks, the scorers and the models.")
     checked.run(thorough=False)
     if checked.problems or not checked.jobs:
-        stop_at(summary.problems(checked))
+        _stop_at(summary.problems(checked))
     for problem in summary.problems(checked):
         logger.error("%s\nGoing on without it.", problem)
     scoring.warn_unscored(checked.lacking)
 
 
-def stop_at(problems: Sequence[str]) -> None:
+def _stop_at(problems: Sequence[str]) -> None:
     """Raise one error with all the problems, if there are any."""
     if problems:
         raise SetupError("\n".join(problems))
 
 
-def read_sweep(file: Path, models: str | None) -> "Sweep":
+def _read_sweep(file: Path, models: str | None) -> Sweep:
     """Read a sweep file, and keep only the models that --models names."""
-    from cxr_tasks.sweeps import reading
-
-    with saying_each_once():
+    with _saying_each_once():
         sweep = reading.read(file)
     if models is None:
         return sweep
@@ -103,9 +111,7 @@ def read_sweep(file: Path, models: str | None) -> "Sweep":
     return replace(sweep, models=[model for model in sweep.models if model.name in wanted])
 
 
-def _shard(given: str | None) -> "Shard | None":
-    from cxr_tasks.sweeps.sweep import Shard
-
+def _shard(given: str | None) -> Shard | None:
     if given is None:
         return None
     text = _from_slurm() if given.lower() == "slurm" else given
@@ -132,7 +138,7 @@ def _from_slurm() -> str:
 
 
 @contextmanager
-def saying_each_once() -> Iterator[None]:
+def _saying_each_once() -> Iterator[None]:
     """Drop repeated log messages: each model and condition would repeat those of each task."""
     first: dict[str, logging.LogRecord] = {}
 

@@ -1,58 +1,58 @@
-"""Write a task's inputs, a run's predictions in ReXrank's form, or only aggregate scores."""
+"""The commands that exchange files with other programs: import and export."""
 
-import argparse
 import json
 import logging
+import shlex
+from argparse import Namespace
 from collections.abc import Iterable
 from pathlib import Path
 
-from cxr_tasks.cli.arguments import add_metadata, options_from
+from cxr_tasks.cli.arguments import options_from
 from cxr_tasks.cli.outputs import check_output, keep_replies
+from cxr_tasks.core.errors import SetupError
 from cxr_tasks.files import private
 from cxr_tasks.privacy import restricted
+from cxr_tasks.runs import pairs, record
+from cxr_tasks.runs.exchange import aggregates, importing, inputs, rexrank
+from cxr_tasks.tasks.registry import Task
 
 logger = logging.getLogger(__name__)
 
-EXAMPLES = """
-  cxr-tasks export inputs cxr_findings --output inputs.jsonl --images images/
-  cxr-tasks export inputs cxr_findings --format rexrank --output test.json
-  cxr-tasks export predictions record.jsonl --into ReXRank_IUXray_test.json --output mine.json
-  cxr-tasks export aggregates first.jsonl second.jsonl --output scores.json"""
 
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    kinds = parser.add_subparsers(dest="what", required=True, metavar="WHAT")
-    inputs = kinds.add_parser("inputs", help="a task's prompts, images and context")
-    add = inputs.add_argument
-    add("task", metavar="TASK")
-    add("--format", choices=("jsonl", "rexrank"), default="jsonl", help="default: jsonl")
-    add("--images", type=Path, metavar="FOLDER", help="save the pixels that lm_eval would send")
-    add("--model", default="", metavar="NAME", help="the model, whose name tells its box dialect")
-    add("--boxes", metavar="DIALECT", help="how the model writes boxes")
-    add_metadata(inputs)
-    predictions = kinds.add_parser("predictions", help="a run's reports, in ReXrank's form")
-    predictions.add_argument("record", type=Path, metavar="RECORD")
-    predictions.add_argument(
-        "--into", type=Path, metavar="TEST.json", help="fill in a copy of ReXrank's own test file"
+def import_command(arguments: Namespace) -> None:
+    task = Task.named(arguments.task)
+    options = options_from(arguments, task)
+    if not arguments.model.strip():
+        raise SetupError("--model needs a name.")
+    if arguments.output:
+        check_output(arguments.output, arguments.file)
+    settings = importing.ImportSettings(
+        arguments.model.strip(),
+        arguments.missing,
+        arguments.duplicates,
+        arguments.inputs,
+        arguments.id_column,
+        arguments.prediction_column,
     )
-    aggregates = kinds.add_parser("aggregates", help="scores, with no id, text or small group")
-    aggregates.add_argument("records", type=Path, nargs="+", metavar="RECORD")
-    for each in (inputs, predictions):
-        each.add_argument("--with-references", action="store_true", help="add the references")
-    for each in (inputs, predictions, aggregates):
-        each.add_argument("--output", type=Path, required=True, metavar="FILE")
+    made, release = importing.run_from(arguments.file, task, options, settings)
+    path = arguments.output or record.folder_for(task.name, options.records) / record.new_name(made)
+    keep_replies(path, made)
+    record.write(made, path)
+    step = f"To score them: {shlex.join(['cxr-tasks', 'score', str(path), '--save'])}"
+    if release.submit:
+        answers = {pair.id: answer for answer, pair in pairs.answered(made)}
+        file = release.submit(answers, path.with_name(f"{path.stem}-submission"))
+        step = f"Its publisher withholds the answers, so upload {file}"
+    logger.info("Imported %s replies to %s. %s", f"{len(made.samples):,}", task.name, step)
+    print(path)
 
 
-def run(arguments: argparse.Namespace) -> int:
+def export_command(arguments: Namespace) -> None:
     export = {"inputs": _inputs, "predictions": _predictions, "aggregates": _aggregates}
     export[arguments.what](arguments)
-    return 0
 
 
-def _inputs(arguments: argparse.Namespace) -> None:
-    from cxr_tasks.runs.exchange import inputs, rexrank
-    from cxr_tasks.tasks.registry import Task
-
+def _inputs(arguments: Namespace) -> None:
     task = Task.named(arguments.task)
     options = options_from(arguments, task)
     check_output(arguments.output, options.manifest)
@@ -69,10 +69,7 @@ def _inputs(arguments: argparse.Namespace) -> None:
     _tell(len(gathered.samples), "inputs", arguments.output, task.dataset)
 
 
-def _predictions(arguments: argparse.Namespace) -> None:
-    from cxr_tasks.runs import record
-    from cxr_tasks.runs.exchange import rexrank
-
+def _predictions(arguments: Namespace) -> None:
     check_output(arguments.output, arguments.record, arguments.into)
     stored = record.read(arguments.record)
     entries = rexrank.of_predictions(stored, with_references=arguments.with_references)
@@ -83,10 +80,7 @@ def _predictions(arguments: argparse.Namespace) -> None:
     _tell(len(entries), "predictions", arguments.output, stored.dataset)
 
 
-def _aggregates(arguments: argparse.Namespace) -> None:
-    from cxr_tasks.runs import record
-    from cxr_tasks.runs.exchange import aggregates
-
+def _aggregates(arguments: Namespace) -> None:
     check_output(arguments.output, *arguments.records)
     keep_replies(arguments.output)
     runs = [aggregates.of_run(record.read(path), path) for path in arguments.records]

@@ -1,14 +1,14 @@
-"""List the tasks and groups, and say what each one is."""
+"""The commands that list what there is: tasks and metrics."""
 
-import argparse
+import textwrap
+from argparse import Namespace
 
 from cxr_tasks.core.alignment import aligned
 from cxr_tasks.core.errors import SetupError
-
-EXAMPLES = """
-  cxr-tasks tasks
-  cxr-tasks tasks mimic
-  cxr-tasks tasks cxr_maira2"""
+from cxr_tasks.metrics.catalogue import METRICS
+from cxr_tasks.metrics.presets import PRESETS
+from cxr_tasks.tasks import registry
+from cxr_tasks.tasks.descriptions import described
 
 _FIRST_CHOICES = {
     "cxr_demo": "Try the install: write the Findings for synthetic images. Needs no data",
@@ -20,15 +20,10 @@ _FIRST_CHOICES = {
     "cxr_cxmind": "CX-Mind's suite: questions, localisation and reports",
     "cxr_robustness": "Open-i's studies, clean and with synthetic defects",
 }
+_BETTER = {True: "higher", False: "lower", None: "neither"}
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("word", nargs="?", default="", help="a group, or a part of a name")
-
-
-def run(arguments: argparse.Namespace) -> int:
-    from cxr_tasks.tasks import registry
-
+def tasks_command(arguments: Namespace) -> None:
     word, known = arguments.word.lower().replace("-", "_"), registry.names()
     if word in registry.groups():
         names, groups = [name for name, _ in registry.members(word)], []
@@ -42,14 +37,25 @@ def run(arguments: argparse.Namespace) -> int:
     rows = [(name, _line(name) if name in known else "Another lm-eval task") for name in names]
     rows += [(name, f"A group of {len(list(registry.members(name)))} tasks") for name in groups]
     print(aligned(rows, str.ljust))
-    return 0
 
 
 def _line(name: str) -> str:
-    from cxr_tasks.tasks.descriptions import described
-    from cxr_tasks.tasks.registry import Task
-
     try:
-        return described(Task.named(name))
+        return described(registry.Task.named(name))
     except SetupError:  # one plugin's mistake must not hide the other tasks
         return f"Cannot be run. `cxr-tasks check {name}` says why"
+
+
+def metrics_command(arguments: Namespace) -> None:
+    word = arguments.word.lower()
+    names = PRESETS.get(word) or [name for name in METRICS if word in name.lower()]
+    if not names:
+        raise SetupError(f"No metric has {arguments.word!r} in its name.")
+    rows = [("metric", "range", "better", "scores", "needs")]
+    for metric in map(METRICS.__getitem__, names):
+        bounds, better = "{:g} to {:g}".format(*metric.bounds), _BETTER[metric.higher_is_better]
+        rows.append((metric.name, bounds, better, metric.reads or "any", metric.needs))
+    print(aligned(rows, str.ljust))
+    for preset, members in () if word else PRESETS.items():
+        line = f"preset {preset}: {', '.join(members)}"
+        print("\n" + textwrap.fill(line, 100, subsequent_indent="  "))

@@ -1,0 +1,151 @@
+"""The commands that set runs against each other: compare and drop."""
+
+import json
+import logging
+import sys
+from argparse import Namespace
+from contextlib import nullcontext
+from dataclasses import asdict, replace
+
+from cxr_tasks import __version__
+from cxr_tasks.analysis import data_formats, drop, markups, pairing
+from cxr_tasks.analysis.comparison import Settings, compare, effect_of, require_a_score
+from cxr_tasks.analysis.redaction import redacted
+from cxr_tasks.analysis.results import Comparison
+from cxr_tasks.analysis.sources import LoadedRun
+from cxr_tasks.answers import PARSERS
+from cxr_tasks.cli.arguments import FORMATS, SECTIONS, options_from
+from cxr_tasks.cli.outputs import keep_replies
+from cxr_tasks.core import notes
+from cxr_tasks.core.errors import SetupError, suggestion
+from cxr_tasks.files import private
+from cxr_tasks.runs import inputs, scoring
+
+logger = logging.getLogger(__name__)
+
+FORMAT = 1  # of `drop --json`
+KIND = "cxr-tasks drops"
+_RESAMPLES = range(100, 100_001)
+
+
+def compare_command(arguments: Namespace) -> int:
+    sections = _sections(arguments.only)
+    _check_outputs(arguments)
+    form = _format(arguments, sections)
+    settings = replace(_settings(arguments), common=arguments.common, baselines=arguments.baselines)
+    if arguments.resamples is not None:
+        if arguments.resamples not in _RESAMPLES:
+            raise SetupError(f"--resamples must be from {_RESAMPLES[0]} to {_RESAMPLES[-1]:,}.")
+        settings = replace(settings, resamples=arguments.resamples)
+    comparison = compare(arguments.paths, settings)
+    _warn(comparison, is_on_screen=form == "table" and not arguments.output and sys.stdout.isatty())
+    has_crashed = any(row.measured.errors for row in comparison.rows)
+    if arguments.aggregates_only:
+        comparison = redacted(comparison)
+    if form == "json":
+        text = data_formats.as_json(comparison)
+    elif form == "csv":
+        text = data_formats.as_csv(comparison, sections)
+    else:
+        text = markups.written(comparison, markups.MARKUPS[form](), sections)
+    with private.writing(arguments.output) if arguments.output else nullcontext(sys.stdout) as file:
+        file.write(text)
+    if arguments.html:
+        from cxr_tasks.analysis.report.page import write_html
+
+        write_html(comparison, arguments.html)
+    if arguments.plots:
+        from cxr_tasks.analysis.report.figures import write_plots
+
+        write_plots(comparison, arguments.plots)
+    return int(has_crashed)
+
+
+def _settings(arguments: Namespace) -> Settings:
+    settings, least = Settings(options_from(arguments)), arguments.min_group
+    if least is not None and least < 1:
+        raise SetupError("--min-group must be 1 or more.")
+    return replace(settings, least_patients=least or settings.least_patients)
+
+
+def _sections(only: str | None) -> list[str]:
+    names = [name.strip() for name in only.split(",")] if only else list(SECTIONS)
+    for name in names:
+        if name not in SECTIONS:
+            cure = suggestion(name, SECTIONS) or f" They are {', '.join(SECTIONS)}."
+            raise SetupError(f"--only names {name!r}, which is no section.{cure}")
+    return names
+
+
+def _check_outputs(arguments: Namespace) -> None:
+    outputs = [path for path in (arguments.output, arguments.html) if path]
+    if len({path.absolute() for path in outputs}) < len(outputs):
+        raise SetupError("--output and --html name the same file.")
+    for path in outputs:
+        if path.is_dir():
+            raise SetupError(f"Cannot write {path}: it is a folder. Name a file.")
+        keep_replies(path)
+
+
+def _format(arguments: Namespace, sections: list[str]) -> str:
+    ending = arguments.output.suffix.lower() if arguments.output else ""
+    if ending in (".html", ".htm"):
+        raise SetupError(f"--output writes no HTML. Use --html {arguments.output}.")
+    form: str | None = arguments.format or FORMATS.get(ending or ".txt")
+    if not form:
+        raise SetupError(
+            f"The ending {ending} names no format. Use one of {', '.join(FORMATS)}, or --format."
+        )
+    lacking = [name for name in sections if name not in data_formats.CSV_SECTIONS]
+    if form == "csv" and arguments.only and lacking:
+        raise SetupError(f"CSV holds numbers, and so no {' or '.join(lacking)}. Use --format md.")
+    return form
+
+
+def _warn(comparison: Comparison, *, is_on_screen: bool) -> None:
+    """Show the notes with their details, which only the operator gets."""
+    of_boards = (note.about(board.title) for board in comparison.boards for note in board.notes)
+    for note in (*of_boards, *comparison.notes):
+        if note.detail or not is_on_screen:
+            logger.warning("%s", markups.Terminal().text(str(note)))
+
+
+def drop_command(arguments: Namespace) -> int:
+    settings = _settings(arguments)
+    options, least = settings.options, settings.least_patients
+    paths = [arguments.baseline, *arguments.others]
+    baseline, *others = (LoadedRun(path, inputs.read(path, options)) for path in paths)
+    experiments = [pairing.as_experiment(baseline, other) for other in others]
+    run = baseline.run  # the pairing proved that the others have its parser and data
+    plan = scoring.plan(
+        run.metrics, options, PARSERS[run.parser], has_replies=True, dataset=run.dataset
+    )
+    unscored, results, texts, said = dict(plan.left_out), [], [], []
+    for experiment in experiments:
+        effect = effect_of(experiment, plan, settings)
+        both = first, second = effect.plain.run, effect.other.run
+        unscored |= {**first.unscored, **second.unscored}
+        require_a_score(options, first.scores.keys() & second.scores.keys(), unscored)
+        titles = [
+            (first.task != second.task and row.run.task) or str(row.file)
+            for row in (effect.plain, effect.other)
+        ]
+        its_notes = [note.about(titles[0]) for note in effect.plain.measured.notes]
+        its_notes += [it.about(titles[1]) for it in (*effect.other.measured.notes, *effect.notes)]
+        said += its_notes
+        signatures = {
+            name: [it.scores[name].signature for it in both] for name in effect.drops.metrics
+        }
+        about = {"file": str(effect.other.file), "condition": second.signature.condition}
+        more = {"signatures": signatures, "notes": notes.published(its_notes)}
+        results.append(about | asdict(effect.drops) | more)
+        texts.append(drop.as_text(effect.drops, *titles))
+    notes.warn(dict.fromkeys(said))
+    scoring.warn_unscored(unscored)
+    if arguments.json:
+        heading = {"kind": KIND, "format": FORMAT, "software": {"cxr-tasks": __version__}}
+        body = {"min_group": least, "baseline": str(arguments.baseline), "drops": results}
+        print(json.dumps(heading | body))
+    else:
+        print(*texts, sep="\n\n", end="\n\n")
+    return 1 if unscored.keys() - plan.left_out.keys() else 0

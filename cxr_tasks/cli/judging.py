@@ -1,0 +1,83 @@
+"""The commands that use a labeller or a judge by itself: label and exam."""
+
+import json
+import logging
+from argparse import Namespace
+from collections.abc import Mapping
+from dataclasses import asdict
+
+from cxr_tasks.cli.arguments import options_from
+from cxr_tasks.cli.outputs import check_output, keep_replies, write_csv
+from cxr_tasks.core.alignment import aligned
+from cxr_tasks.core.errors import SetupError, some_of
+from cxr_tasks.files import spellings
+from cxr_tasks.files.tables import index_by, read_own_table
+from cxr_tasks.judges.factory import judge_from
+from cxr_tasks.metrics.core import Runtime
+from cxr_tasks.metrics.labellers import LABELLERS, label_all
+from cxr_tasks.metrics.radfact import LlmChecker, NliChecker, exam
+from cxr_tasks.text.labels import FINDINGS
+
+logger = logging.getLogger(__name__)
+
+JSON_FORMAT = 1
+# CheXpert's cells, in the order of Label: not mentioned, positive, negative, uncertain.
+_CELLS = ("", "1", "0", "-1")
+
+
+def label_command(arguments: Namespace) -> None:
+    aliases = {"id": ("study_id",), "text": ("report", "findings")}
+    rows = index_by(read_own_table(arguments.file, ("id", "text"), (), aliases), "id")
+    check_output(arguments.output, arguments.file)
+    keep_replies(arguments.output)
+    labeller, runtime = LABELLERS[arguments.labeller], Runtime(arguments.device)
+    identity = labeller.prepare(runtime)
+    texts = {key: spellings.prose(row.read("text", spellings.intact)) for key, row in rows.items()}
+    labelled = dict(zip(texts, label_all(labeller, list(texts.values()), runtime), strict=True))
+    if empty := [key for key, text in texts.items() if not text]:
+        logger.warning(
+            "Empty texts, whose rows are left blank: %d (%s).", len(empty), some_of(empty)
+        )
+    if cut := [key for key in texts if labelled[key].truncated]:
+        logger.warning("Texts cut at the length limit: %d (%s).", len(cut), some_of(cut))
+    cells = (
+        (key, [_CELLS[label] if text else "" for label in labelled[key].labels])
+        for key, text in texts.items()
+    )
+    write_csv(arguments.output, ["id", *FINDINGS], cells)
+    logger.info("Labelled %d reports with %s: %s", len(rows), identity, arguments.output)
+
+
+def exam_command(arguments: Namespace) -> None:
+    options = options_from(arguments)
+    if arguments.nli == bool(options.judge):
+        raise SetupError(
+            "Name one judge: --nli, or --metadata cxr_judge=ADDRESS_OR_BACKEND cxr_judge_model=NAME"
+        )
+    judge = judge_from(options, lazy=True, dataset="demo")  # its pairs too are invented
+    runtime = Runtime(options.device, judge=judge)
+    signature, grades = exam.sit(NliChecker() if arguments.nli else LlmChecker(), runtime)
+    if arguments.json:
+        categories = {category: asdict(grade) for category, grade in grades.items()}
+        heading = {"format": JSON_FORMAT, "signature": signature, "chance": exam.CHANCE}
+        print(json.dumps(heading | {"all": categories.pop("all"), "categories": categories}))
+    else:
+        print(f"{signature}\n\n{_table(grades)}\n\n{_conclusion(grades)}")
+
+
+def _table(grades: Mapping[str, exam.Grade]) -> str:
+    heading = ("category", "pairs", "accuracy", "95% interval")
+    rows: list[tuple[str, ...]] = [(*heading, "wrongly accepted", "wrongly rejected", "failures")]
+    for category, grade in grades.items():
+        measures = (f"{grade.accuracy:.3f}", f"{grade.low:.2f} to {grade.high:.2f}")
+        errors = (grade.wrongly_accepted, grade.wrongly_rejected, grade.failures)
+        rows.append((category, str(grade.n), *measures, *map(str, errors)))
+    return aligned(rows)
+
+
+def _conclusion(grades: Mapping[str, exam.Grade]) -> str:
+    weak = [category for category, grade in grades.items() if grade.low <= exam.CHANCE]
+    note = f"Chance is {exam.CHANCE}, and a failure counts as wrong. The pairs are model-labelled."
+    if "all" in weak:
+        return f"{note}\nThis judge is no better than chance. Do not report its RadFact scores."
+    return f"{note}\nNot clearly above chance on: {', '.join(weak)}." if weak else note
