@@ -8,8 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from cxr_tasks.analysis import baselines, breakdowns, drop, grouping, methods, notes, sources
-from cxr_tasks.analysis.grouping import Group
-from cxr_tasks.analysis.pairing import Experiment, are_tiers, as_experiment
+from cxr_tasks.analysis.grouping import Experiment, Group, are_tiers, as_experiment
 from cxr_tasks.analysis.results import (
     Comparison,
     Effect,
@@ -80,7 +79,9 @@ def _leaderboard(group: Group, title: str, settings: Settings) -> Leaderboard:
             raise UnavailableError(
                 f"Cannot compute {name}, and no run has it stored in a comparable form. {why}"
             )
-    metrics, shares = _columns(wanted, rows)
+    scored = catalogue.find(name for name in wanted if any(name in row.scores for row in rows))
+    beside, outcomes = PARSERS[rows[0].run.parser].shares, [f"replies_{it}" for it in Outcome]
+    metrics = tuple(metric for metric in scored if metric.name not in beside)
     rows, tests = _resampled(rows, settings.resamples, tested=metrics)
     by_source, effects = dict(zip(group.members, rows, strict=False)), []  # the baselines come last
     for plain, other in group.experiments:
@@ -97,7 +98,7 @@ def _leaderboard(group: Group, title: str, settings: Settings) -> Leaderboard:
         n=len(pairs),
         patients=Patients(pairs).count if any(each.patient for each in pairs) else None,
         metrics=metrics,
-        shares=shares,
+        shares=tuple(it for it in scored if it.name in beside and it.name not in outcomes),
         rows=tuple(rows),
         tests=tuple(tests),
         leaders={name: label for (name, label), count in wins.items() if count == len(rows) - 1},
@@ -118,19 +119,6 @@ def _plan(members: Sequence[LoadedRun], title: str, options: Options) -> tuple[P
     dataset = max((run.dataset for run in runs), key=restricted.is_restricted)
     plan = scoring.plan(defaults, options, parser, strict=False, has_replies=True, dataset=dataset)
     return plan, scoring.metric_names(defaults, options, parser)
-
-
-def _columns(
-    wanted: Sequence[str], rows: Sequence[Row]
-) -> tuple[tuple[Metric, ...], tuple[Metric, ...]]:
-    """The metrics to rank by, and the shares that stand beside the outcomes."""
-    beside = PARSERS[rows[0].run.parser].shares
-    outcomes = [f"replies_{outcome}" for outcome in Outcome]
-    names = [name for name in wanted if any(name in row.scores for row in rows)]
-    return (
-        tuple(catalogue.find(name for name in names if name not in beside)),
-        tuple(catalogue.find(name for name in names if name in beside and name not in outcomes)),
-    )
 
 
 def _resampled(
@@ -226,14 +214,13 @@ def require_a_score(options: Options, scored: Collection[str], unscored: Mapping
 
 def _comparable(rows: Sequence[Row]) -> list[Row]:
     """Return the rows without the stored scores that cannot stand beside the others."""
-    current = [_without(row, _outdated(row), "an earlier version made them") for row in rows]
+    current = []
+    for row in rows:
+        run = replace(row.run, scores=row.scores)
+        outdated = {name for name in row.stored if not scoring.has_current_score(run, name)}
+        current.append(_without(row, outdated, "an earlier version made them"))
     mixed = {name for row in current for name in row.stored if len(scorers_of(name, current)) > 1}
     return [_without(row, mixed & row.stored, "the runs' scorers differ") for row in current]
-
-
-def _outdated(row: Row) -> set[str]:
-    run = replace(row.run, scores=row.scores)
-    return {name for name in row.stored if not scoring.has_current_score(run, name)}
 
 
 def _without(row: Row, names: set[str], why: str) -> Row:

@@ -8,7 +8,7 @@ import numpy as np
 
 from cxr_tasks.analysis import rounding
 from cxr_tasks.analysis.breakdowns import are_english_reports, findings_in, grouped_by
-from cxr_tasks.analysis.results import Drop, Drops
+from cxr_tasks.analysis.results import Drop, Drops as Drops
 from cxr_tasks.analysis.significance import bootstraps
 from cxr_tasks.core.alignment import aligned
 from cxr_tasks.metrics import intervals

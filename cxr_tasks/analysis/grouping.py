@@ -1,14 +1,16 @@
 """Which runs are ranked together, which are paired with a plainer run, and what each is named."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from cxr_tasks.analysis import pairing
 from cxr_tasks.analysis.breakdowns import grouped_by
 from cxr_tasks.analysis.results import Role, condition_name
-from cxr_tasks.analysis.sources import LoadedRun, Studies
+from cxr_tasks.analysis.sources import LoadedRun, Studies, with_shared_facts
 from cxr_tasks.answers import PARSERS
+from cxr_tasks.core.errors import SetupError, some_of
+from cxr_tasks.core.notes import Note
 from cxr_tasks.core.signature import digest
 from cxr_tasks.runs.run import Run
 from cxr_tasks.tasks import prompts, registry
@@ -34,6 +36,14 @@ class Group:
         """The runs that state their benchmark, which a table does not, or else all."""
         runs = [each.run for each in self.members]
         return [run for run in runs if run.signature.benchmark] or runs
+
+
+class Experiment(NamedTuple):
+    """Two runs of one model on one benchmark, under different conditions."""
+
+    plain: LoadedRun
+    other: LoadedRun
+    notes: tuple[Note, ...]
 
 
 def grouped(sources: Sequence[LoadedRun], *, common: bool) -> list[Group]:
@@ -76,7 +86,7 @@ def benchmark_of(run: Run) -> dict[str, str]:
 
 def _fits(group: Group, run: Run, studies: Studies, common: bool) -> bool:
     first = group.members[0].run
-    if any(pairing.with_other_images(each.run, run) for each in group.members):
+    if any(with_other_images(each.run, run) for each in group.members):
         return False
     if not common:
         is_table = not run.signature.benchmark and run.parser == first.parser
@@ -118,7 +128,7 @@ def _own(source: LoadedRun, sources: Sequence[LoadedRun]) -> list[LoadedRun]:
     run = source.run
     rivals = (each for each in sources if run.model and benchmark_of(each.run) == benchmark_of(run))
     others = (each for each in rivals if each is not source and _same_model(each.run, run))
-    return [source, *(each for each in others if not pairing.obstacle(each, source))]
+    return [source, *(each for each in others if not _obstacle(each, source))]
 
 
 def _most_like(run: Run, candidates: Sequence[LoadedRun]) -> LoadedRun:
@@ -137,7 +147,8 @@ def _most_like(run: Run, candidates: Sequence[LoadedRun]) -> LoadedRun:
 
 
 def _same_model(one: Run, other: Run) -> bool:
-    optional = ("label", "identity")  # only a sweep gives a label, and old runs lack an identity
+    # Only a sweep gives labels, and two of them may stand for servers that use one name.
+    optional = ("label", "identity")  # old runs may lack the second
     ignored = {key: "" for key in optional if key not in one.model or key not in other.model}
     return {**one.model, **ignored} == {**other.model, **ignored}
 
@@ -170,9 +181,87 @@ def _packaged_prompts(task: str | None) -> set[str]:
     return each | {digest([own[name] for name in sorted(own)])}
 
 
+def as_experiment(plain: LoadedRun, other: LoadedRun) -> Experiment:
+    """Cut two runs to their common samples, unless they are tiers. Raise if they are no pair."""
+    if why := _obstacle(plain, other):
+        raise SetupError(why)
+    notes = list(_on_settings(plain.run, other.run))
+    plain, other = with_shared_facts([plain, other])
+    if are_tiers(plain.run, other.run):
+        return Experiment(plain, other, tuple(notes))
+    common = plain.studies.keys() & other.studies.keys()
+    if len(common) < max(len(plain.studies), len(other.studies)):
+        sizes = f"The runs have {len(plain.studies):,} and {len(other.studies):,} samples"
+        notes.append(Note(f"{sizes}, and are paired on the {len(common):,} that they share."))
+    return Experiment(plain.cut(common), other.cut(common), tuple(notes))
+
+
+def _obstacle(plain: LoadedRun, other: LoadedRun) -> str | None:
+    """Say why two runs are no experiment, if they are not. It may name studies."""
+    first, second = (
+        {"model": run.model.get("name"), "parser": run.parser}
+        | {key: run.signature.benchmark.get(key) for key in ("data", "protocol", "pixels")}
+        for run in (plain.run, other.run)
+    )
+    if key := next((key for key in first if first[key] != second[key]), None):
+        return (
+            f"The runs differ in their {key}: {first[key]} and {second[key]}. A drop is measured "
+            "between runs of one model on one benchmark."
+        )
+    if are_tiers(plain.run, other.run):
+        return None
+    if not (common := sorted(plain.studies.keys() & other.studies.keys())):
+        return "The runs have no sample in common, so they cannot be paired."
+    if changed := [each for each in common if plain.studies[each] != other.studies[each]]:
+        return f"The runs have different references for {some_of(changed)}."
+    if changed := with_other_images(plain.run, other.run):
+        return (
+            f"The runs were made from different image files for {some_of(changed)}. Make both "
+            "from one copy of the data."
+        )
+    return None
+
+
+def are_tiers(one: Run, other: Run) -> bool:
+    return one.signature.condition.get("tier") != other.signature.condition.get("tier")
+
+
+def with_other_images(one: Run, other: Run) -> list[str]:
+    """List the samples whose files are known to differ. No control or degradation changes one."""
+    first, second = one.images, other.images
+    changed = {each for each in first.keys() & second.keys() if first[each] != second[each]}
+    signatures = one.signature, other.signature
+    if len({(it.benchmark.get("protocol"), it.condition.get("without")) for it in signatures}) > 1:
+        # Each was shown its own choice of a study's files, so only a replaced file counts.
+        hashes = {image.id: image.sha256 for sample in one.samples for image in sample.images}
+        changed &= {
+            sample.id
+            for sample in other.samples
+            if any(hashes.get(image.id, image.sha256) != image.sha256 for image in sample.images)
+            or {image.sha256 for image in sample.images}.isdisjoint(first.get(sample.id, ()))
+        }
+    return sorted(changed)
+
+
+def _on_settings(plain: Run, other: Run) -> Iterator[Note]:
+    conditions = plain.signature.condition.items() ^ other.signature.condition.items()
+    if len(changes := sorted({key for key, _ in conditions})) > 1:
+        yield Note(f"The drop mixes several conditions: {', '.join(changes)}.")
+    adapters = plain.signature.adapter.items() ^ other.signature.adapter.items()
+    shared = plain.model.keys() & other.model.keys()
+    models = {key for key in shared if plain.model[key] != other.model[key]}
+    models |= (plain.model.keys() ^ other.model.keys()) - {"identity"}  # old runs may lack one
+    if keys := sorted({key for key, _ in adapters} | models - {"label"}):
+        yield Note(f"The runs also differ in {', '.join(keys)}, which is part of the drop.")
+
+
 def labels_of(sources: Sequence[LoadedRun]) -> list[str]:
     """Name the runs. Where names collide, each gets the first traits that tell the runs apart."""
-    traits, labels = list(map(_traits, sources)), [[_name(each)] for each in sources]
+    traits, labels = list(map(_traits, sources)), []
+    for source in sources:
+        model = source.run.model
+        name = model.get("label") or model.get("name") or (source.file and source.file.stem)
+        labels.append([" ".join(str(name).split())])
     keys = dict.fromkeys(key for its in traits for key in its)
     for key in sorted(keys, key=lambda it: _LAST.get(it, 0)):
         values = grouped_by(map(tuple, labels), (its.get(key) for its in traits))
@@ -190,12 +279,6 @@ def titles_of(groups: Sequence[Group]) -> list[str]:
         under = f" ({condition_name(group.condition)})" if group.condition else ""
         titles.append((" and ".join(tasks) or "predictions") + under)
     return _numbered(titles)
-
-
-def _name(source: LoadedRun) -> str:
-    model = source.run.model
-    name = model.get("label") or model.get("name") or (source.file and source.file.stem)
-    return " ".join(str(name).split())
 
 
 def _traits(source: LoadedRun) -> Mapping[str, object]:

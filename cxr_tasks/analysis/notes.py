@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 
 from cxr_tasks.analysis.breakdowns import BY_RULES
-from cxr_tasks.analysis.grouping import Group, benchmark_of, labels_of
-from cxr_tasks.analysis.pairing import with_other_images
+from cxr_tasks.analysis.grouping import Group, benchmark_of, labels_of, with_other_images
 from cxr_tasks.analysis.results import Leaderboard, Role
 from cxr_tasks.core.errors import some_of
 from cxr_tasks.core.notes import Note

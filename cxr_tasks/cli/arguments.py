@@ -275,23 +275,12 @@ def _import(parser: _Parser) -> None:
     forms = "a table with id and prediction, or R2GenGPT's or ReXrank's JSON"
     add("file", type=Path, metavar="FILE", help=forms)
     add("--model", required=True, metavar="NAME", help="its name in tables")
-    add(
-        "--missing",
-        choices=("stop", "empty", "skip"),
-        default="stop",
-        help="for questions with no prediction: stop, score an empty reply, or leave them out",
-    )
-    add(
-        "--duplicates",
-        choices=("stop", "first"),
-        default="stop",
-        help="for questions with different predictions: stop, or keep the first",
-    )
-    add(
-        "--inputs",
-        choices=("own", "exported"),
-        help="whether the model was given the dataset's own files, or `cxr-tasks export inputs`",
-    )
+    missing = "for questions with no prediction: stop, score an empty reply, or leave them out"
+    add("--missing", choices=("stop", "empty", "skip"), default="stop", help=missing)
+    duplicates = "for questions with different predictions: stop, or keep the first"
+    add("--duplicates", choices=("stop", "first"), default="stop", help=duplicates)
+    given = "whether the model was given the dataset's own files, or `cxr-tasks export inputs`"
+    add("--inputs", choices=("own", "exported"), help=given)
     add("--boxes", metavar="DIALECT", help="how the model writes boxes")
     add("--id-column", metavar="NAME", help="the column of ids")
     add("--prediction-column", metavar="NAME", help="the column of predictions")
@@ -336,13 +325,8 @@ def _label(parser: _Parser) -> None:
     """
     parser.add_argument("file", type=Path, help="a table with the columns id and text")
     parser.add_argument("--labeller", required=True, choices=("rules", "chexbert"))
-    parser.add_argument(
-        "--output",
-        required=True,
-        type=Path,
-        metavar="OUT.csv",
-        help="gets 1 (present), 0 (absent), -1 (uncertain) or nothing (not mentioned)",
-    )
+    cells = "gets 1 (present), 0 (absent), -1 (uncertain) or nothing (not mentioned)"
+    parser.add_argument("--output", required=True, type=Path, metavar="OUT.csv", help=cells)
     parser.add_shared("--device")
 
 
@@ -377,13 +361,8 @@ def _sheet(parser: _Parser) -> None:
     cxr-tasks sheet chest.dcm --output sheet.png --tile 512
     """
     add = parser.add_argument
-    add(
-        "image",
-        nargs="?",
-        type=Path,
-        metavar="IMAGE",
-        help="a PNG, JPEG or DICOM file (default: a demo phantom)",
-    )
+    forms = "a PNG, JPEG or DICOM file (default: a demo phantom)"
+    add("image", nargs="?", type=Path, metavar="IMAGE", help=forms)
     add("--output", type=Path, required=True, metavar="FILE", help="the sheet, as .png or .jpg")
     add("--tile", type=int, default=384, metavar="PIXELS", help="a tile's long side (default: 384)")
     add("--id", help="the image id, which seeds noise and directions (default: the file's stem)")

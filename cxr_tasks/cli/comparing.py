@@ -8,7 +8,7 @@ from contextlib import nullcontext
 from dataclasses import asdict, replace
 
 from cxr_tasks import __version__
-from cxr_tasks.analysis import data_formats, drop, markups, pairing
+from cxr_tasks.analysis import data_formats, drop, grouping, markups
 from cxr_tasks.analysis.comparison import Settings, compare, effect_of, require_a_score
 from cxr_tasks.analysis.redaction import redacted
 from cxr_tasks.analysis.results import Comparison
@@ -55,7 +55,7 @@ def compare_command(arguments: Namespace) -> int:
 
         write_html(comparison, arguments.html)
     if arguments.plots:
-        from cxr_tasks.analysis.report.figures import write_plots
+        from cxr_tasks.analysis.report.plots import write_plots
 
         write_plots(comparison, arguments.plots)
     return int(has_crashed)
@@ -115,7 +115,7 @@ def drop_command(arguments: Namespace) -> int:
     options, least = settings.options, settings.least_patients
     paths = [arguments.baseline, *arguments.others]
     baseline, *others = (LoadedRun(path, inputs.read(path, options)) for path in paths)
-    experiments = [pairing.as_experiment(baseline, other) for other in others]
+    experiments = [grouping.as_experiment(baseline, other) for other in others]
     run = baseline.run  # the pairing proved that the others have its parser and data
     plan = scoring.plan(
         run.metrics, options, PARSERS[run.parser], has_replies=True, dataset=run.dataset

@@ -90,7 +90,7 @@ def _aggregates(arguments: Namespace) -> None:
 
 
 def _write(path: Path, documents: Iterable[object], indent: int | None = None) -> None:
-    """In ASCII, because the programs that read it open it in whatever encoding they have."""
+    """Write JSON in ASCII, because its readers open it in whatever encoding they have."""
     with private.writing(path) as file:
         file.writelines(f"{json.dumps(each, indent=indent)}\n" for each in documents)
 

@@ -62,22 +62,21 @@ def exam_command(arguments: Namespace) -> None:
         heading = {"format": JSON_FORMAT, "signature": signature, "chance": exam.CHANCE}
         print(json.dumps(heading | {"all": categories.pop("all"), "categories": categories}))
     else:
-        print(f"{signature}\n\n{_table(grades)}\n\n{_conclusion(grades)}")
+        print(signature, end="\n\n")
+        _print_grades(grades)
 
 
-def _table(grades: Mapping[str, exam.Grade]) -> str:
+def _print_grades(grades: Mapping[str, exam.Grade]) -> None:
     heading = ("category", "pairs", "accuracy", "95% interval")
     rows: list[tuple[str, ...]] = [(*heading, "wrongly accepted", "wrongly rejected", "failures")]
     for category, grade in grades.items():
         measures = (f"{grade.accuracy:.3f}", f"{grade.low:.2f} to {grade.high:.2f}")
         errors = (grade.wrongly_accepted, grade.wrongly_rejected, grade.failures)
         rows.append((category, str(grade.n), *measures, *map(str, errors)))
-    return aligned(rows)
-
-
-def _conclusion(grades: Mapping[str, exam.Grade]) -> str:
+    print(aligned(rows), end="\n\n")
+    print(f"Chance is {exam.CHANCE}, and a failure counts as wrong. The pairs are model-labelled.")
     weak = [category for category, grade in grades.items() if grade.low <= exam.CHANCE]
-    note = f"Chance is {exam.CHANCE}, and a failure counts as wrong. The pairs are model-labelled."
     if "all" in weak:
-        return f"{note}\nThis judge is no better than chance. Do not report its RadFact scores."
-    return f"{note}\nNot clearly above chance on: {', '.join(weak)}." if weak else note
+        print("This judge is no better than chance. Do not report its RadFact scores.")
+    elif weak:
+        print(f"Not clearly above chance on: {', '.join(weak)}.")

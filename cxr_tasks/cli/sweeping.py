@@ -69,7 +69,13 @@ def run_command(arguments: Namespace) -> int:
                 _stop_at(summary.problems(checked))
                 return 0
             folder.prepare(sweep.output)
-            _check(checked)
+            logger.info("Checking the tasks, the scorers and the models.")
+            checked.run(thorough=False)
+            if checked.problems or not checked.jobs:
+                _stop_at(summary.problems(checked))
+            for problem in summary.problems(checked):
+                logger.error("%s\nGoing on without it.", problem)
+            scoring.warn_unscored(checked.lacking)
         except processes.Stopped as stop:
             return 128 + stop.signal
         try:
@@ -80,16 +86,6 @@ def run_command(arguments: Namespace) -> int:
     text, is_done = summary.outcome(checked)
     print(text)
     return status or int(not is_done)
-
-
-def _check(checked: Preflight) -> None:
-    logger.info("Checking the tasks, the scorers and the models.")
-    checked.run(thorough=False)
-    if checked.problems or not checked.jobs:
-        _stop_at(summary.problems(checked))
-    for problem in summary.problems(checked):
-        logger.error("%s\nGoing on without it.", problem)
-    scoring.warn_unscored(checked.lacking)
 
 
 def _stop_at(problems: Sequence[str]) -> None:

@@ -16,10 +16,9 @@ from PIL import Image
 from cxr_tasks.analysis.comparison import Settings, compare
 from cxr_tasks.analysis.redaction import redacted
 from cxr_tasks.analysis.report import cases, pictures
-from cxr_tasks.analysis.report.figures import write_plots
 from cxr_tasks.analysis.report.highlights import highlighter_for
 from cxr_tasks.analysis.report.page import write_html
-from cxr_tasks.analysis.report.plots import curves_of
+from cxr_tasks.analysis.report.plots import curves_of, write_plots
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.options import Options
 from cxr_tasks.core.records import Box, Facts, Finding, Kind, Outcome
@@ -52,9 +51,8 @@ def page_of(comparison, folder):
 
 
 def read(kind, prediction="", reference="", **parts):
-    return highlighter_for([kind], is_english=True).compare(
-        Pair("1", prediction, reference, **parts)
-    )
+    highlight, _ = highlighter_for([kind], is_english=True)
+    return highlight(Pair("1", prediction, reference, **parts))
 
 
 def marks(lines):
@@ -306,7 +304,8 @@ def test_a_place_that_cannot_be_written_is_named(tmp_path):
 def test_a_grounded_report_in_another_language_keeps_its_boxes():
     findings = (Finding("Derrame pleural.", (Box(0, 0, 0.5, 0.5),)),)
     pair = Pair("1", "", "Derrame pleural.", reference_findings=findings)
-    shown = highlighter_for([Kind.GROUNDED, Kind.TEXT], is_english=False).compare(pair)
+    highlight, _ = highlighter_for([Kind.GROUNDED, Kind.TEXT], is_english=False)
+    shown = highlight(pair)
     assert [(it.text, it.mark, it.boxes) for it in shown.reference] == [
         ("Derrame pleural.", "", findings[0].boxes)
     ]

@@ -57,7 +57,7 @@ class _Numbers(dict[Key, int]):
 
 @dataclass
 class _Tables:
-    longest: int
+    longest: int = _LONGEST  # where a reply is cut
     lines: _Numbers[Line] = field(default_factory=_Numbers)
     prompts: _Numbers[str] = field(default_factory=_Numbers)
     views: _Numbers[_View] = field(default_factory=_Numbers)
@@ -65,8 +65,10 @@ class _Tables:
 
 def packed(sets: Mapping[str, Sequence[Row]], budget_bytes: int = BUDGET_BYTES) -> Packed:
     """Pack sets of runs, by title, and their pictures into about `budget_bytes`."""
-    runs = [row.run for rows in sets.values() for row in rows]
-    tables = _Tables(_longest([len(sample.reply) for run in runs for sample in run.samples]))
+    lengths = [len(it.reply) for rows in sets.values() for row in rows for it in row.run.samples]
+    tables = _Tables()
+    while tables.longest > 500 and np.minimum(lengths, tables.longest).sum() > _ALL_CHARACTERS:
+        tables.longest = tables.longest * 9 // 10  # the long replies alone pay for the page's size
     data = {
         "sets": [_set(title, rows, tables) for title, rows in sets.items()],
         "lines": list(map(_line, tables.lines)),
@@ -80,27 +82,19 @@ def packed(sets: Mapping[str, Sequence[Row]], budget_bytes: int = BUDGET_BYTES) 
     return Packed(cases, "\n".join(webps))
 
 
-def _longest(lengths: Sequence[int]) -> int:
-    """The length at which to cut, so that the long replies alone pay for the page's size."""
-    longest = _LONGEST
-    while longest > 500 and np.minimum(lengths, longest).sum() > _ALL_CHARACTERS:
-        longest = longest * 9 // 10
-    return longest
-
-
 def _set(title: str, rows: Sequence[Row], tables: _Tables) -> Json:
     first = rows[0]
     parser, is_chinese = PARSERS[first.run.parser], first.run.parser.startswith("zh-")
     is_english = not is_chinese and are_english_reports(first.measured.pairs)
-    highlighter = highlighter_for(parser.kinds, is_english=is_english)
+    highlight, usual_legend = highlighter_for(parser.kinds, is_english=is_english)
     ranked = (metric for metric in first.measured.plan.variants if metric.name not in parser.shares)
     metrics = [metric for metric in ranked if _suits_one_case(metric, first.measured)]
     cases: dict[str, Json] = {}
     legends: dict[str, None] = {}
     for place, row in enumerate(rows):
         run, measured = row.run, row.measured
-        by_pair = [highlighter.compare(as_scored(pair)) for pair in measured.pairs]
-        by_pair, legend = with_radfact(by_pair, measured, highlighter.legend)
+        by_pair = [highlight(as_scored(pair)) for pair in measured.pairs]
+        by_pair, legend = with_radfact(by_pair, measured, usual_legend)
         legends[legend] = None
         samples = {sample.id: sample for sample in run.samples}
         scores = _scores(measured, metrics)

@@ -56,15 +56,13 @@ class Highlighted:
     invented: Sequence[str] = ()
 
 
-class Highlighter(NamedTuple):
-    compare: Callable[[Pair], Highlighted]
-    legend: str
+Highlighter = Callable[[Pair], Highlighted]
 
 
-def highlighter_for(kinds: Sequence[Kind], *, is_english: bool) -> Highlighter:
-    """Choose how to highlight a kind of answer."""
+def highlighter_for(kinds: Sequence[Kind], *, is_english: bool) -> tuple[Highlighter, str]:
+    """Choose how to highlight a kind of answer, and give the legend that says so."""
     if Kind.TEXT in kinds and is_english:
-        return Highlighter(
+        return (
             functools.partial(_by_labels, functools.cache(_labelled)),  # runs share references
             "Sentences are marked by the rule labeller, which reads 13 CheXpert findings and can "
             "err. An uncertain finding (?) counts as present. Side and size are not checked.",
@@ -76,7 +74,7 @@ def highlighter_for(kinds: Sequence[Kind], *, is_english: bool) -> Highlighter:
         Kind.TERMS: (_by_terms, "Terms agree only where they are spelt alike."),
     }
     plain = _plain, "Sentences are not marked: the labeller reads English alone."
-    return Highlighter(*by_kind.get(kinds[0], plain))
+    return by_kind.get(kinds[0], plain)
 
 
 def _plain(pair: Pair) -> Highlighted:

@@ -13,7 +13,7 @@ from markupsafe import Markup
 from cxr_tasks import __version__
 from cxr_tasks.analysis import rounding
 from cxr_tasks.analysis.notes import on_failures
-from cxr_tasks.analysis.report import cases, figures, plots
+from cxr_tasks.analysis.report import cases, plots
 from cxr_tasks.analysis.results import Comparison, Leaderboard, Row
 from cxr_tasks.analysis.tables import ON_ANSWERED
 from cxr_tasks.core.notes import published
@@ -54,12 +54,12 @@ def _rendered(comparison: Comparison) -> str:
         "on_answered": ON_ANSWERED,
         "on_failures": on_failures,
         "plots": plots,
-        "inline": lambda figure: figures.inline(figure, f"figure{next(numbers)}"),
+        "inline": lambda figure: plots.inline(figure, f"figure{next(numbers)}"),
         "published": published,
     }
     sets = dict(each for board in comparison.boards for each in _case_sets(board))
     script = _static("theme.js", *(() if aggregates_only else _VIEWER_SCRIPTS))
-    with figures.styled():
+    with plots.styled():
         return environment.get_template("page.html").render(
             comparison=comparison,
             boards=comparison.boards,

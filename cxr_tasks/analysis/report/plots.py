@@ -1,22 +1,34 @@
-"""The figures, drawn with matplotlib. Series differ in shape as well as in colour."""
+"""The figures, as files and as SVG inside the page. Series differ in shape as well as colour."""
 
+import io
+import logging
 import math
+import re
 import textwrap
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from typing import NamedTuple
 
+import matplotlib.style
 import numpy as np
+from markupsafe import Markup
+from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from cxr_tasks.analysis.results import Effect, Leaderboard, PerFinding, Role, Row
+from cxr_tasks.analysis.results import Comparison, Effect, Leaderboard, PerFinding, Role, Row
+from cxr_tasks.files import private
 from cxr_tasks.images.degradations.defects import MIXTURES, STRENGTHS
 from cxr_tasks.metrics.compute import Score
 from cxr_tasks.metrics.core import Metric
 from cxr_tasks.tasks.tiers import Tier
+
+logger = logging.getLogger(__name__)
 
 _SERIES = ("#0072b2", "#d55e00", "#009e73", "#b8609a", "#a87400", "#444b54")
 # By the name of the style sheet's variable, which takes each one's place in the page.
@@ -32,6 +44,35 @@ _MARKERS = "os^DvPX"  # one more than the colours, so that no pair returns befor
 _PANELS_IN_A_ROW = 4
 _LABEL_WIDTH = 36
 TIERS = "quality tier"
+_STYLE = {
+    "text.parse_math": False,  # a model's name may hold dollar signs
+    "svg.fonttype": "none",  # text stays text, to be searched and edited
+    "savefig.transparent": True,
+    "svg.hashsalt": "cxr-tasks",
+    "pdf.fonttype": 42,  # publishers refuse Type 3
+    "font.size": 9,
+    "lines.linewidth": 1.4,
+    "lines.markersize": 4.5,
+    "text.color": COLOURS["ink"],
+    "axes.edgecolor": COLOURS["soft"],
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "grid.color": COLOURS["rule"],
+    "xtick.labelcolor": COLOURS["ink"],
+    "ytick.labelcolor": COLOURS["ink"],
+    "xtick.major.size": 0,
+    "ytick.major.size": 0,
+    "figure.constrained_layout.wspace": 0.06,
+    "figure.constrained_layout.hspace": 0.08,
+}
+_CHINESE_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Microsoft YaHei")
+_UNDATED = {
+    "svg": dict.fromkeys(("Date", "Creator", "Format", "Type")),
+    "pdf": {"CreationDate": None},
+}
+_VARIABLES = {colour: f"var(--{name})" for name, colour in COLOURS.items()}
 
 
 class Curves(NamedTuple):
@@ -192,3 +233,66 @@ def _label(text: str) -> str:
     if len(printable) > 2 * _LABEL_WIDTH:
         printable = f"{printable[: _LABEL_WIDTH - 1]}\u2026{printable[-_LABEL_WIDTH:]}"
     return textwrap.fill(printable, _LABEL_WIDTH, break_on_hyphens=False)
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """Apply our style over the user's matplotlibrc. It must hold from drawing to saving."""
+    installed = font_manager.get_font_names()
+    fonts = ["DejaVu Sans", *(name for name in _CHINESE_FONTS if name in installed)]
+    with (
+        matplotlib.style.context(["default", {**_STYLE, "font.family": fonts}]),
+        warnings.catch_warnings(),
+    ):
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # an SVG uses its reader's fonts
+        yield
+
+
+def inline(figure: Figure, name: str) -> Markup:
+    """Write a figure as SVG in the page's colours, with ids that no other figure there has."""
+    file = io.BytesIO()
+    figure.savefig(file, format="svg", metadata=_UNDATED["svg"])
+    _, start, rest = file.getvalue().decode().partition("<svg")
+
+    def adapted(tag: re.Match[str]) -> str:
+        text = re.sub(r' xmlns(:\w+)?="[^"]*"', "", tag[0])
+        text = re.sub(r"(?<=: )#[0-9a-f]{6}", lambda it: _VARIABLES.get(it[0], it[0]), text)
+        return re.sub(r'( id="|href="#|url\(#)', rf"\1{name}-", text)
+
+    # Its style sheet would apply to the whole page. Labels are escaped, so hold no "<".
+    return Markup(re.sub(r"<[^>]*>", adapted, re.sub(r"<style.*?</style>", "", start + rest)))
+
+
+def write_plots(comparison: Comparison, folder: Path) -> list[Path]:
+    """Save each figure as SVG and as PDF, and return the files."""
+    paths = []
+    with styled():
+        for number, board in enumerate(comparison.boards, start=1):
+            prefix = f"{number}-{_slug(board.title)}-" if len(comparison.boards) > 1 else ""
+            for name, figure in _figures(board):
+                paths += [_saved(figure, folder / f"{prefix}{name}.{form}") for form in _UNDATED]
+    return paths
+
+
+def _figures(board: Leaderboard) -> Iterator[tuple[str, Figure]]:
+    if not board.metrics:
+        logger.warning("%s has no scores, and so no plots.", board.title)
+        return
+    yield "intervals", intervals(board)
+    for table in board.per_finding:
+        yield f"findings-{_slug(table.metric)}", heat_map(table)
+    for curves in curves_of(board):
+        yield f"robustness-{_slug(curves.family)}", robustness(board, curves)
+
+
+def _saved(figure: Figure, path: Path) -> Path:
+    with private.writing(path, binary=True) as file, warnings.catch_warnings(record=True) as caught:
+        warnings.filterwarnings("always", "Glyph .* missing")
+        figure.savefig(file, format=path.suffix[1:], metadata=_UNDATED[path.suffix[1:]])
+    if path.suffix == ".pdf" and any("Glyph" in str(each.message) for each in caught):
+        logger.warning("No font here has every character in %s. The SVG beside it is whole.", path)
+    return path
+
+
+def _slug(text: str) -> str:
+    return re.sub(r"\W+", "-", text, flags=re.ASCII).strip("-")[:60]
