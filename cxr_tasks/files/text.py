@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import logging
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -22,7 +23,10 @@ MAX_BYTES = 2**30
 GZIP_SIGNATURE = b"\x1f\x8b"
 
 _BLOCK_SIZE = 2**18
-_LEGACY_ENCODINGS = ("windows-1252", "gb18030")  # the second includes GBK
+_NOT_WINDOWS_1252 = re.compile(
+    rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xf4][\x80-\xbf]{2}"  # a whole character of UTF-8
+    rb"|[\x80-\x9f\xa1-\xff]{4}|[a-z][\x88\x8a\x8e]"  # a word of another script; Mac Roman's é
+)
 _SAVE_AS_CSV = "Save the table as CSV (UTF-8) or JSON Lines."
 _NOT_TEXT = {
     b"PK\x03\x04": f"is an Excel workbook (.xlsx) or a zip archive. {_SAVE_AS_CSV}",
@@ -99,10 +103,11 @@ def _encoding_of(file: IO[bytes], path: Path) -> str:
         return unicode
     except UnicodeDecodeError as error:
         line += error.object.count(b"\n", 0, error.start)
+        is_cut = error.reason == "unexpected end of data"
     problem = f"{path}, line {line}: is not {unicode.upper().removesuffix('-SIG')}"
     data = b"".join(_chunks(file, path))
     guess: str = chardetng_py.detect(data, tld=b"uk")  # which makes it lean to Windows-1252
-    if unicode == "utf-8" and guess in _LEGACY_ENCODINGS:
+    if unicode == "utf-8" and not is_cut and _is_credible(guess, data):
         with suppress(UnicodeDecodeError):
             data.decode(guess)
             logger.warning("%s, so the file is read as %s.", problem, guess)
@@ -110,6 +115,15 @@ def _encoding_of(file: IO[bytes], path: Path) -> str:
     raise SetupError(
         f"{problem} text. The file is damaged, cut off or in another encoding. Save it as UTF-8."
     )
+
+
+def _is_credible(guess: str, data: bytes) -> bool:
+    """Say whether to trust the detector, which takes damaged UTF-8 for either of these two."""
+    if guess == "gb18030":  # it includes GBK, of which about a third is valid UTF-8 by chance
+        valid = data.decode(errors="ignore")
+        invalid_bytes = len(data) - len(valid.encode())
+        return invalid_bytes > 3 + len(valid.encode()) - len(valid)  # one damaged character has 3
+    return guess == "windows-1252" and not _NOT_WINDOWS_1252.search(data)
 
 
 def _chunks(file: IO[bytes], path: Path) -> Iterator[bytes]:

@@ -357,6 +357,24 @@ def test_a_guessed_encoding_is_read_and_announced(saved, caplog, encoding, cell,
     assert f"line {line}: is not UTF-8, so the file is read as {encoding}" in caplog.text
 
 
+@pytest.mark.parametrize(
+    "cell", ["肺炎伴胸水", "两肺纹理清晰，心影增大。", "Pequeño nódulo", "The patient’s “heart”"]
+)
+def test_damaged_utf8_is_refused_and_not_garbled(saved, cell):
+    data = f"id,findings\n1,{cell}\n".encode()
+    inside = [at for at, byte in enumerate(data) if 0x80 <= byte < 0xC0]
+    cut = [data[:at] for at in inside]
+    changed = [data[:at] + b"?" + data[at + 1 :] for at in inside]
+    for damaged in (*cut, *changed, data + "2,café au lait\n".encode("cp1252")):
+        with pytest.raises(SetupError, match="is not UTF-8 text"):
+            read_text(saved(damaged))
+
+
+def test_mac_roman_is_not_taken_for_windows_1252(saved):
+    with pytest.raises(SetupError, match="line 2: is not UTF-8 text"):
+        read_text(saved("id,findings\n1,Pas de cardiomégalie.\n".encode("mac-roman")))
+
+
 @reuses_its_file
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\0\r\x1a\ufeff")))
 def test_valid_utf8_is_never_read_as_anything_else(saved, text):
