@@ -92,18 +92,18 @@ def measure(side: str, folder: Path) -> dict[str, object]:
     import pandas as pd
 
     from cxr_tasks.core.options import Options
-    from cxr_tasks.datasets.mimic import reports
+    from cxr_tasks.datasets.mimic import layout
     from cxr_tasks.tasks import questions
     from cxr_tasks.tasks.registry import Task
 
     opened: list[str] = []
-    read_zipped = reports._read_zipped
+    read_zipped = layout._read_zipped
 
     def counting(archive: Path, studies: dict[str, str]) -> dict[str, str]:
         opened.extend(found := read_zipped(archive, studies))
         return found
 
-    reports._read_zipped = counting
+    layout._read_zipped = counting
     start = time.process_time()
     if side == "pandas":
         frames = [pd.read_csv(folder / table) for table in TABLES]

@@ -10,13 +10,17 @@ from cxr_tasks.files import spellings
 from cxr_tasks.files.tables import Row
 
 _SEXES = {"f": "F", "female": "F", "m": "M", "male": "M"}
-_SPLITS = {"train": "train", "test": "test"} | dict.fromkeys(
-    ("validation", "validate", "valid", "val"), "validation"
-)
+_SPLITS = {"train": "train", "test": "test"}
+_SPLITS |= dict.fromkeys(("validation", "validate", "valid", "val"), "validation")
 _MARKS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 _AGE = re.compile(r"(\d{1,4}(?:[.,]\d+)?(?:e\+?0?\d)?)\s*([ymwd]?)", re.IGNORECASE)
 _UNITS_IN_A_YEAR = {"": 1, "y": 1, "m": 12, "w": 52, "d": 365}
 _OLDEST = 120
+
+
+def damaged(where: object, problem: str) -> SetupError:
+    """Make the error for a publisher's file, or a place in it, that is not as published."""
+    return SetupError(f"{where}: {problem}. Get the publisher's file again.")
 
 
 def text(row: Row, column: str) -> str:
@@ -76,7 +80,7 @@ def grouped(rows: Iterable[Row], key: Callable[[Row], str]) -> dict[str, list[Ro
 
 def filled(row: Row, column: str) -> str:
     if not (cell := text(row, column)):
-        raise SetupError(f"{row.where}: {column!r} is empty. Get the publisher's table again.")
+        raise damaged(row.where, f"{column!r} is empty")
     return cell
 
 
@@ -92,10 +96,7 @@ def agreed(rows: Iterable[Row], column: str, read: Callable[[Row, str], str] = t
     value = read(first, column)
     for row in rest:
         if read(row, column) != value:
-            raise SetupError(
-                f"{row.where}: {column!r} differs from that on {first.place}, for the same image. "
-                "Get the publisher's table again."
-            )
+            raise damaged(row.where, f"{column!r} differs from that on {first.place}")
     return value
 
 

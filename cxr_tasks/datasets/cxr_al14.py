@@ -12,10 +12,9 @@ from cxr_tasks.core.dataset import Dataset, Release, Request
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.records import Box, Image, Study, View
 from cxr_tasks.core.vocabulary import HARDWARE, NO_FINDING
-from cxr_tasks.datasets.boxes import BoxFitter, by_label
+from cxr_tasks.datasets.annotations import BoxFitter, by_label, name_among
 from cxr_tasks.datasets.folders import Copy, find_copy
-from cxr_tasks.datasets.labels import name_among
-from cxr_tasks.datasets.xml_files import read_xml
+from cxr_tasks.files.text import read_xml
 
 ORIGIN = "its authors (https://doi.org/10.1038/s41467-024-45599-z)"
 LABELS = (
@@ -24,6 +23,7 @@ LABELS = (
     *("Postoperative Metal", "Venous Catheter"),
 )
 
+_CITATION = "Fan et al., Nature Communications 2024"
 _IMAGES = 165_988
 _CORNERS = ("bndbox/xmin", "bndbox/ymin", "bndbox/xmax", "bndbox/ymax")
 
@@ -49,10 +49,8 @@ def _annotations(copy: Copy) -> dict[str, Path]:
     by_name: dict[str, Path] = {}
     for file in in_place or files:
         if by_name.setdefault(file.stem, file) != file:
-            raise SetupError(
-                f"{by_name[file.stem]} and {file} are for images of one name. Set "
-                f"{copy.variable} to a folder that holds only one of them."
-            )
+            cure = f"Set {copy.variable} to a folder that holds only one."
+            raise SetupError(f"{by_name[file.stem]} and {file} are for images of one name. {cure}")
     if not by_name:
         raise copy.lacks("Annotations/*.xml")
     return dict(sorted(by_name.items()))
@@ -94,8 +92,4 @@ def _numbers(element: ElementTree.Element, paths: Sequence[str]) -> list[float]:
         return []
 
 
-DATASETS = [
-    Dataset(
-        "cxr-al14", read, "CXR-AL14", "From its authors", "Fan et al., Nature Communications 2024"
-    )
-]
+DATASETS = [Dataset("cxr-al14", read, "CXR-AL14", "From its authors", _CITATION)]

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from itertools import filterfalse, product
 from pathlib import Path
 
 from cxr_tasks.core import paths
@@ -40,16 +41,12 @@ class Copy:
     def find_all(self, *patterns: str) -> list[Path]:
         """List the files that match a pattern in any case, or its .gz or .zip, topmost first."""
         packed = [pattern.lower() + packing for pattern in patterns for packing in _PACKINGS]
-        found = []
+        found: dict[Path, None] = {}
         for folder, names in self.folders.items():
-            tables = [name for name in names if not _is_image(name)]
-            found += [
-                folder / name
-                for each in packed
-                for name in tables
-                if fnmatchcase(name.lower(), each)
-            ]
-        return list(dict.fromkeys(found))
+            for pattern, name in product(packed, filterfalse(_is_image, names)):
+                if fnmatchcase(name.lower(), pattern):
+                    found[folder / name] = None
+        return list(found)
 
     def find(self, *patterns: str) -> Path | None:
         """Return the topmost match. Within a folder, an earlier pattern comes first."""
@@ -78,10 +75,8 @@ class Copy:
         """Make the error that says where `wanted` was looked for, then `note`, then the cure."""
         cure = f"Get it from {self.origin}"
         if not self.folders:
-            cure += (
-                f", and put it in a folder named {self.name} inside CXR_DATA, or set "
-                f"{self.variable} to its folder"
-            )
+            usual = f"a folder named {self.name} inside CXR_DATA"
+            cure += f", and put it in {usual}, or set {self.variable} to its folder"
         elif not note and (archives := self.find_all("*.zip", "*.zip.001", "*.tar", "*.tgz")):
             cure += f". If it is in {archives[0].name}, unpack that"
         return SetupError(" ".join(filter(None, (self.absence(wanted), note, f"{cure}."))))
@@ -99,9 +94,7 @@ class Copy:
 
     def holding(self, inner_paths: Collection[str]) -> list[Path]:
         """List the folders under which any of these paths lies."""
-        return [
-            folder for folder in self.folders if any(is_there(folder / it) for it in inner_paths)
-        ]
+        return [top for top in self.folders if any(is_there(top / it) for it in inner_paths)]
 
     def images(self, names: Collection[str]) -> dict[str, Path]:
         """Find the file of each name that is there, in any folder and any image format."""
@@ -154,10 +147,8 @@ def find_copy(name: str, origin: str) -> Copy:
             for parent in ("physionet.org/files", "[!.]*"):
                 deeper = deeper or sorted(root.parent.glob(f"{parent}/{name}/"))
         if len(deeper) > 1:
-            raise SetupError(
-                f"{deeper[0]} and {deeper[1]} could both be the dataset {name}. Set "
-                f"{paths.dataset_variable(name)} to one of them."
-            )
+            cure = f"Set {paths.dataset_variable(name)} to one of them."
+            raise SetupError(f"{deeper[0]} and {deeper[1]} could both be {name}. {cure}")
         root = deeper[0] if deeper else root
     return Copy(name, origin, root, dict(_walk(root)) if root and root.is_dir() else {})
 

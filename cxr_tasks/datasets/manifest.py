@@ -3,21 +3,24 @@
 import logging
 import os
 import re
+from collections.abc import Callable
 from dataclasses import replace
 
+from cxr_tasks.core import references
 from cxr_tasks.core.dataset import Dataset, Release, Request
-from cxr_tasks.core.errors import SetupError, some_of
-from cxr_tasks.core.records import Image, Study, View
+from cxr_tasks.core.errors import SetupError, some_of, suggestion
+from cxr_tasks.core.records import Change, Finding, Image, Study, View
 from cxr_tasks.core.signature import digest
-from cxr_tasks.core.vocabulary import NAMES
-from cxr_tasks.datasets import cells, manifest_labels
+from cxr_tasks.core.vocabulary import NAMES, NO_FINDING, standard_name
+from cxr_tasks.datasets import cells
 from cxr_tasks.files import spellings
-from cxr_tasks.files.tables import Row, Table, index_by, read_own_table, unread_columns
+from cxr_tasks.files.columns import shown
+from cxr_tasks.files.tables import Row, Table, Value, index_by, read_own_table, unread_columns
 
 logger = logging.getLogger(__name__)
 
 _REQUIRED = ("id", "image")
-_ANSWERS = ("findings", "impression", *manifest_labels.COLUMNS)
+_ANSWERS = ("findings", "impression", "grounded", "labels", "progression", *NAMES)
 _CONTEXT = ("lateral", "indication", "technique", "comparison")
 _PRIOR = ("prior_id", "prior", "prior_report")
 _OPTIONAL = ("patient", "view", "sex", "age", *_ANSWERS, *_CONTEXT, *_PRIOR)
@@ -27,10 +30,14 @@ _ALIASES = {
     "findings": ("reference",),
     "patient": ("patient_id", "subject_id"),
     "prior": ("prior_image",),
-    **manifest_labels.ALIASES,
+    "Pleural Effusion": ("effusion",),
+    "Lung Opacity": ("airspace_opacity",),
 }
 _FRONTAL = {"frontal", "pa", "ap", "posteroanterior", "anteroposterior"}
 _LATERAL = {"lateral", "lat", "ll", "rl"}
+_CHANGES = {change.value: change for change in Change} | {"unchanged": Change.STABLE}
+_CHANGES |= dict.fromkeys(("improving", "better"), Change.IMPROVED)
+_CHANGES |= dict.fromkeys(("worsening", "worse"), Change.WORSENED)
 
 
 def read(request: Request) -> Release:
@@ -43,11 +50,8 @@ def read(request: Request) -> Release:
     table = read_own_table(request.manifest, _REQUIRED, _OPTIONAL, _ALIASES)
     _check_columns(table)
     rows = index_by(table, "id")
-    labels = manifest_labels.labels_of(table)
-    studies = {
-        study_id: replace(_study(study_id, row, table), labels=its_labels)
-        for (study_id, row), its_labels in zip(rows.items(), labels, strict=True)
-    }
+    labelled = zip(rows.items(), _labels(table), strict=True)
+    studies = {name: _study(name, row, table, labels) for (name, row), labels in labelled}
     with_priors = [_with_prior(studies[name], row, studies, table) for name, row in rows.items()]
     inputs = digest(sorted(map(_inputs, with_priors)))
     return Release(f"custom@{inputs}", table.path, with_priors)
@@ -74,16 +78,14 @@ def _code(row: Row, column: str) -> str:
     return spellings.code(row.text(column))
 
 
-def _study(study_id: str, row: Row, table: Table) -> Study:
+def _study(study_id: str, row: Row, table: Table, labels: dict[str, bool]) -> Study:
     if _code(row, "lateral") and _code(row, "lateral") == _code(row, "image"):
         raise SetupError(f"{row.where}: the lateral is the image itself. Leave it empty.")
-    grounded = manifest_labels.grounded_of(row)
+    grounded = _structured(row, "grounded", _findings_in)
+    main = _images(row, "image", table, *_view(row))
     return Study(
         id=study_id,
-        images=(
-            *_images(row, "image", table, *_view(row)),
-            *_images(row, "lateral", table, View.LATERAL),
-        ),
+        images=(*main, *_images(row, "lateral", table, View.LATERAL)),
         patient=spellings.code(row.read("patient", spellings.whole_id)) or None,
         findings=cells.text(row, "findings") or " ".join(each.text for each in grounded).strip(),
         indication=cells.text(row, "indication"),
@@ -91,7 +93,8 @@ def _study(study_id: str, row: Row, table: Table) -> Study:
         technique=cells.text(row, "technique"),
         comparison=cells.text(row, "comparison"),
         grounded=grounded,
-        progression=manifest_labels.progression_of(row),
+        labels=labels,
+        progression=_structured(row, "progression", _changes_in),
         sex=cells.sex(row.text("sex")),
         age_years=cells.age_years(row.text("age")),
     )
@@ -131,11 +134,50 @@ def _with_prior(study: Study, row: Row, studies: dict[str, Study], table: Table)
     if prior and {image.path for image in prior.images} & {image.path for image in study.images}:
         raise SetupError(f"{row.where}: the prior image is the current one. Name an earlier one.")
     if prior is None and (study.progression or report):
-        raise SetupError(
-            f"{row.where}: a prior_report or a progression needs the earlier image. Give it in "
-            "the column prior."
-        )
+        problem = "a prior_report or a progression needs the earlier image"
+        raise SetupError(f"{row.where}: {problem}. Give it in the column prior.")
     return replace(study, prior=prior)
+
+
+def _structured(row: Row, column: str, read: Callable[[str], Value]) -> Value:
+    """Apply `read` to a cell that may hold a JSON list or object, or the text of one."""
+    return row.read(column, lambda cell: read(spellings.intact(spellings.code(cell))), nested=True)
+
+
+def _labels(table: Table) -> list[dict[str, bool]]:
+    """Label each row. A list in `labels` denies what is in another row's list but not its own."""
+    lists = [_structured(row, "labels", references.names_in) for row in table.rows]
+    named = dict.fromkeys(name for names in lists for name in names)
+    if foreign := [shown(name) for name in named if not standard_name(name)]:
+        problem = f"no question is asked about {some_of(foreign)}"
+        logger.warning("%s: %s, which are not among the standard names.", table.path, problem)
+    covered, labels = [NO_FINDING, *filter(None, map(standard_name, named))], []
+    for row, names in zip(table.rows, lists, strict=True):
+        present = set(map(standard_name, names))
+        if NO_FINDING in present and present - {NO_FINDING, "Support Devices"}:
+            raise SetupError(f"{row.where}: 'labels' has a finding beside {NO_FINDING}. Keep one.")
+        listed = {name: name in present for name in covered} if present else {}
+        marks = {name: row.read(name, cells.label_mark) for name in NAMES if row.has(name)}
+        labels.append(listed | {name: mark == 1 for name, mark in marks.items() if mark in (1, 0)})
+    return labels
+
+
+def _findings_in(text: str) -> tuple[Finding, ...]:
+    findings = references.findings_in(text or "[]")
+    return tuple(replace(it, label=standard_name(it.label or "") or it.label) for it in findings)
+
+
+def _changes_in(text: str) -> dict[str, Change]:
+    changes: dict[str, Change] = {}
+    for entry in filter(str.strip, re.split(r"[,;|\n]", re.sub(r"[{}\"']", "", text))):
+        label, _, change = (part.strip() for part in entry.replace("=", ":").partition(":"))
+        if change.lower() not in _CHANGES:
+            raise ValueError(f"like `Edema: improved`, with one of {', '.join(Change)}")
+        if not (name := standard_name(label)):
+            raise ValueError(f"about standard findings.{suggestion(label, NAMES)}".rstrip("."))
+        if changes.setdefault(name, _CHANGES[change.lower()]) is not _CHANGES[change.lower()]:
+            raise ValueError(f"one change for each finding, but has two for {name}")
+    return dict(sorted(changes.items()))
 
 
 DATASETS = [Dataset("custom", read, "Your manifest", "Yours")]

@@ -10,14 +10,14 @@ from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.records import Box, Image, Study, View
 from cxr_tasks.core.vocabulary import NO_FINDING
 from cxr_tasks.datasets import cells
-from cxr_tasks.datasets.boxes import BoxFitter, by_label
+from cxr_tasks.datasets.annotations import BoxFitter, by_label, name_among
 from cxr_tasks.datasets.folders import find_copy, stem_of
-from cxr_tasks.datasets.labels import name_among
 from cxr_tasks.files.tables import Row, index_by, read_table, read_text
 
 logger = logging.getLogger(__name__)
 
 ORIGIN = "https://nihcc.app.box.com/v/ChestXray-NIHCC"
+_CITATION = "Wang et al., CVPR 2017"
 LABELS = (
     *(NO_FINDING, "Atelectasis", "Cardiomegaly", "Consolidation", "Edema", "Emphysema"),
     *("Fibrosis", "Hernia", "Infiltration", "Mass", "Nodule", "Pleural Effusion"),
@@ -36,13 +36,9 @@ def read(request: Request) -> Release:
     copy = find_copy("nih", ORIGIN)
     entries = copy.require("Data_Entry_2017_v2020.csv", "Data_Entry_2017.csv", "Data_Entry*.csv")
     test_list = copy.require("test_list.txt")
-    table = read_table(
-        entries,
-        (_IMAGE, "Finding Labels", "Follow-up #", "Patient ID", "View Position"),
-        ("Patient Age", "Patient Sex"),
-        {"Patient Sex": ("Patient Gender",)},
-    )
-    rows = index_by(table, _IMAGE)
+    required = (_IMAGE, "Finding Labels", "Follow-up #", "Patient ID", "View Position")
+    optional, aliases = ("Patient Age", "Patient Sex"), {"Patient Sex": ("Patient Gender",)}
+    rows = index_by(read_table(entries, required, optional, aliases), _IMAGE)
     listed = {line.strip(' \t",;') for line in read_text(test_list).splitlines()} - {""}
     names = sorted(listed & rows.keys())
     if not names:
@@ -57,19 +53,13 @@ def read(request: Request) -> Release:
         for name in names
     ]
     counts = {"images in the table": len(rows), "in the test list": len(studies)}
-    return Release(_release_name(entries), entries, studies, _TEST_IMAGES, counts)
-
-
-def _release_name(entries: Path) -> str:
-    if "v2020" in entries.name.lower():
-        return "nih-test.2020"
-    logger.warning(
-        "%s is taken for the table of 2017, whose ages and order of visits NIH has since "
-        "corrected. Data_Entry_2017_v2020.csv is at %s.",
-        entries,
-        ORIGIN,
-    )
-    return "nih-test.2017"
+    year = 2020 if "v2020" in entries.name.lower() else 2017
+    if year == 2017:
+        logger.warning(
+            f"{entries} is taken for the table of 2017, whose ages and order of visits NIH has "
+            f"since corrected. Data_Entry_2017_v2020.csv is at {ORIGIN}."
+        )
+    return Release(f"nih-test.{year}", entries, studies, _TEST_IMAGES, counts)
 
 
 def _priors(names: Collection[str], rows: dict[str, Row]) -> dict[str, str]:
@@ -78,18 +68,12 @@ def _priors(names: Collection[str], rows: dict[str, Row]) -> dict[str, str]:
     visits: dict[tuple[int, int], str] = {}
     for name, row in rows.items():
         if (patient := _patient(row)) in patients:
-            visit = patient, cells.whole_number(row, "Follow-up #")
-            if visits.setdefault(visit, name) != name:
-                raise SetupError(
-                    f"{row.where}: has the patient and 'Follow-up #' of "
-                    f"{rows[visits[visit]].place}. Get the table again from {ORIGIN}."
-                )
-    wanted = set(names)
-    return {
-        name: visits[patient, number - 1]
-        for (patient, number), name in visits.items()
-        if name in wanted and (patient, number - 1) in visits
-    }
+            first = visits.setdefault((patient, cells.whole_number(row, "Follow-up #")), name)
+            if first != name:
+                problem = f"has the patient and 'Follow-up #' of {rows[first].place}"
+                raise cells.damaged(row.where, problem)
+    before = {name: visits.get((patient, number - 1)) for (patient, number), name in visits.items()}
+    return {name: prior for name in names if (prior := before[name])}
 
 
 def _patient(row: Row) -> int:
@@ -116,10 +100,7 @@ def _label(label: str, row: Row) -> str:
 def _boxes(path: Path, names: Collection[str]) -> dict[str, dict[str, list[Box]]]:
     table = read_table(path, (_IMAGE, "Finding Label", *_BOX_COLUMNS), (), _BOX_COLUMNS)
     if len(names) == _TEST_IMAGES and len(table.rows) != _BOXES:
-        raise SetupError(
-            f"{path} has {len(table.rows):,} boxes, but NIH published {_BOXES}. Get it again "
-            f"from {ORIGIN}."
-        )
+        raise cells.damaged(path, f"has {len(table.rows):,} boxes, but NIH published {_BOXES}")
     fitter = BoxFitter(f"in pixels of an image of {_SIDE_PX} x {_SIDE_PX}")
     boxes: dict[str, dict[str, list[Box]]] = {name: {} for name in names}
     for row in table.rows:
@@ -130,6 +111,4 @@ def _boxes(path: Path, names: Collection[str]) -> dict[str, dict[str, list[Box]]
     return boxes
 
 
-DATASETS = [
-    Dataset("nih", read, "NIH ChestX-ray14", "Open", "Wang et al., CVPR 2017", is_open=True)
-]
+DATASETS = [Dataset("nih", read, "NIH ChestX-ray14", "Open", _CITATION, is_open=True)]

@@ -3,7 +3,6 @@
 import logging
 import warnings
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from tqdm import tqdm
@@ -13,7 +12,7 @@ from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.records import Image, Study, View
 from cxr_tasks.core.vocabulary import NO_FINDING
 from cxr_tasks.datasets import cells
-from cxr_tasks.datasets.boxes import BoxFitter, by_label
+from cxr_tasks.datasets.annotations import BoxFitter, by_label
 from cxr_tasks.datasets.folders import Copy, find_copy
 from cxr_tasks.files.columns import plain
 from cxr_tasks.files.tables import Row, index_by, read_table
@@ -22,6 +21,7 @@ logger = logging.getLogger(__name__)
 
 ORIGIN = "https://www.kaggle.com/c/rsna-pneumonia-detection-challenge/data"
 
+_CITATION = "Shih et al., Radiology: AI 2019; Wang et al., CVPR 2017"
 _IMAGES = 26_684
 _SIDE_PX = 1024  # of the published DICOM files, whatever the size of the user's copy
 _ID = "patientId"  # despite its name, of an image
@@ -43,28 +43,37 @@ def read(request: Request) -> Release:
     details = copy.require("stage_2_detailed_class_info.csv")
     classes = _by_image(details, ("class",))
     if unclassed := sorted(boxed.keys() - classes.keys()):
-        raise SetupError(
-            f"{details} has no class for {len(unclassed):,} images, first for that of "
-            f"{boxed[unclassed[0]][0].where}. Get both tables again from {ORIGIN}."
-        )
+        problem = f"has no class for {len(unclassed):,} images, first for that of"
+        raise cells.damaged(details, f"{problem} {boxed[unclassed[0]][0].where}")
     cells.refuse_more_than(_IMAGES, boxed, labels, "RSNA's train set")
     paths = copy.require_images([f"{name}.dcm" for name in boxed])
     patients = _patients(copy, boxed)
     fitter = BoxFitter(f"in pixels of an image of {_SIDE_PX} x {_SIDE_PX}")
     studies = []
-    for name, rows in boxed.items():
+    for name, rows in tqdm(boxed.items(), "Reading DICOM headers", unit="image", delay=2):
         known = _labels(classes[name], rows)
         positive = rows if known.get(_OPACITY) else ()
         boxes = [box for row in positive for box in fitter.fit_row(row, _BOX_COLUMNS, _SIDE_PX)]
-        image = Image(name, paths[f"{name}.dcm"], View.FRONTAL)
-        grounded = by_label({_OPACITY: boxes})
-        studies.append(Study(name, (image,), patients.get(name), grounded=grounded, labels=known))
+        view, sex, age = _header(path := paths[f"{name}.dcm"])
+        study = Study(
+            id=name,
+            images=(Image(name, path, View.FRONTAL, cells.projection(view)),),
+            patient=patients.get(name),
+            grounded=by_label({_OPACITY: boxes}),
+            labels=known,
+            sex=cells.sex(sex),
+            age_years=cells.age_years(age),
+        )
+        studies.append(study)
     fitter.report()
-    studies = _with_headers(studies)
     # Patients and headers both decide which closed questions are drawn.
     release = "rsna-train.patients" if patients else "rsna-train"
-    if not all(study.images[0].projection for study in studies):
+    if lacking := [it.images[0].path for it in studies if not it.images[0].projection]:
         release += ".without-headers"
+        logger.warning(
+            f"{len(lacking):,} of RSNA's images, first {lacking[0]}, are missing or have no DICOM "
+            "header that gives their projection, sex and age."
+        )
     return Release(release, labels, studies, _IMAGES, {"images in the train set": len(studies)})
 
 
@@ -77,16 +86,11 @@ def _by_image(path: Path, columns: Sequence[str]) -> dict[str, list[Row]]:
 def _labels(classes: Sequence[Row], boxes: Sequence[Row]) -> dict[str, bool]:
     labels = _LABELS.get(plain(cells.agreed(classes, "class")))
     if labels is None:
-        raise SetupError(
-            f"{classes[0].where}: the class must be Normal, Lung Opacity, or "
-            "No Lung Opacity / Not Normal."
-        )
+        problem = "the class must be Normal, Lung Opacity, or No Lung Opacity / Not Normal"
+        raise cells.damaged(classes[0].where, problem)
     for row in boxes:
         if cells.whole_number(row, "Target") != labels.get(_OPACITY, 0):
-            raise SetupError(
-                f"{row.where}: 'Target' contradicts the class at {classes[0].where}. Get both "
-                f"tables again from {ORIGIN}."
-            )
+            raise cells.damaged(row.where, f"'Target' contradicts the class at {classes[0].where}")
     return dict(labels)
 
 
@@ -106,27 +110,8 @@ def _patients(copy: Copy, names: Collection[str]) -> dict[str, str]:
     return {name: cells.filled(rows[name], "img_id").partition("_")[0] for name in names}
 
 
-def _with_headers(studies: Sequence[Study]) -> list[Study]:
-    """Add the projection, sex and age, which stand only in the DICOM files."""
-    described, lacking = [], []
-    for study in tqdm(studies, "Reading DICOM headers", unit="image", delay=2):
-        view, sex, age = _header(study.images[0].path)
-        image = replace(study.images[0], projection=cells.projection(view))
-        sex, years = cells.sex(sex), cells.age_years(age)
-        described.append(replace(study, images=(image,), sex=sex, age_years=years))
-        if not image.projection:
-            lacking.append(image.path)
-    if lacking:
-        logger.warning(
-            "%s of RSNA's images, first %s, are missing or have no DICOM header that gives their "
-            "projection, sex and age.",
-            f"{len(lacking):,}",
-            lacking[0],
-        )
-    return described
-
-
 def _header(path: Path) -> list[str]:
+    """Read the projection, sex and age, which stand only in the DICOM file."""
     import pydicom
 
     try:
@@ -137,13 +122,4 @@ def _header(path: Path) -> list[str]:
         return [""] * len(_TAGS)
 
 
-DATASETS = [
-    Dataset(
-        "rsna",
-        read,
-        "RSNA Pneumonia",
-        "Kaggle account",
-        "Shih et al., Radiology: AI 2019; Wang et al., CVPR 2017",
-        is_open=True,
-    )
-]
+DATASETS = [Dataset("rsna", read, "RSNA Pneumonia", "Kaggle account", _CITATION, is_open=True)]

@@ -34,9 +34,7 @@ def path() -> Path:
 
 
 def cached_bytes(
-    scorer: str,
-    keys: Iterable[str],
-    compute: Callable[[list[str]], Iterable[tuple[str, bytes]]],
+    scorer: str, keys: Iterable[str], compute: Callable[[list[str]], Iterable[tuple[str, bytes]]]
 ) -> dict[str, bytes]:
     """Return the value of each distinct key, from the cache or else from `compute`.
 
@@ -90,7 +88,7 @@ def _hash(scorer: str, key: str) -> bytes:
 
 def _read(hashes: Sequence[bytes]) -> dict[bytes, bytes]:
     stored: dict[bytes, bytes] = {}
-    with _surviving_faults(), closing(_connect()) as database:
+    with _surviving_faults(), _connected() as database:
         for start in range(0, len(hashes), _KEYS_PER_QUERY):
             some = hashes[start : start + _KEYS_PER_QUERY]
             query = f"SELECT * FROM entries WHERE hash IN ({','.join('?' * len(some))})"
@@ -103,23 +101,21 @@ def _read(hashes: Sequence[bytes]) -> dict[bytes, bytes]:
 def _write(entries: Mapping[bytes, bytes]) -> None:
     if entries:
         rows = ((each, zlib.crc32(each + value), value) for each, value in entries.items())
-        with _surviving_faults(), closing(_connect()) as database, database:
+        with _surviving_faults(), _connected() as database, database:
             database.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", rows)
 
 
-def _connect() -> sqlite3.Connection:
+@contextmanager
+def _connected() -> Iterator[sqlite3.Connection]:
     path().parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # phrases are report text
     if not path().exists():
         path().touch(mode=0o600)
     patience_s = 0 if path() in _faulty else _LOCK_PATIENCE_S
     # The default journal, because a write-ahead log does not work on network file systems.
     database = sqlite3.connect(path(), timeout=patience_s, isolation_level="IMMEDIATE")
-    try:
+    with closing(database):
         database.execute(f"CREATE TABLE IF NOT EXISTS {_TABLE}")
-    except Exception:
-        database.close()
-        raise
-    return database
+        yield database
 
 
 @contextmanager
@@ -129,9 +125,5 @@ def _surviving_faults() -> Iterator[None]:
     except Exception as error:  # a damaged file raises more kinds than sqlite3's own
         if path() not in _faulty:
             _faulty.add(path())
-            logger.warning(
-                "The cache %s cannot be used in full (%s), so scoring may be slower. It is safe "
-                "to delete.",
-                path(),
-                error,
-            )
+            problem = f"The cache {path()} cannot be used in full ({error})"
+            logger.warning("%s, so scoring may be slower. It is safe to delete.", problem)

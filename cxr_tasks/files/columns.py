@@ -68,11 +68,10 @@ class Wanted:
     def among(self, names: Iterable[str]) -> set[str]:
         """Return the wanted columns that `names` offer."""
         offered = {plain(name) for name in names}
-        return {
-            column
-            for column in self.columns
-            if any(plain(name) in offered for name in (column, *self.aliases.get(column, ())))
-        }
+        return {it for it in self.columns if not offered.isdisjoint(map(plain, self._names(it)))}
+
+    def _names(self, column: str) -> tuple[str, ...]:
+        return column, *self.aliases.get(column, ())
 
     def locate(self, names: Sequence[str], where: str) -> dict[str, int]:
         """Return the position of each wanted column that is present. A name beats an alias."""
@@ -85,16 +84,15 @@ class Wanted:
             matches = [position for position, name in enumerate(offered) if name in accepted]
             if len(matches) > 1:
                 rivals = some_of([repr(names[position]) for position in matches])
-                raise SetupError(
-                    f"{where}: more than one column could be {column!r}: {rivals}. "
-                    f"Keep the name {column!r} for one of them, and rename or remove the others."
-                )
+                problem = f"more than one column could be {column!r}: {rivals}"
+                raise SetupError(f"{where}: {problem}. Name one {column!r}, and rename the others.")
             if matches:
                 positions[column] = matches[0]
         for column in self.columns:
             if self.is_users and column not in positions:
-                free = {_squeezed(names[at]): at for at in _free(names, positions)}
-                usual = (column, *self.aliases.get(column, ()), *_USUAL_NAMES.get(column, ()))
+                taken = set(positions.values())
+                free = {_squeezed(name): at for at, name in enumerate(names) if at not in taken}
+                usual = (*self._names(column), *_USUAL_NAMES.get(column, ()))
                 if found := [free[name] for name in map(_squeezed, usual) if name in free]:
                     positions[column] = found[0]
         if missing := [column for column in self.required if column not in positions]:
@@ -104,12 +102,8 @@ class Wanted:
 
 def others(names: Sequence[str], positions: Mapping[str, int]) -> tuple[str, ...]:
     """Return the named columns that nobody asked for."""
-    return tuple(names[at].strip() for at in _free(names, positions))
-
-
-def _free(names: Sequence[str], positions: Mapping[str, int]) -> list[int]:
     taken = set(positions.values())
-    return [at for at, name in enumerate(names) if at not in taken and name.strip()]
+    return tuple(name.strip() for at, name in enumerate(names) if at not in taken and name.strip())
 
 
 def _missing(missing: Sequence[str], names: Sequence[str], spare: Sequence[str]) -> str:

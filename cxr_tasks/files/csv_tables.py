@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
-from operator import itemgetter
 from pathlib import Path
 
 from cxr_tasks.core.errors import SetupError
-from cxr_tasks.files.columns import Wanted, others, plain
-from cxr_tasks.files.rows import ABSENT, Row, Source, Table
+from cxr_tasks.files.columns import Wanted, plain
 from cxr_tasks.files.text import MAX_BYTES
+
+Records = Iterator[tuple[int, list[str]]]  # the line that each starts on, and its cells
 
 MAX_LINES_ABOVE_HEADER = 100
 MAX_HEADER_CHARS = 2**16
@@ -20,9 +20,7 @@ _DELIMITERS = ",\t;|"
 _MAX_HEADER_LINES = 10
 _DECLARED_DELIMITER = re.compile(r'"?sep=([^"])"?[,;\t]*\n', re.IGNORECASE)
 _ID_NUMBER = re.compile(r"[0-9a-f][0-9a-f-]{7,}|\d+")  # a hash or a count
-_QUOTING = (
-    'Put a cell that holds {!r}, a quote or a line break in quotes, with each " inside as "".'
-)
+_QUOTING = 'Put a cell with {!r}, a quote or a line break in quotes, and double each " inside.'
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,23 +37,18 @@ class _Header:
 
 def stream_csv_table(
     lines: Iterator[str], path: Path, wanted: Wanted
-) -> tuple[Table, Iterator[Row]]:
-    """Find the header, and return a table with no rows yet beside an iterator of its rows."""
+) -> tuple[list[str], dict[str, int], Records]:
+    """Find the header. Return its names, the wanted columns' positions, and the rows under it."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))
     top = list(islice(lines, MAX_LINES_ABOVE_HEADER + _MAX_HEADER_LINES)) or ["\n"]
     header = _find_header(top, wanted)
     where = f"{path}, line {header.index + 1}"
     if len(top[header.index]) > MAX_HEADER_CHARS:
-        raise SetupError(
-            f"{where}: is longer than {MAX_HEADER_CHARS:,} characters, the limit for a header. "
-            "Start the file with one line of the columns that are needed."
-        )
+        limit = f"{MAX_HEADER_CHARS:,} characters, the limit for a header"
+        raise SetupError(f"{where}: is longer than {limit}. Keep only the needed columns.")
     positions = wanted.locate(header.names, where)
     _refuse_rows_above(header, top, path, wanted)
-    places = [positions.get(column, -1) for column in wanted.columns]
-    source = Source(path, "line", wanted.numbered)
-    rows = _rows(header, chain(top[header.index :], lines), source, places)
-    return Table(path, frozenset(positions), others(header.names, positions), []), rows
+    return header.names, positions, _rows(header, chain(top[header.index :], lines), path)
 
 
 def _find_header(lines: list[str], wanted: Wanted) -> _Header:
@@ -96,11 +89,8 @@ def _refuse_rows_above(header: _Header, lines: list[str], path: Path, wanted: Wa
             )
 
 
-def _rows(
-    header: _Header, lines: Iterator[str], source: Source, places: list[int]
-) -> Iterator[Row]:
-    """Yield the rows under the header, with the cells at `places`. A place of -1 is absent."""
-    path, pick = source.path, itemgetter(*places, -1)  # the last makes a tuple even of one cell
+def _rows(header: _Header, lines: Iterator[str], path: Path) -> Records:
+    """Yield the records under the header, but for empty ones and repeats of the header."""
     width, names = header.width, [plain(name) for name in header.names[: header.width]]
     first_cells = {name.strip().casefold() for name in header.names}
     first_lines: dict[int, int] = {}  # by the number of cells
@@ -113,10 +103,8 @@ def _rows(
             if again == names:
                 continue
             if sorted(again) == sorted(names):
-                raise SetupError(
-                    f"{path}, line {line}: repeats the header with its columns in another order. "
-                    "Give all parts of the file the same order."
-                )
+                problem = "repeats the header with its columns in another order"
+                raise SetupError(f"{path}, line {line}: {problem}. Give all parts one order.")
         if len(cells) < width or (len(cells) > width and "".join(cells[width:]).strip()):
             raise _wrong_width(header, path, line, len(cells))
         # Empty cells past the header are padding only if every row has them. In some rows
@@ -125,19 +113,14 @@ def _rows(
             first_lines[len(cells)] = line
             if len(first_lines) > 1 and (most := max(first_lines)) > len(header.names):
                 raise _wrong_width(header, path, first_lines[most], most)
-        cells.append(ABSENT)
-        yield Row(source, line, pick(cells))
+        yield line, cells
 
 
-def _records(header: _Header, lines: Iterator[str], path: Path) -> Iterator[tuple[int, list[str]]]:
-    """Yield every record from the header on, with the number of the line that it starts on."""
+def _records(header: _Header, lines: Iterator[str], path: Path) -> Records:
+    """Yield every record from the header on."""
     delimiter, first = header.delimiter, next(lines)
-    reader = csv.reader(
-        chain([first], lines),
-        delimiter=delimiter,
-        skipinitialspace=f"{delimiter} " in first,
-        strict=True,
-    )
+    lines, is_spaced = chain([first], lines), f"{delimiter} " in first
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=is_spaced, strict=True)
     line = header.index + 1
     try:
         for cells in reader:
@@ -147,11 +130,10 @@ def _records(header: _Header, lines: Iterator[str], path: Path) -> Iterator[tupl
             yield line, cells
             line = last_line + 1
     except csv.Error as error:
-        if "end of data" in str(error):
-            problem = "a quote is never closed, or the file was cut off"
-        else:
-            problem = "a quote does not close at the end of its cell"
-        raise SetupError(f"{path}, line {line}: {problem}. {_QUOTING.format(delimiter)}") from None
+        is_open = "end of data" in str(error)
+        fault = "is never closed, or the file was cut off" if is_open else "does not close its cell"
+        cure = _QUOTING.format(delimiter)
+        raise SetupError(f"{path}, line {line}: a quote {fault}. {cure}") from None
 
 
 def _are_whole_rows(cells: list[str], header: _Header) -> bool:
@@ -167,7 +149,5 @@ def _wrong_width(header: _Header, path: Path, line: int, cells: int) -> SetupErr
     cure = _QUOTING.format(header.delimiter)
     if cells < header.width:
         cure = f"Complete the row if it was cut off, and remove it if it is a note. {cure}"
-    return SetupError(
-        f"{path}, line {line}: has {cells} {'cell' if cells == 1 else 'cells'}, but the header "
-        f"names {header.width} columns. {cure}"
-    )
+    counts = f"{cells} {'cell' if cells == 1 else 'cells'}, but the header names {header.width}"
+    return SetupError(f"{path}, line {line}: has {counts} columns. {cure}")

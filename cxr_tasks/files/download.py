@@ -26,9 +26,8 @@ class _Part:
     """The bytes so far, and a note of the address and the version of the file they came from."""
 
     def __init__(self, url: str, target: Path) -> None:
-        self.url = url
-        self.path = beside(target, ".part")
-        self.note = beside(target, ".part.source")
+        self.url, self.target = url, target
+        self.path, self.note = beside(target, ".part"), beside(target, ".part.source")
 
     def size(self) -> int:
         return self.path.stat().st_size if self.path.exists() else 0
@@ -55,7 +54,7 @@ def download(url: str, target: Path) -> None:
         part = _Part(url, target)
         for _ in range(MAX_ATTEMPTS):
             size_before = part.size()
-            if _fetch_rest(part, target):
+            if _fetch_rest(part):
                 part.path.replace(target)
                 part.note.unlink(missing_ok=True)
                 return
@@ -64,7 +63,7 @@ def download(url: str, target: Path) -> None:
         raise _failure(part, "the connection keeps breaking off")
 
 
-def _fetch_rest(part: _Part, target: Path) -> bool:
+def _fetch_rest(part: _Part) -> bool:
     """Make one request, and say whether the part is now whole."""
     version = part.version()
     with _request(part, version) as response:
@@ -72,15 +71,15 @@ def _fetch_rest(part: _Part, target: Path) -> bool:
         if status == HTTPStatus.OK:
             part.restart(_version_of(response))
             length = response.headers.get("Content-Length", "")
-            return _receive(response, part, target, int(length) if length.isdecimal() else None)
+            return _receive(response, part, int(length) if length.isdecimal() else None)
         if version and status == HTTPStatus.PARTIAL_CONTENT:
             span = _CONTENT_RANGE.fullmatch(response.headers.get("Content-Range", ""))
             if span and int(span[1]) == part.size() and _version_of(response) in (version, ""):
-                return _receive(response, part, target, int(span[2]))
+                return _receive(response, part, int(span[2]))
         elif not (version and status == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE):
             raise _failure(part, f"the server answered {status} {response.reason}")
     part.restart()  # what the server offers does not continue what we have
-    return _fetch_rest(part, target)
+    return _fetch_rest(part)
 
 
 def _request(part: _Part, version: str) -> requests.Response:
@@ -110,14 +109,14 @@ def _version_of(response: requests.Response) -> str:
     return tag if is_strong else response.headers.get("Last-Modified", "")
 
 
-def _receive(response: requests.Response, part: _Part, target: Path, total: int | None) -> bool:
-    needed, free = (total or 0) - part.size(), shutil.disk_usage(target.parent).free
+def _receive(response: requests.Response, part: _Part, total: int | None) -> bool:
+    needed, free = (total or 0) - part.size(), shutil.disk_usage(part.path.parent).free
     if needed > free:
         raise DownloadError(
-            f"Cannot write {target}: the disk is too full, with {free / 1e6:,.0f} MB free and "
+            f"Cannot write {part.target}: the disk is too full, with {free / 1e6:,.0f} MB free and "
             f"{needed / 1e6:,.0f} MB needed. Free some space, or set CXR_HOME to a larger disk."
         )
-    with progress_bar(target.name, total, part.size()) as bar, part.path.open("ab") as file:
+    with progress_bar(part.target.name, total, part.size()) as bar, part.path.open("ab") as file:
         try:
             # Some servers call a .tgz "gzip-encoded", and requests would then unzip it.
             for chunk in response.raw.stream(CHUNK_BYTES, decode_content=False):

@@ -37,7 +37,7 @@ class SpelledFloat(float):
 
 
 class _RepeatedKeyError(ValueError):
-    pass
+    """Its argument is the key."""
 
 
 def read_json(path: Path) -> object:
@@ -46,10 +46,7 @@ def read_json(path: Path) -> object:
     if not documents:
         raise SetupError(f"{path} is empty. Copy or write it again.")
     if len(documents) > 1:
-        raise SetupError(
-            f"{path}, line {documents[1][0]}: a second JSON value starts here. The file must "
-            "hold only one."
-        )
+        raise SetupError(f"{path}, line {documents[1][0]}: a second JSON value starts. Keep one.")
     return documents[0][1]
 
 
@@ -119,15 +116,11 @@ def _syntax_fault(error: json.JSONDecodeError, path: Path, line: int, text: str)
     if error.msg.startswith("Unterminated") or not _NOT_SPACE.search(error.doc, error.pos):
         last_line = line_at(text, len(text.rstrip()))
         if error.doc is text or line == last_line:
-            return SetupError(
-                f"{path}, line {last_line}: the file ends in the middle of a value, so it was cut "
-                "off. Copy or write it again."
-            )
+            problem = "the file ends in the middle of a value, so it was cut off"
+            return SetupError(f"{path}, line {last_line}: {problem}. Copy or write it again.")
         cure = _BROKEN_LINE
     else:
         rest = error.doc[error.pos :]
         cure = next((cure for sign, cure in _CURES.items() if re.match(sign, rest)), "Mend it.")
-    return SetupError(
-        f"{path}, line {line}, column {error.colno}: not valid JSON "
-        f"({error.msg.removesuffix(' at')}). {cure}"
-    )
+    problem = f"not valid JSON ({error.msg.removesuffix(' at')})"
+    return SetupError(f"{path}, line {line}, column {error.colno}: {problem}. {cure}")

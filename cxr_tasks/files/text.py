@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import IO, cast
+from xml.etree import ElementTree
 
 import chardetng_py
 
@@ -27,6 +28,7 @@ _NOT_WINDOWS_1252 = re.compile(
     rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xf4][\x80-\xbf]{2}"  # a whole character of UTF-8
     rb"|[\x80-\x9f\xa1-\xff]{4}|[a-z][\x88\x8a\x8e]"  # a word of another script; Mac Roman's é
 )
+_SHRINK = "Leave out the columns or rows that are not needed"
 _SAVE_AS_CSV = "Save the table as CSV (UTF-8) or JSON Lines."
 _NOT_TEXT = {
     b"PK\x03\x04": f"is an Excel workbook (.xlsx) or a zip archive. {_SAVE_AS_CSV}",
@@ -54,13 +56,22 @@ def read_blocks(path: Path) -> Iterator[str]:
         while block := text.read(_BLOCK_SIZE) + text.readline():
             if "\0" in block:
                 line = lines_before + line_at(block, block.index("\0"))
-                raise SetupError(
-                    f"{path}, line {line}: holds a NUL byte, so the file is damaged or is not "
-                    "text. Copy it again, or save it as UTF-8."
-                )
+                problem = "holds a NUL byte, so the file is damaged or is not text"
+                raise SetupError(f"{path}, line {line}: {problem}. Save it again as UTF-8.")
             lines_before += block.count("\n")
             # Joined files have a mark before each part, and DOS's `copy` ends them with Ctrl-Z.
             yield block.lstrip("\ufeff").replace("\n\ufeff", "\n").removesuffix("\x1a")
+
+
+def read_xml(path: Path, tag: str, what: str, encoding: str | None = None) -> ElementTree.Element:
+    """Return an XML file's root, which must be `tag`. `encoding` replaces the declared one."""
+    try:
+        root = ElementTree.parse(path, ElementTree.XMLParser(encoding=encoding)).getroot()
+    except (ElementTree.ParseError, OSError, ValueError, LookupError) as error:
+        raise SetupError(f"Cannot read {path} ({error}). Unpack it again.") from None
+    if root.tag != tag:
+        raise SetupError(f"{path} is not {what}. Move it out of that folder.")
+    return root
 
 
 @contextmanager
@@ -69,10 +80,7 @@ def within_memory(path: Path) -> Iterator[None]:
     try:
         yield
     except MemoryError:
-        raise SetupError(
-            f"{path} does not fit in memory. Leave out the columns or rows that are not needed, "
-            "or ask for more memory."
-        ) from None
+        raise SetupError(f"{path} does not fit in memory. {_SHRINK}, or ask for more.") from None
 
 
 def open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
@@ -134,10 +142,8 @@ def _chunks(file: IO[bytes], path: Path) -> Iterator[bytes]:
     while chunk := file.read(_BLOCK_SIZE):
         size += len(chunk)
         if size > MAX_BYTES:
-            raise SetupError(
-                f"{path} holds more than {MAX_BYTES / 2**20:,.0f} MiB, the limit for a text file. "
-                "Leave out the columns or rows that are not needed."
-            )
+            limit = f"{MAX_BYTES / 2**20:,.0f} MiB, the limit for a text file"
+            raise SetupError(f"{path} holds more than {limit}. {_SHRINK}.")
         yield chunk
 
 
@@ -165,11 +171,8 @@ def _unpacked(path: Path) -> Iterator[IO[bytes]]:
 
 
 def _only_member(archive: zipfile.ZipFile, path: Path) -> IO[bytes]:
-    members = [
-        member
-        for member in archive.infolist()
-        if not (member.is_dir() or PurePosixPath(member.filename).name.startswith("."))
-    ]
+    files = [member for member in archive.infolist() if not member.is_dir()]
+    members = [file for file in files if not PurePosixPath(file.filename).name.startswith(".")]
     if len(members) != 1:
         raise SetupError(f"{path} holds {len(members)} files, not one. Unpack it first.")
     return open_member(archive, members[0])

@@ -14,7 +14,7 @@ from cxr_tasks.datasets.demo import phantoms
 from cxr_tasks.datasets.demo.cases import CASES, Kind, Size
 from cxr_tasks.datasets.demo.frontal import draw_frontal
 from cxr_tasks.datasets.demo.lateral import draw_lateral
-from cxr_tasks.datasets.demo.reports import write_report
+from cxr_tasks.datasets.demo.phantoms import write_report
 from cxr_tasks.text.labels import FINDINGS
 
 LESIONS = [

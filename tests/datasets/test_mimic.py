@@ -268,7 +268,7 @@ def test_missing_and_empty_reports_are_named(data):
 def test_a_damaged_zip_is_named(data, damage):
     tree.write_reports(data / tree.REPORTS, zipfile.ZIP_STORED)
     (data / tree.REPORTS).write_bytes(damage((data / tree.REPORTS).read_bytes()))
-    with pytest.raises(SetupError, match=r"reports.zip is damaged"):
+    with pytest.raises(SetupError, match=r"reports.zip: is damaged"):
         read()
 
 

@@ -10,7 +10,7 @@ from typing import Self
 from cxr_tasks.core.records import Box
 from cxr_tasks.datasets.demo.cases import Kind, Lesion, Side, Size
 from cxr_tasks.datasets.demo.curves import Curve, Point, between, moved, on_side, oval, smooth, x_at
-from cxr_tasks.datasets.demo.seeded_random import SeededRandom
+from cxr_tasks.datasets.demo.curves import SeededRandom
 
 UNIT_MM = 400
 RIB_WIDTH = 0.022
@@ -192,7 +192,7 @@ class Chest:
                 return [moved(self.lead(lesion), -0.008) + moved(self.lead(lesion), 0.008)]
 
     def _fluid(self, lesion: Lesion) -> Curve:
-        """Fluid lies on the diaphragm and climbs the chest wall in a meniscus."""
+        """Outline fluid, which lies on the diaphragm and climbs the chest wall in a meniscus."""
         depth, inner = ((0, 0.23), (0.08, 0.07), (0.19, 0.05))[lesion.size]
         level = self.dome(lesion.side) - depth
         top = (x_at(WALL, level - 0.08), level - 0.08)

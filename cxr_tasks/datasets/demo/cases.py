@@ -7,7 +7,7 @@ from enum import Enum, IntEnum, auto
 
 
 class Kind(Enum):
-    """In the order in which a report names them."""
+    """The kinds of lesion, in the order in which a report names them."""
 
     ENDOTRACHEAL_TUBE = auto()
     CENTRAL_LINE = auto()

@@ -1,10 +1,27 @@
-"""Curves as lists of points. Only + - * / are used, so every platform gets the same numbers."""
+"""Curves as lists of points, and seeded choices. Both come out the same on every platform.
 
+That is why only + - * / are used, and `random()`, the only method whose stream Python fixes.
+"""
+
+import random
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import TypeVar
 
+T = TypeVar("T")
 Point = tuple[float, float]
 Curve = list[Point]
+
+
+class SeededRandom:
+    def __init__(self, seed: str) -> None:
+        self._random = random.Random(seed).random
+
+    def between(self, low: float, high: float) -> float:
+        return low + (high - low) * self._random()
+
+    def pick(self, options: Sequence[T]) -> T:
+        return options[int(self._random() * len(options))]
 
 
 def between(a: Point, b: Point, share: float) -> Point:

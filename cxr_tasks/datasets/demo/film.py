@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
 from cxr_tasks.datasets.demo.anatomy import Frame
 from cxr_tasks.datasets.demo.curves import Curve, Point
-from cxr_tasks.datasets.demo.seeded_random import SeededRandom
+from cxr_tasks.datasets.demo.curves import SeededRandom
 
 Layer = NDArray[np.float64]  # one value for each pixel, mostly from 0 to 1
 Stroke = tuple[Curve, float]  # a line and its width

@@ -7,7 +7,7 @@ from cxr_tasks.datasets.demo.anatomy import APEX, RIB_WIDTH, WALL, Chest, Frame
 from cxr_tasks.datasets.demo.cases import Case, Kind, Lesion, Side
 from cxr_tasks.datasets.demo.curves import Curve, mirrored, moved, on_side, oval, smooth
 from cxr_tasks.datasets.demo.film import Film, Layer, Stroke, ramp, vessel_tree
-from cxr_tasks.datasets.demo.seeded_random import SeededRandom
+from cxr_tasks.datasets.demo.curves import SeededRandom
 
 _MEDIASTINUM = smooth(
     (-0.075, 0.08), (-0.05, 0.2), (-0.062, 0.33), (-0.072, 0.45), (-0.06, 0.6), (-0.04, 1),
@@ -28,15 +28,8 @@ _HUMERUS = smooth(
     (0.475, 0.28), (0.42, 0.255), closed=True,
 )  # fmt: skip
 # The direction of each vessel that leaves the left hilum, and its width there.
-_VESSELS = [
-    (-1.3, 0.009),
-    (-0.9, 0.009),
-    (-0.4, 0.008),
-    (0.1, 0.008),
-    (0.6, 0.011),
-    (1, 0.013),
-    (1.3, 0.015),
-]
+_VESSEL_ANGLES = (-1.3, -0.9, -0.4, 0.1, 0.6, 1, 1.3)
+_VESSEL_WIDTHS = (0.009, 0.009, 0.008, 0.008, 0.011, 0.013, 0.015)
 
 
 def draw_frontal(case: Case) -> Image.Image:
@@ -103,17 +96,12 @@ def _markings(film: Film, patient: str) -> Layer:
     hila = [oval((-0.095, 0.47), 0.028, 0.055), oval((0.105, 0.44), 0.028, 0.045)]
     markings = 0.24 * film.fill(*hila, soft=0.016) + 0.03 * film.mottle(4) + 0.03 * film.mottle(9)
     for _ in range(3):  # layers in depth, whose shadows add up where they cross
-        strokes = [
-            (on_side(side, course), width)
-            for side in Side
-            for angle, calibre in _VESSELS
-            for course, width in vessel_tree(
-                rng,
-                (0.075, 0.45 - 0.012 * side + 0.025 * angle),
-                angle + rng.between(-0.2, 0.2),
-                calibre,
-            )
-        ]
+        strokes = []
+        for side in Side:
+            for angle, calibre in zip(_VESSEL_ANGLES, _VESSEL_WIDTHS, strict=True):
+                root = (0.075, 0.45 - 0.012 * side + 0.025 * angle)
+                tree = vessel_tree(rng, root, angle + rng.between(-0.2, 0.2), calibre)
+                strokes += [(on_side(side, course), width) for course, width in tree]
         markings += 0.095 * film.lines(strokes, soft=0.0026)
     return markings + 0.04
 
@@ -145,11 +133,11 @@ def _ribs(film: Film, chest: Chest, fracture: Lesion | None) -> Layer:
     for side in Side:
         for number in range(1, 12):
             back, front = chest.rib(number, side)
-            broken = (
-                fracture if fracture and (fracture.side, fracture.rib) == (side, number) else None
-            )
+            parts = [back]
+            if fracture and (fracture.side, fracture.rib) == (side, number):
+                parts = list(chest.broken_rib(fracture))
             width = RIB_WIDTH * min(1, 0.65 + 0.07 * number)
-            backs += [(part, width) for part in (chest.broken_rib(broken) if broken else [back])]
+            backs += [(part, width) for part in parts]
             if number < 9:
                 fronts.append((front, 1.1 * width))
     outward = ramp(np.abs(film.x), 0.08, 0.36)

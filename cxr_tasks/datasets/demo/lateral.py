@@ -9,7 +9,7 @@ from cxr_tasks.datasets.demo.cases import Case, Kind, Lesion, Side
 from cxr_tasks.datasets.demo.curves import Curve, moved, oval, smooth, x_at
 from cxr_tasks.datasets.demo.film import Film, Layer, ramp, vessel_tree
 from cxr_tasks.datasets.demo.frontal import pacemaker, patchy
-from cxr_tasks.datasets.demo.seeded_random import SeededRandom
+from cxr_tasks.datasets.demo.curves import SeededRandom
 
 _FRONT = smooth((0.03, 0.11), (-0.06, 0.12), (-0.19, 0.27), (-0.275, 0.52), (-0.29, 0.95))
 _BACK = smooth((0.03, 0.11), (0.13, 0.12), (0.24, 0.28), (0.285, 0.58), (0.265, 0.95))
@@ -80,7 +80,7 @@ def _markings(film: Film, patient: str) -> Layer:
 
 
 def _airless(film: Film, chest: Chest, lesion: Lesion) -> Layer | float:
-    """The other lung still holds air along each ray, so one-sided lesions are fainter here."""
+    """Return the share of air that a lesion replaces: less here, as rays cross both lungs."""
     size, dome = lesion.size, chest.dome(lesion.side)
     centre = ((-0.07, 0.3), (-0.13, 0.46), (0.15, 0.62))[lesion.zone]
     match lesion.kind:

@@ -3,7 +3,7 @@
 from functools import partial
 
 from cxr_tasks.core.dataset import Dataset
-from cxr_tasks.datasets.language import cblue, demo, medbench, own
+from cxr_tasks.datasets.language import cblue, demo, items, medbench
 from cxr_tasks.datasets.language.medbench_sets import SETS
 
 _ZHANG, _CHEN = "Zhang et al., ACL 2022", "Chen et al., arXiv 2204.08997"
@@ -20,6 +20,6 @@ DATASETS = [
     _cblue("cblue-cmeee-v2", partial(cblue.read_cmeee, "CMeEE-V2"), "CBLUE CMeEE-V2"),
     _cblue("cblue-imcs-v2", cblue.read_imcs, "CBLUE IMCS-V2", citation=f"{_ZHANG}; {_CHEN}"),
     *(_medbench(it.dataset, partial(medbench.read, it), f"MedBench {it.source}") for it in SETS),
-    Dataset("custom-language", own.read, "Your table", "Yours"),
+    Dataset("custom-language", items.read_own, "Your table", "Yours"),
     *(_demo(f"demo-{kind}", partial(demo.read, kind)) for kind in demo.KINDS),
 ]

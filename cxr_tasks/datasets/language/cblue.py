@@ -16,10 +16,7 @@ from cxr_tasks.text.chinese.layout import texts_in
 from cxr_tasks.text.chinese.term_lists import JOINER
 
 _ORIGIN = "https://tianchi.aliyun.com/dataset/95414, after registering"
-_OTHER_CMEEE = {
-    "CMeEE": ("CMeEE-V2", "cxr_cmeee_cblue_v2"),
-    "CMeEE-V2": ("CMeEE", "cxr_cmeee_cblue"),
-}
+_CMEEE_TASKS = {"CMeEE": "cxr_cmeee_cblue", "CMeEE-V2": "cxr_cmeee_cblue_v2"}
 _RESTORE = "Restore the publisher's development set: its test set has no answers."
 
 
@@ -31,7 +28,7 @@ def read_chip_cdn(request: Request) -> Release:
 
 def read_cmeee(name: str, request: Request) -> Release:
     copy = find_copy("cblue", _ORIGIN)
-    other, task = _OTHER_CMEEE[name]
+    other, task = next(each for each in _CMEEE_TASKS.items() if each[0] != name)
     note = f"It has {other}, whose task is {task}." if copy.find_all(f"{other}_dev.json") else ""
     path = copy.require(f"{name}_dev.json", note=note)
     rows = read_table(path, ("text", "entities")).rows
@@ -70,9 +67,7 @@ def _entities(row: Row) -> list[tuple[str, str]]:
             case {"type": str(code), "entity": str(text)} if code in STANDARD_TYPES:
                 entities.append((STANDARD_TYPES[code], text))
             case _:
-                raise SetupError(
-                    f"{row.where}: an entity lacks its text or one of the nine types. {_RESTORE}"
-                )
+                raise SetupError(f"{row.where}: an entity lacks a text or a known type. {_RESTORE}")
     return entities
 
 

@@ -3,7 +3,7 @@
 from functools import partial
 
 from cxr_tasks.core.dataset import Dataset
-from cxr_tasks.datasets.mimic import ms_cxr, ms_cxr_t, studies
+from cxr_tasks.datasets.mimic import ms_cxr, studies
 
 _mimic = partial(Dataset, access="Credentialed", citation="Johnson et al., 2019")
 _ms_cxr = partial(_mimic, citation="Boecking et al., ECCV 2022")
@@ -17,5 +17,5 @@ DATASETS = [
     _mimic("mimic-radiologist", studies.read_radiologist, "MIMIC-CXR, a radiologist's labels"),
     _ms_cxr("ms-cxr", ms_cxr.read, "MS-CXR, test split"),
     _ms_cxr("ms-cxr-all", partial(ms_cxr.read, test_only=False), "MS-CXR, all splits"),
-    _mimic("ms-cxr-t", ms_cxr_t.read, "MS-CXR-T", citation="Bannur et al., 2023"),
+    _mimic("ms-cxr-t", ms_cxr.read_temporal, "MS-CXR-T", citation="Bannur et al., 2023"),
 ]

@@ -1,4 +1,4 @@
-"""MS-CXR: phrases from MIMIC's reports, each with its boxes on one frontal image."""
+"""MS-CXR, whose phrases have boxes, and MS-CXR-T, whose pairs of images show a change."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,24 +7,28 @@ from typing import Any
 
 from cxr_tasks.core.dataset import Release, Request
 from cxr_tasks.core.errors import SetupError
-from cxr_tasks.core.records import Box, Finding, Study
+from cxr_tasks.core.records import Box, Change, Finding, Study
 from cxr_tasks.core.vocabulary import NAMES
 from cxr_tasks.datasets import cells
-from cxr_tasks.datasets.boxes import in_order
-from cxr_tasks.datasets.labels import name_among
+from cxr_tasks.datasets.annotations import in_order, name_among
 from cxr_tasks.datasets.mimic import layout
-from cxr_tasks.datasets.mimic.exams import Film, film_at, with_metadata
-from cxr_tasks.datasets.mimic.image_files import find_images
+from cxr_tasks.datasets.mimic.tables import Film, film_at, with_metadata
 from cxr_tasks.files import spellings
 from cxr_tasks.files.columns import Wanted
-from cxr_tasks.files.json_tables import table_of
-from cxr_tasks.files.tables import Row, Table, read_json, read_table
+from cxr_tasks.files.json_text import read_json
+from cxr_tasks.files.tables import Row, Table, read_table, table_of
 
-VERSION = 1
+VERSION, TEMPORAL_VERSION = 1, 1
 
-_IMAGES, _TEST_IMAGES = 1047, 155
+_IMAGES, _TEST_IMAGES, _PAIRS = 1047, 155, 1045
 _NUMBERS = ("x", "y", "w", "h", "image_width", "image_height")
 _COLUMNS = ("path", "category_name", "label_text", *_NUMBERS)
+_IMAGE_COLUMNS = ("dicom_id", "previous_dicom_id")
+_FINDINGS = {
+    f"{name.lower().replace(' ', '_')}_progression": name
+    for name in ("Consolidation", "Edema", "Pleural Effusion", "Pneumonia", "Pneumothorax")
+}
+_CHANGES = {"improving": Change.IMPROVED, "stable": Change.STABLE, "worsening": Change.WORSENED}
 
 
 @dataclass(frozen=True)
@@ -55,17 +59,12 @@ def read(request: Request, *, test_only: bool = True) -> Release:
     films = [by_image[image][0].film for image in sorted(by_image)]
     if metadata := copies.find(layout.METADATA):
         films = list(with_metadata(films, metadata).values())
-    files = find_images(copies, films, has_boxes=True)
-    studies = [
-        Study(
-            film.id,
-            (files.image(film),),
-            film.patient,
-            grounded=_findings(by_image[film.id]),
-            labels=dict.fromkeys(sorted(each.label for each in by_image[film.id]), True),
-        )
-        for film in films
-    ]
+    files = layout.find_images(copies, films, has_boxes=True)
+    studies = []
+    for film in films:
+        grounded, images = _findings(by_image[film.id]), (files.image(film),)
+        labels = dict.fromkeys(sorted(each.label for each in by_image[film.id]), True)
+        studies.append(Study(film.id, images, film.patient, grounded=grounded, labels=labels))
     name = f"ms-cxr-{'test' if test_only else 'all'}.{VERSION}-{files.name}"
     return Release(name, path, studies, _TEST_IMAGES if test_only else _IMAGES, counts)
 
@@ -86,20 +85,14 @@ def _annotations_by_image(path: Path) -> dict[str, list[_Annotation]]:
         same_image = by_image.setdefault(annotation.film.id, [])
         same_image.append(annotation)
         if (annotation.film, annotation.split) != (same_image[0].film, same_image[0].split):
-            raise SetupError(
-                f"{row.where}: gives its image another path, size or split than an earlier box "
-                "does. Download the file again."
-            )
+            raise cells.damaged(row.where, "an earlier box has another path, size or split")
     return by_image
 
 
 def _annotation(row: Row) -> _Annotation:
     x, y, w, h, width, height = (row.read(column, spellings.number) for column in _NUMBERS)
     if min(w, h, width, height) < 1 or not (-w < x < width and -h < y < height):
-        raise SetupError(
-            f"{row.where}: the box is empty or outside its image. x, y, w and h must be pixels of "
-            "an image of image_width by image_height. Download the file again."
-        )
+        raise cells.damaged(row.where, "the box, in pixels, is empty or outside its image")
     corners = max(x, 0) / width, max(y, 0) / height, (x + w) / width, (y + h) / height
     return _Annotation(
         replace(row.read("path", film_at), size_px=(round(width), round(height))),
@@ -125,7 +118,45 @@ def _coco_table(path: Path) -> Table:
             records.append((number, record | {"category_name": categories[record["category_id"]]}))
     except (KeyError, TypeError, ValueError) as error:
         fault = f"{error} is missing" if isinstance(error, KeyError) else "a value has a wrong type"
-        raise SetupError(
-            f"{where}: is not in MS-CXR's COCO format: {fault}. Download the file again."
-        ) from None
+        raise cells.damaged(where, f"is not in MS-CXR's COCO format: {fault}") from None
     return table_of(records, "annotation", path, Wanted(_COLUMNS, ["split"], {}))
+
+
+def read_temporal(request: Request) -> Release:
+    """Read MS-CXR-T. Labels of every quality count, as they do in the published benchmark."""
+    copies = layout.Copies(layout.MS_CXR_T.project)
+    path = copies.require(layout.MS_CXR_T)
+    pairs: dict[tuple[Film, Film], dict[str, Change]] = {}
+    for row in read_table(path, (*_IMAGE_COLUMNS, *_FINDINGS)).rows:
+        now, before = (row.read(column, film_at) for column in _IMAGE_COLUMNS)
+        if now.patient != before.patient:
+            raise cells.damaged(row.where, "the images are of two patients")
+        changes = pairs.setdefault((now, before), {})
+        for column, name in _FINDINGS.items():
+            change = row.read(column, _change)
+            if change and changes.setdefault(name, change) is not change:
+                raise cells.damaged(row.where, "contradicts an earlier row for the same two images")
+    # Only the metadata has the sizes by which a resized copy is known.
+    metadata = copies.require(layout.METADATA)
+    films = with_metadata([film for pair in pairs for film in pair], metadata)
+    files = layout.find_images(copies, films.values())
+    studies = [
+        Study(
+            f"{now.id}_{before.id}",
+            (files.image(films[now.id]),),
+            now.patient,
+            prior=Study(before.id, (files.image(films[before.id]),), before.patient),
+            progression=dict(sorted(changes.items())),
+        )
+        for (now, before), changes in pairs.items()
+    ]
+    studies.sort(key=lambda study: study.id)
+    name = f"ms-cxr-t.{TEMPORAL_VERSION}-{files.name}"
+    return Release(name, path, studies, _PAIRS, {"image pairs": len(studies)})
+
+
+def _change(cell: str) -> Change | None:
+    word = spellings.code(cell).lower()
+    if word and word not in _CHANGES:
+        raise ValueError("improving, stable, worsening or empty. Download the file again")
+    return _CHANGES.get(word)

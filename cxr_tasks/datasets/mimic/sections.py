@@ -110,9 +110,8 @@ def split_report(report: str) -> Sections:
         return _before_results(last.get(kind, ""), kind, bool(findings))
 
     indication = context(Heading.INDICATION) or context(Heading.HISTORY)
-    return Sections(
-        findings, impression, indication, context(Heading.TECHNIQUE), context(Heading.COMPARISON)
-    )
+    technique, comparison = context(Heading.TECHNIQUE), context(Heading.COMPARISON)
+    return Sections(findings, impression, indication, technique, comparison)
 
 
 @functools.lru_cache(maxsize=4096)

@@ -8,14 +8,10 @@ from cxr_tasks.core.dataset import Release, Request
 from cxr_tasks.core.errors import SetupError, some_of
 from cxr_tasks.core.records import Study
 from cxr_tasks.datasets import cells
+from cxr_tasks.datasets.annotations import latest_earlier
 from cxr_tasks.datasets.mimic import layout
-from cxr_tasks.datasets.mimic.exams import Exam, read_exams
-from cxr_tasks.datasets.mimic.image_files import find_images
-from cxr_tasks.datasets.mimic.labels import read_labels
-from cxr_tasks.datasets.mimic.reports import read_reports
 from cxr_tasks.datasets.mimic.sections import Sections, split_report
-from cxr_tasks.datasets.mimic.tables import DICOM_ID, ID
-from cxr_tasks.datasets.priors import latest_earlier
+from cxr_tasks.datasets.mimic.tables import DICOM_ID, ID, Exam, read_exams, read_labels
 from cxr_tasks.files.tables import stream_rows
 
 logger = logging.getLogger(__name__)
@@ -65,10 +61,8 @@ def read_radiologist(request: Request) -> Release:
 def read_any(request: Request) -> Release:
     """Read the studies of the images that the request lists, from any split and without priors."""
     if request.image_ids is None:
-        raise SetupError(
-            "The dataset mimic-any is for protocols that list their images. Name mimic, "
-            "mimic-validate or mimic-train in the task's YAML."
-        )
+        cure = "Name mimic, mimic-validate or mimic-train in the task's YAML."
+        raise SetupError(f"The dataset mimic-any is for protocols that list their images. {cure}")
     copies = layout.Copies()
     metadata = copies.require(layout.METADATA)
     every, chosen = set(), set()
@@ -135,8 +129,8 @@ def _studies(
     ends = ((exam.id, exam.patient, exam.end) for exam in exams.values())
     priors = latest_earlier(starts, ends) if with_priors else {}
     needed = [exams[study] for study in {*chosen, *priors.values()}]
-    reports = read_reports(copies, needed) if with_reports else {}
-    files = find_images(copies, (film for exam in needed for film in exam.films))
+    reports = layout.read_reports(copies, needed) if with_reports else {}
+    files = layout.find_images(copies, (film for exam in needed for film in exam.films))
     alone = {
         exam.id: Study(
             exam.id,
@@ -147,8 +141,5 @@ def _studies(
         )
         for exam in needed
     }
-    studies = [
-        replace(alone[study], prior=alone[priors[study]]) if study in priors else alone[study]
-        for study in sorted(chosen)
-    ]
+    studies = [replace(alone[it], prior=alone.get(priors.get(it, ""))) for it in sorted(chosen)]
     return studies, files.name

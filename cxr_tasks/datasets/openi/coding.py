@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from cxr_tasks.datasets.labels import labels_from
+from cxr_tasks.datasets.annotations import labels_from
 
 _STATED = {
     "Cardiomegaly": ("cardiomegaly",),

@@ -1,25 +1,36 @@
-"""The US National Library of Medicine's own release: XML reports and PNG images."""
+"""The US National Library of Medicine's own release: XML reports, and PNGs without views."""
 
 import logging
+import os
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from pathlib import Path
+
+from tqdm import tqdm
 
 from cxr_tasks.core import paths
 from cxr_tasks.core.dataset import Release, Request
 from cxr_tasks.core.errors import SetupError
-from cxr_tasks.core.records import Image, Study
+from cxr_tasks.core.records import Image, Study, View
 from cxr_tasks.datasets.folders import Copy, find_copy
 from cxr_tasks.datasets.openi.coding import labels_of
-from cxr_tasks.datasets.openi.layouts import NLM_REPORT, layouts_in
-from cxr_tasks.datasets.openi.views import with_views_from_pixels
-from cxr_tasks.datasets.xml_files import read_xml
 from cxr_tasks.files.archives import unpack
-from cxr_tasks.images import VIEW_RULE_VERSION
+from cxr_tasks.files.text import read_xml
+from cxr_tasks.images import VIEW_RULE_VERSION, ImageError, view_from_pixels
 
 logger = logging.getLogger(__name__)
 
 ADDRESS = "https://openi.nlm.nih.gov/imgs/collections/"
+# The tables of other layouts, which may lie beside NLM's in the same folder.
+KAGGLE, R2GEN, REXRANK = "indiana_reports.csv", "annotation.json", "ReXRank_IUXray_test.json"
+
+_TABLES = {
+    KAGGLE: "Kaggle's copy, for cxr_findings_openi_kaggle",
+    R2GEN: "R2Gen's split, for cxr_findings_openi_r2gen",
+    REXRANK: "ReXrank's file, for cxr_findings_openi_rexrank",
+}
 
 
 @dataclass(frozen=True)
@@ -31,17 +42,40 @@ class Archive:
     member: str  # a regular expression for the names of its files
 
 
-REPORTS = Archive("NLMCXR_reports", ".xml", 3955, 2**28, NLM_REPORT)
+REPORTS = Archive("NLMCXR_reports", ".xml", 3955, 2**28, r"\d+\.xml")
 IMAGES = Archive("NLMCXR_png", ".png", 7470, 2**33, r"CXR\d+_.+\.png")
 
 
 def read(request: Request) -> Release:
     copy = find_copy("openi", ADDRESS)
     reports, images = (_folder(archive, copy, request) for archive in (REPORTS, IMAGES))
-    files = [path for path in reports.iterdir() if re.fullmatch(NLM_REPORT, path.name.lower())]
+    files = [it for it in reports.iterdir() if re.fullmatch(REPORTS.member, it.name.lower())]
     studies = [_study(path, images) for path in sorted(files, key=lambda path: int(path.stem))]
     name = f"openi-nlm.views{VIEW_RULE_VERSION}"
     return Release(name, reports, with_views_from_pixels(studies), REPORTS.count)
+
+
+def layouts_in(copy: Copy) -> str:
+    """Say in a sentence which layouts are there, for a message about one that is not."""
+    found = ["NLM's release, for cxr_findings"] if copy.files(REPORTS.member) else []
+    found += [layout for table, layout in _TABLES.items() if copy.find_all(table)]
+    return f"That folder holds {', and '.join(found)}." if found else ""
+
+
+def with_views_from_pixels(studies: Sequence[Study]) -> list[Study]:
+    """Give each image its view, for the layouts that state none."""
+    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+        results = pool.map(lambda it: replace(it, images=tuple(map(_viewed, it.images))), studies)
+        return list(tqdm(results, "Telling views", len(studies), unit="study", delay=2))
+
+
+def _viewed(image: Image) -> Image:
+    try:
+        return replace(image, view=view_from_pixels(image.path))
+    except ImageError:
+        # It may be the image that others score. As a frontal it is reported by the check of the
+        # images; as anything else its study would change or vanish unnoticed.
+        return replace(image, view=View.FRONTAL)
 
 
 def _study(path: Path, images: Path) -> Study:

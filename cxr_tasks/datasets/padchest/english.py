@@ -1,23 +1,40 @@
 """PadChest's images, laterals and priors, with English reports from elsewhere."""
 
 import logging
-from collections.abc import Collection, Mapping
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import date
 from pathlib import Path
 
+from cxr_tasks.core import references
 from cxr_tasks.core.dataset import Release, Request
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.records import Image, Study, View
 from cxr_tasks.core.signature import digest
 from cxr_tasks.datasets import cells
+from cxr_tasks.datasets.annotations import Dated, latest_earlier
 from cxr_tasks.datasets.folders import find_copy, stem_of
-from cxr_tasks.datasets.padchest import grounded, table
-from cxr_tasks.files.tables import index_by, read_own_table
+from cxr_tasks.datasets.padchest import grounded, terms
+from cxr_tasks.files import spellings
+from cxr_tasks.files.tables import Row, index_by, read_own_table, stream_rows
 
 logger = logging.getLogger(__name__)
 
 ORIGIN = "https://bimcv.cipf.es/bimcv-projects/padchest/"
 
+_TABLE = "PADCHEST_chest_x_ray_images_labels"
+_REQUIRED = ("ImageID", "StudyID", "PatientID", "StudyDate_DICOM", "Projection")
+_OPTIONAL = ("PatientBirth", "PatientSex_DICOM", "Labels")
+# The best frontal first. Rib views, and those marked UNK or EXCLUDE, are not shown to a model.
+_PROJECTIONS = {
+    "PA": (View.FRONTAL, "PA"),
+    "AP": (View.FRONTAL, "AP"),
+    "AP_HORIZONTAL": (View.FRONTAL, "AP"),
+    "L": (View.LATERAL, ""),
+}
+_DATE = re.compile(r"(\d{4})[-/]?(\d\d)[-/]?(\d\d)(?:[.,]0+|[ T]00:00:00)?")
 _SPANISH = "PadChest's own reports are stemmed Spanish"
 _ALIASES = {"StudyID": ("study_id", "id"), "findings": ("reference",)}
 
@@ -32,22 +49,69 @@ class _English:
     boxed_images: Mapping[str, str]  # the image that a report's boxes were drawn on
 
 
+@dataclass(frozen=True)
+class _Visit:
+    """A study in PadChest's own table."""
+
+    id: str
+    rows: Sequence[Row]  # one for each image, in the order of their names
+
+    @property
+    def patient(self) -> str:
+        return cells.long_id(self.rows[0], "PatientID")
+
+    @property
+    def day(self) -> date | None:
+        row = self.rows[0]
+        if not (text := cells.text(row, "StudyDate_DICOM")):
+            return None
+        if match := _DATE.fullmatch(text):
+            with suppress(ValueError):
+                return date(*map(int, match.groups()))
+        raise SetupError(f"{row.where}: 'StudyDate_DICOM' must be a date such as 20140915.")
+
+    @property
+    def views(self) -> dict[str, tuple[View, str]]:
+        """The view and projection of each image that can be shown, by its file's name."""
+        return {
+            _image(row): view
+            for projection, view in _PROJECTIONS.items()
+            for row in self.rows
+            if row.text("Projection").strip().upper() == projection
+        }
+
+    def study(self, paths: Mapping[str, Path], english: _English) -> Study:
+        row, day, report = self.rows[0], self.day, english.reports.get(self.id, Study(""))
+        birth = cells.number(row, "PatientBirth")
+        return Study(
+            id=self.id,
+            images=tuple(Image(stem_of(it), paths[it], *view) for it, view in self.views.items()),
+            patient=self.patient,
+            findings=report.findings,
+            impression=report.impression,
+            labels=terms.labels_of(term for row in self.rows for term in _terms(row)),
+            sex=cells.sex(row.text("PatientSex_DICOM")),
+            age_years=cells.age_years(str(day.year - birth)) if day and birth else None,
+        )
+
+
 def read(request: Request) -> Release:
     copy = find_copy("padchest", ORIGIN)
-    path = copy.require(*table.NAMES)
+    path = copy.require(f"{_TABLE}_160K_01.02.19.csv", f"{_TABLE}*.csv")
     english = _from_table(request.references) if request.references else _from_grounded()
     logger.info("%s, so the references are the English ones of %s.", _SPANISH, english.path)
-    visits = table.read_visits(path)
+    rows = stream_rows(path, _REQUIRED, _OPTIONAL)
+    by_study = cells.grouped(rows, lambda row: cells.long_id(row, "StudyID"))
+    visits = {name: _Visit(name, sorted(its, key=_image)) for name, its in by_study.items()}
     chosen = [visit for name, visit in visits.items() if name in english.scored]
     _check_all_known(english, visits, path)
-    priors = table.priors_of(chosen, visits)
+    priors = _priors(chosen, visits)
     names = {name for visit in (*chosen, *priors.values()) for name in visit.views}
     paths = copy.expect_images({*names, *english.boxed_images.values()})
     studies = []
     for visit in chosen:
-        before = priors.get(visit.id)
-        prior = _with_report(before.study(paths), english) if before else None
-        study = replace(_with_report(visit.study(paths), english), prior=prior)
+        prior = priors[visit.id].study(paths, english) if visit.id in priors else None
+        study = replace(visit.study(paths, english), prior=prior)
         if boxed := english.boxed_images.get(visit.id):
             study = _with_boxes(study, english.reports[visit.id], boxed, paths[boxed])
         studies.append(study)
@@ -64,11 +128,8 @@ def _from_table(path: Path) -> _English:
         )
         for name, row in rows.items()
     }
-    scored = {
-        name
-        for name, row in rows.items()
-        if "split" not in given.columns or cells.split(row) == "test"
-    }
+    is_split = "split" in given.columns
+    scored = {name for name, row in rows.items() if not is_split or cells.split(row) == "test"}
     if not scored:
         raise SetupError(f"{path} has no row whose split is test. Mark some, or drop the column.")
     # Of the priors' reports too, which are in the prompts but in no other part of the signature.
@@ -91,23 +152,12 @@ def _from_grounded() -> _English:
 
 
 def _check_all_known(english: _English, visits: Collection[str], path: Path) -> None:
-    unknown = sorted(name for name in english.scored if name not in visits)
-    if not unknown:
-        return
-    problem = (
-        f"{len(unknown):,} of the {len(english.scored):,} studies of {english.path} are not in "
-        f"{path}, first {unknown[0][:45]}."
-    )
-    if len(unknown) == len(english.scored):
-        raise SetupError(f"{problem} Each StudyID must be PadChest's, with all its digits.")
-    logger.warning("%s They are left out.", problem)
-
-
-def _with_report(study: Study, english: _English) -> Study:
-    report = english.reports.get(study.id)
-    return (
-        replace(study, findings=report.findings, impression=report.impression) if report else study
-    )
+    if unknown := sorted(name for name in english.scored if name not in visits):
+        share = f"{len(unknown):,} of the {len(english.scored):,} studies of {english.path}"
+        problem = f"{share} are not in {path}, first {unknown[0][:45]}."
+        if len(unknown) == len(english.scored):
+            raise SetupError(f"{problem} Each StudyID must be PadChest's, with all its digits.")
+        logger.warning("%s They are left out.", problem)
 
 
 def _with_boxes(study: Study, report: Study, name: str, path: Path) -> Study:
@@ -116,3 +166,26 @@ def _with_boxes(study: Study, report: Study, name: str, path: Path) -> Study:
     projection = next((image.projection for image in study.images if image not in others), "")
     images = (Image(stem_of(name), path, View.FRONTAL, projection), *others)
     return replace(study, images=images, grounded=report.grounded, labels=report.labels)
+
+
+def _priors(chosen: Sequence[_Visit], visits: Mapping[str, _Visit]) -> dict[str, _Visit]:
+    """Find each patient's last study with a frontal image on an earlier day. None has a time."""
+    patients = {visit.patient for visit in chosen}
+    theirs = (visit for visit in visits.values() if visit.patient in patients)
+    frontal = (it for it in theirs if any(view is View.FRONTAL for view, _ in it.views.values()))
+    priors = latest_earlier(_dated(chosen), _dated(frontal))
+    return {name: visits[prior] for name, prior in priors.items()}
+
+
+def _dated(visits: Iterable[_Visit]) -> list[Dated]:
+    return [(visit.id, visit.patient, day) for visit in visits if (day := visit.day)]
+
+
+def _image(row: Row) -> str:
+    return cells.filled(row, "ImageID")
+
+
+def _terms(row: Row) -> list[str]:
+    expected = "a list such as ['normal']"
+    listed = row.read("Labels", lambda it: references.listed(spellings.prose(it) or "[]", expected))
+    return [term for term in listed if isinstance(term, str)]

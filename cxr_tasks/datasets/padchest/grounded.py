@@ -9,7 +9,7 @@ from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.records import Box, Finding, Image, Study, View
 from cxr_tasks.core.vocabulary import NO_FINDING
 from cxr_tasks.datasets import cells
-from cxr_tasks.datasets.boxes import BoxFitter, in_order
+from cxr_tasks.datasets.annotations import BoxFitter, in_order
 from cxr_tasks.datasets.folders import Copy, find_copy, stem_of
 from cxr_tasks.datasets.padchest import terms
 from cxr_tasks.files.tables import Row, index_by, read_table
@@ -28,7 +28,7 @@ class Report:
     split: str
     image: str
     prior_image: str
-    prior_study: str
+    prior_id: str
 
 
 def read(split: str, request: Request) -> Release:
@@ -37,10 +37,12 @@ def read(split: str, request: Request) -> Release:
     chosen = in_split(reports, split, path)
     paths = copy.require_images([report.image for report in chosen], _UNPACK)
     priors = copy.expect_images({report.prior_image for report in chosen} - {""}, _UNPACK_PRIORS)
-    studies = [
-        replace(report.study, images=_frontal(report.image, paths), prior=_prior(report, priors))
-        for report in chosen
-    ]
+    studies = []
+    for report in chosen:
+        study, prior = report.study, None
+        if name := report.prior_image:
+            prior = Study(report.prior_id or stem_of(name), _frontal(name, priors), study.patient)
+        studies.append(replace(study, images=_frontal(report.image, paths), prior=prior))
     counts = {"studies": len(reports), f"in the {split} split": len(studies)}
     return Release(f"padchest-gr-{split}", path, studies, SIZES[split], counts)
 
@@ -53,9 +55,8 @@ def in_split(reports: Sequence[Report], split: str, path: Path) -> list[Report]:
 
 def reports_in(copy: Copy) -> tuple[Path, list[Report]]:
     path, master = copy.require(*REPORTS), copy.require("master_table.csv")
-    table = read_table(
-        master, ("ImageID", "PatientID", "split"), ("PatientAge", "PatientSex_DICOM")
-    )
+    optional = ("PatientAge", "PatientSex_DICOM")
+    table = read_table(master, ("ImageID", "PatientID", "split"), optional)
     facts = cells.grouped(table.rows, lambda row: cells.filled(row, "ImageID"))  # a row per label
     columns = ("StudyID", "ImageID", "findings")
     table = read_table(path, columns, ("PreviousImageID", "PreviousStudyID"))
@@ -63,10 +64,8 @@ def reports_in(copy: Copy) -> tuple[Path, list[Report]]:
     reports = []
     for image, row in index_by(table, "ImageID").items():
         if image not in facts:
-            raise SetupError(
-                f"{master} has no row, and so no split, for the image of {row.where}. Get both "
-                f"files again from {ORIGIN}."
-            )
+            problem = f"has no row, and so no split, for the image of {row.where}"
+            raise cells.damaged(master, problem)
         reports.append(_report(image, row, facts[image], fitter))
     index_by(table, "StudyID")  # refuses a repeated one
     fitter.report()
@@ -81,21 +80,18 @@ def _report(image: str, row: Row, facts: Sequence[Row], fitter: BoxFitter) -> Re
     read = [_finding(item, f"{row.where}, finding {n}", fitter) for n, item in enumerate(items, 1)]
     sentences = tuple(finding for finding, _ in read)
     found = [term for _, its_terms in read for term in its_terms]
+    labels = terms.labels_of(found or ["normal"], terms.DIAGNOSES) | {NO_FINDING: not found}
     study = Study(
         id=cells.long_id(row, "StudyID"),
         patient=cells.agreed(facts, "PatientID", cells.long_id),
         findings=" ".join(_with_full_stop(finding.text) for finding in sentences),
         grounded=sentences,
-        labels=_labels(found) if items else {},
+        labels=labels if items else {},
         sex=cells.sex(cells.agreed(facts, "PatientSex_DICOM")),
         age_years=cells.age_years(cells.agreed(facts, "PatientAge")),
     )
     before = cells.text(row, "PreviousImageID"), cells.text(row, "PreviousStudyID")
     return Report(study, split, image, *before)
-
-
-def _labels(found: Sequence[str]) -> dict[str, bool]:
-    return terms.labels_of(found or ["normal"], terms.DIAGNOSES) | {NO_FINDING: not found}
 
 
 def _finding(item: object, where: str, fitter: BoxFitter) -> tuple[Finding, list[str]]:
@@ -107,10 +103,8 @@ def _finding(item: object, where: str, fitter: BoxFitter) -> tuple[Finding, list
                 found = [str(label) for label in labels or ["unlabelled"]] if abnormal else []
                 fitted = in_order(each for box in boxes for each in _box(box, where, fitter))
                 return Finding(text.strip(), fitted, terms.name_of(found)), found
-    raise SetupError(
-        f"{where}: must have a text 'sentence_en', a true or false 'abnormal', and lists for "
-        f"any 'boxes' and 'labels'. Get the file again from {ORIGIN}."
-    )
+    parts = "a true or false 'abnormal', and lists for any 'boxes' and 'labels'"
+    raise cells.damaged(where, f"must have a text 'sentence_en', {parts}")
 
 
 def _box(box: object, where: str, fitter: BoxFitter) -> list[Box]:
@@ -122,13 +116,6 @@ def _box(box: object, where: str, fitter: BoxFitter) -> list[Box]:
 def _with_full_stop(sentence: str) -> str:
     """End a sentence, which would else run into the next, and its negation with it."""
     return sentence if sentence.endswith((".", "!", "?")) else f"{sentence}."
-
-
-def _prior(report: Report, paths: Mapping[str, Path]) -> Study | None:
-    if not report.prior_image:
-        return None
-    name = report.prior_study or stem_of(report.prior_image)
-    return Study(name, _frontal(report.prior_image, paths), report.study.patient)
 
 
 def _frontal(name: str, paths: Mapping[str, Path]) -> tuple[Image]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from cxr_tasks.datasets.labels import labels_from
+from cxr_tasks.datasets.annotations import labels_from
 
 _ATELECTASES = ("laminar", "lobar", "segmental", "total", "round")
 _VEINS = ("jugular", "subclavian", "umbilical")

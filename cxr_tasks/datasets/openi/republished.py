@@ -1,4 +1,4 @@
-"""The 590 test studies of R2Gen (Chen et al. 2020), from its own file or from ReXrank's."""
+"""Open-i as others republished it: Kaggle's copy, and R2Gen's test split (Chen et al. 2020)."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,34 +7,90 @@ from cxr_tasks.core.dataset import Release, Request
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.records import Image, Study, View
 from cxr_tasks.core.signature import digest
+from cxr_tasks.datasets import cells
 from cxr_tasks.datasets.folders import Copy, find_copy
-from cxr_tasks.datasets.openi.layouts import R2GEN, REXRANK, layouts_in
-from cxr_tasks.datasets.openi.views import with_views_from_pixels
-from cxr_tasks.files.tables import Row, index_by, read_json, read_table
+from cxr_tasks.datasets.openi.coding import labels_of
+from cxr_tasks.datasets.openi.nlm import KAGGLE, R2GEN, REXRANK, layouts_in, with_views_from_pixels
+from cxr_tasks.files.json_text import read_json
+from cxr_tasks.files.spellings import SPREADSHEET_ERROR
+from cxr_tasks.files.tables import Row, index_by, read_table
 from cxr_tasks.images import VIEW_RULE_VERSION
 
+_KAGGLE_ORIGIN = "https://www.kaggle.com/datasets/raddar/chest-xrays-indiana-university"
+_KAGGLE_STUDIES = 3851
 _R2GEN_ORIGIN = "https://github.com/cuhksz-nlp/R2Gen"
 _REXRANK_ORIGIN = "https://github.com/rajpurkarlab/ReXrank"
 _SIZES = {"train": 2069, "val": 296, "test": 590}
 _TEST_DIGEST = "675750188cc2"  # of the test ids and their Findings
 
 
-def read(request: Request) -> Release:
+def read_kaggle(request: Request) -> Release:
+    """Read the same reports as NLM's, with larger images of other pixels and a table of views."""
+    copy = find_copy("openi", _KAGGLE_ORIGIN)
+    reports = copy.require(KAGGLE, note=layouts_in(copy))
+    views = copy.require("indiana_projections.csv")
+    folder = copy.fullest(r"\d+_IM.+\.dcm\.png") or reports.parent / "images/images_normalized"
+    images = _kaggle_images(views, folder)
+    optional = ("impression", "comparison", "MeSH")
+    table = read_table(reports, ("uid", "findings", "indication"), optional)
+    rows: dict[int, Row] = {}
+    for row in table.rows:
+        if (first := rows.setdefault(cells.whole_number(row, "uid"), row)) is not row:
+            raise SetupError(f"{row.where}: repeats the uid of {first.place}. Remove one.")
+    cells.refuse_more_than(_KAGGLE_STUDIES, rows, reports, "Kaggle's copy")
+    if unlisted := [row for uid, row in rows.items() if uid not in images]:
+        problem = f"lists no image for {len(unlisted):,} of the studies, first for that of"
+        raise cells.damaged(views, f"{problem} {unlisted[0].where}")
+    studies = [
+        Study(
+            id=f"CXR{uid}",
+            images=tuple(images[uid]),
+            findings=cells.text(row, "findings"),
+            impression=cells.text(row, "impression"),
+            indication=_indication(row),
+            comparison=cells.text(row, "comparison"),
+            labels=labels_of(cells.text(row, "MeSH").split(";")),
+        )
+        for uid, row in sorted(rows.items())
+    ]
+    return Release("openi-kaggle", reports, studies, _KAGGLE_STUDIES)
+
+
+def _kaggle_images(views: Path, folder: Path) -> dict[int, list[Image]]:
+    images: dict[int, list[Image]] = {}
+    table = read_table(views, ("uid", "filename", "projection"))
+    # By name, so that sorting the table in a spreadsheet cannot change which frontal is first.
+    for name, row in sorted(index_by(table, "filename").items()):
+        view = row.text("projection").strip().lower()
+        if view not in (View.FRONTAL, View.LATERAL):
+            raise SetupError(f"{row.where}: the projection must be Frontal or Lateral.")
+        image = Image(name.removesuffix(".dcm.png"), folder / name, View(view))
+        images.setdefault(cells.whole_number(row, "uid"), []).append(image)
+    return images
+
+
+def _indication(row: Row) -> str:
+    # The published table has #NAME? for three that began with + or -.
+    text = cells.text(row, "indication")
+    return "" if SPREADSHEET_ERROR.fullmatch(text) else text
+
+
+def read_r2gen(request: Request) -> Release:
     """Read the test studies from either file, with no Indication and views from the pixels."""
     copy = find_copy("openi", _R2GEN_ORIGIN)
     if not copy.find_all(R2GEN) and (path := copy.find(REXRANK)):
-        entries = [
-            (study_id, row.text("section_findings"), row.value("image_path"))
-            for study_id, row in _rexrank_rows(path).items()
-        ]
+        rows = _rexrank_rows(path).items()
+        entries = [(key, it.text("section_findings"), it.value("image_path")) for key, it in rows]
     else:
         path = copy.require(R2GEN, note=layouts_in(copy))
         entries = _r2gen_entries(path)
     folder = _image_folder(copy, path, [study_id for study_id, _, _ in entries])
-    studies = [
-        Study(study_id, _images(names, folder, f"{path}, study {study_id}"), findings=findings)
-        for study_id, findings, names in entries
-    ]
+    studies = []
+    for study_id, findings, names in entries:
+        if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+            raise _edited(path, f"the image_path of {study_id} is not a list of file names")
+        images = tuple(Image(name, folder / name) for name in names)
+        studies.append(Study(study_id, images, findings=findings))
     _check_unedited(studies, path)
     name = f"openi-r2gen.views{VIEW_RULE_VERSION}"
     return Release(name, path, with_views_from_pixels(_shuffled(studies)), _SIZES["test"])
@@ -52,16 +108,15 @@ def read_rexrank(request: Request) -> Release:
         key_image = row.text("key_image_path")
         has_frontal = View.FRONTAL in str(row.value("frontal_lateral")).lower()
         view = View.FRONTAL if has_frontal else View.LATERAL
-        studies.append(
-            Study(
+        study = Study(
                 id=study_id,
                 images=(Image(key_image, folder / key_image, view),),
                 findings=row.text("section_findings"),
                 impression=row.text("section_impression"),
                 indication=indication.strip().removeprefix("Indication:").strip(),
                 comparison=comparison.strip(),
-            )
         )
+        studies.append(study)
     _check_unedited(studies, path)
     return Release("openi-rexrank", path, _shuffled(studies), _SIZES["test"])
 
@@ -93,12 +148,6 @@ def _r2gen_entries(path: Path) -> list[tuple[str, str, object]]:
             case _:
                 raise _edited(path, f"test item {number} lacks its id, report or image_path")
     return entries
-
-
-def _images(names: object, folder: Path, where: str) -> tuple[Image, ...]:
-    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
-        raise SetupError(f"{where}: image_path must be a list of file names.")
-    return tuple(Image(name, folder / name) for name in names)
 
 
 def _image_folder(copy: Copy, table: Path, study_ids: Sequence[str]) -> Path:
