@@ -36,6 +36,12 @@ def whole_number(row: Row, column: str) -> int:
     return row.read(column, spellings.whole_number)
 
 
+def listed(row: Row, column: str) -> list[object]:
+    if not isinstance(value := row.value(column), list):
+        raise damaged(row.where, f"{column!r} must be a list")
+    return value
+
+
 def split(row: Row, column: str = "split") -> str:
     """Read the split. An unknown one is refused, as its row would vanish from the test set."""
     if name := _SPLITS.get(text(row, column).lower()):

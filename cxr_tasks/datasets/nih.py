@@ -81,7 +81,8 @@ def _patient(row: Row) -> int:
 
 
 def _study(name: str, row: Row, path: Path) -> Study:
-    found = {_label(label, row) for label in cells.filled(row, "Finding Labels").split("|")}
+    given = cells.filled(row, "Finding Labels").split("|")
+    found = {name_among(LABELS, label, row.where, "NIH") for label in given}
     image = Image(stem_of(name), path, View.FRONTAL, cells.projection(row.text("View Position")))
     return Study(
         id=image.id,
@@ -93,10 +94,6 @@ def _study(name: str, row: Row, path: Path) -> Study:
     )
 
 
-def _label(label: str, row: Row) -> str:
-    return name_among(LABELS, label, row.where, "NIH")
-
-
 def _boxes(path: Path, names: Collection[str]) -> dict[str, dict[str, list[Box]]]:
     table = read_table(path, (_IMAGE, "Finding Label", *_BOX_COLUMNS), (), _BOX_COLUMNS)
     if len(names) == _TEST_IMAGES and len(table.rows) != _BOXES:
@@ -106,7 +103,8 @@ def _boxes(path: Path, names: Collection[str]) -> dict[str, dict[str, list[Box]]
     for row in table.rows:
         fitted = fitter.fit_row(row, list(_BOX_COLUMNS), _SIDE_PX)
         if (name := cells.filled(row, _IMAGE)) in boxes:
-            boxes[name].setdefault(_label(row.text("Finding Label"), row), []).extend(fitted)
+            label = name_among(LABELS, row.text("Finding Label"), row.where, "NIH")
+            boxes[name].setdefault(label, []).extend(fitted)
     fitter.report()
     return boxes
 

@@ -30,8 +30,7 @@ class _Expansion:
 
     def __init__(self, file: BufferedReader, max_bytes: int, on_read: Callable[[], object]) -> None:
         self._unzipped = gzip.GzipFile(fileobj=file)
-        self._max_bytes = max_bytes
-        self._on_read = on_read
+        self._max_bytes, self._on_read = max_bytes, on_read
         self.expect(0)
 
     def expect(self, size: int) -> None:
@@ -92,11 +91,10 @@ def _extract(archive: Path, folder: Path, suffix: str, max_bytes: int) -> int:
     except OSError as error:
         raise SetupError(f"Cannot read {archive}: {error.strerror}. Check the path.") from None
     with file:
-        start = file.peek(64)
-        if start.lstrip().startswith(b"<"):
-            raise _RefusedError("is a web page, perhaps a proxy's or an error page, not an archive")
-        if not start.startswith(GZIP_SIGNATURE):
-            raise _RefusedError("is not a .tgz archive")
+        if not file.peek(2).startswith(GZIP_SIGNATURE):
+            raise _RefusedError(
+                "is not a .tgz archive: perhaps it is a web page or a proxy's error"
+            )
         with progress_bar(f"Unpacking {archive.name}", archive.stat().st_size) as bar:
             stream = _Expansion(file, max_bytes, lambda: bar.update(file.tell() - bar.n))
             try:

@@ -90,17 +90,10 @@ def _request(part: _Part, version: str) -> requests.Response:
         return requests.get(
             part.url, headers=headers, stream=True, timeout=(CONNECT_TIMEOUT_S, READ_TIMEOUT_S)
         )
-    except requests.exceptions.SSLError:
-        cause = "no secure connection could be made (see REQUESTS_CA_BUNDLE if behind a proxy)"
-    except requests.exceptions.ProxyError:
-        cause = "the proxy refused or cannot be reached (see HTTPS_PROXY)"
-    except requests.Timeout:
-        cause = "the server did not answer in time"
-    except requests.ConnectionError:
-        cause = "there is no connection to the server"
     except requests.RequestException as error:
-        cause = str(error).rstrip(".")
-    raise _failure(part, cause)
+        cause = f"there is no connection to the server ({type(error).__name__})"
+        cure = "Behind a proxy, set HTTPS_PROXY and REQUESTS_CA_BUNDLE"
+        raise _failure(part, f"{cause}. {cure}") from None
 
 
 def _version_of(response: requests.Response) -> str:

@@ -13,16 +13,10 @@ from cxr_tasks.files.columns import shown
 from cxr_tasks.files.text import line_at, read_text, within_memory
 
 _NOT_SPACE = re.compile(r"\S")
-_BROKEN_LINE = "The line is cut off or broken. Put each value on one line, with \\n for a break."
-# By the text at which the decoder stopped.
-_CURES = {
-    r"'|None|True|False|nan": "This is Python's notation. Write the file with json.dump.",
-    r"//|/\*|#": "JSON has no comments. Remove them.",
-    r",?\s*[\]}]|,\s*(\n|$)": "Look for a comma too many, or a missing value.",
-    r"[“”]": "Use straight double quotes.",
-    r"\n": _BROKEN_LINE,
-    r"<": "This looks like a web page. Download the file itself.",
-}
+_CURE = (
+    "Look for a line that is cut off or broken, a comma too many, a comment, or Python's notation. "
+    "If there are several, put each value on one line."
+)
 
 
 class SpelledFloat(float):
@@ -113,14 +107,10 @@ def _value_fault(error: BaseException, where: str) -> SetupError:
 
 def _syntax_fault(error: json.JSONDecodeError, path: Path, line: int, text: str) -> SetupError:
     """Word the error of the whole `text`, or of one of its lines."""
-    if error.msg.startswith("Unterminated") or not _NOT_SPACE.search(error.doc, error.pos):
-        last_line = line_at(text, len(text.rstrip()))
-        if error.doc is text or line == last_line:
-            problem = "the file ends in the middle of a value, so it was cut off"
-            return SetupError(f"{path}, line {last_line}: {problem}. Copy or write it again.")
-        cure = _BROKEN_LINE
-    else:
-        rest = error.doc[error.pos :]
-        cure = next((cure for sign, cure in _CURES.items() if re.match(sign, rest)), "Mend it.")
+    is_open = error.msg.startswith("Unterminated") or not _NOT_SPACE.search(error.doc, error.pos)
+    last_line = line_at(text, len(text.rstrip()))
+    if is_open and (error.doc is text or line == last_line):
+        problem = "the file ends in the middle of a value, so it was cut off"
+        return SetupError(f"{path}, line {last_line}: {problem}. Copy or write it again.")
     problem = f"not valid JSON ({error.msg.removesuffix(' at')})"
-    return SetupError(f"{path}, line {line}, column {error.colno}: {problem}. {cure}")
+    return SetupError(f"{path}, line {line}, column {error.colno}: {problem}. {_CURE}")

@@ -177,9 +177,7 @@ class _Reader:
         own: dict[Any, Located] = {}
         for key, inner in node.value:
             if not isinstance(key, yaml.ScalarNode):
-                raise self._fault(
-                    key.start_mark, "a key must be a word. If it is a text, quote it."
-                )
+                raise self._fault(key.start_mark, "a key must be a word. Quote it if it is a text.")
             entry = replace(self._located(inner, key.value, depth), line=key.start_mark.line + 1)
             if key.tag == f"{TAG_PREFIX}merge":
                 for base in entry.listed():
@@ -228,9 +226,8 @@ class _StrictReader(_Reader):
             is_word = isinstance(key, yaml.ScalarNode) and key.value != "<<"
             if is_word and first.setdefault(key.value, key) is not key:
                 line = first[key.value].start_mark.line + 1
-                raise self._fault(
-                    key.start_mark, f"{key.value} is given twice, first on line {line}."
-                )
+                problem = f"{key.value} is given twice, first on line {line}."
+                raise self._fault(key.start_mark, problem)
 
 
 def _syntax_problem(error: yaml.MarkedYAMLError) -> str:

@@ -10,7 +10,7 @@ from cxr_tasks.core.dataset import DATASETS, Request
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.options import Options
 from cxr_tasks.core.records import View
-from cxr_tasks.datasets.mimic import studies
+from cxr_tasks.datasets import mimic
 from cxr_tasks.tasks import questions
 from cxr_tasks.tasks.registry import Task
 from support import mimic_tree as tree
@@ -317,7 +317,7 @@ def test_a_cut_off_table_is_named(data, lost_bytes):
 
 def test_another_split_does_not_pass_for_the_official_one(data, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setitem(studies._PUBLISHED_STUDIES, "test", 65)
+        patch.setitem(mimic._PUBLISHED_STUDIES, "test", 65)
         with pytest.raises(SetupError, match="not the official split"):
             read()
     first, *others = tree.split_rows()

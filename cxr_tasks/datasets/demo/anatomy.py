@@ -9,8 +9,17 @@ from typing import Self
 
 from cxr_tasks.core.records import Box
 from cxr_tasks.datasets.demo.cases import Kind, Lesion, Side, Size
-from cxr_tasks.datasets.demo.curves import Curve, Point, between, moved, on_side, oval, smooth, x_at
-from cxr_tasks.datasets.demo.curves import SeededRandom
+from cxr_tasks.datasets.demo.curves import (
+    Curve,
+    Point,
+    SeededRandom,
+    between,
+    moved,
+    on_side,
+    oval,
+    smooth,
+    x_at,
+)
 
 UNIT_MM = 400
 RIB_WIDTH = 0.022

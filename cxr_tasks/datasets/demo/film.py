@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
 from cxr_tasks.datasets.demo.anatomy import Frame
-from cxr_tasks.datasets.demo.curves import Curve, Point
-from cxr_tasks.datasets.demo.curves import SeededRandom
+from cxr_tasks.datasets.demo.curves import Curve, Point, SeededRandom
 
 Layer = NDArray[np.float64]  # one value for each pixel, mostly from 0 to 1
 Stroke = tuple[Curve, float]  # a line and its width
@@ -46,12 +45,10 @@ class Film:
                 pen.line(points[::2], fill=255, width=width_px)
         return self._blurred(sheet.reduce(_OVERSAMPLING), soft)
 
-    def blur(self, layer: Layer, soft: float) -> Layer:
-        return self._blurred(Image.fromarray((layer * 255).astype(np.uint8)), soft)
-
     def bone(self, mask: Layer) -> Layer:
         """Make a mask densest at its rim, where the rays run along a bone's cortex."""
-        return mask * (1.75 - 1.1 * self.blur(mask, 0.005))
+        blurred = self._blurred(Image.fromarray((mask * 255).astype(np.uint8)), 0.005)
+        return mask * (1.75 - 1.1 * blurred)
 
     def cloud(self, outline: Curve, soft: float) -> Layer:
         """Draw a patch that fades to nothing at its outline."""

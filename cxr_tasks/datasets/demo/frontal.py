@@ -5,9 +5,16 @@ from PIL import Image
 
 from cxr_tasks.datasets.demo.anatomy import APEX, RIB_WIDTH, WALL, Chest, Frame
 from cxr_tasks.datasets.demo.cases import Case, Kind, Lesion, Side
-from cxr_tasks.datasets.demo.curves import Curve, mirrored, moved, on_side, oval, smooth
+from cxr_tasks.datasets.demo.curves import (
+    Curve,
+    SeededRandom,
+    mirrored,
+    moved,
+    on_side,
+    oval,
+    smooth,
+)
 from cxr_tasks.datasets.demo.film import Film, Layer, Stroke, ramp, vessel_tree
-from cxr_tasks.datasets.demo.curves import SeededRandom
 
 _MEDIASTINUM = smooth(
     (-0.075, 0.08), (-0.05, 0.2), (-0.062, 0.33), (-0.072, 0.45), (-0.06, 0.6), (-0.04, 1),

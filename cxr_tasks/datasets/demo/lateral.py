@@ -6,10 +6,9 @@ from PIL import Image
 
 from cxr_tasks.datasets.demo.anatomy import UNIT_MM, Chest, Frame, wedge
 from cxr_tasks.datasets.demo.cases import Case, Kind, Lesion, Side
-from cxr_tasks.datasets.demo.curves import Curve, moved, oval, smooth, x_at
+from cxr_tasks.datasets.demo.curves import Curve, SeededRandom, moved, oval, smooth, x_at
 from cxr_tasks.datasets.demo.film import Film, Layer, ramp, vessel_tree
 from cxr_tasks.datasets.demo.frontal import pacemaker, patchy
-from cxr_tasks.datasets.demo.curves import SeededRandom
 
 _FRONT = smooth((0.03, 0.11), (-0.06, 0.12), (-0.19, 0.27), (-0.275, 0.52), (-0.29, 0.95))
 _BACK = smooth((0.03, 0.11), (0.13, 0.12), (0.24, 0.28), (0.285, 0.58), (0.265, 0.95))

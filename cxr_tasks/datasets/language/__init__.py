@@ -4,7 +4,7 @@ from functools import partial
 
 from cxr_tasks.core.dataset import Dataset
 from cxr_tasks.datasets.language import cblue, demo, items, medbench
-from cxr_tasks.datasets.language.medbench_sets import SETS
+from cxr_tasks.datasets.language.medbench import SETS
 
 _ZHANG, _CHEN = "Zhang et al., ACL 2022", "Chen et al., arXiv 2204.08997"
 # Both are given out after registration and under no open licence, so neither is open.

@@ -7,6 +7,7 @@ from cxr_tasks.core import references
 from cxr_tasks.core.dataset import Release, Request
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.records import Item
+from cxr_tasks.datasets.cells import listed
 from cxr_tasks.datasets.folders import find_copy
 from cxr_tasks.datasets.language.items import distinct, id_of
 from cxr_tasks.files.tables import Row, index_by, read_table
@@ -62,7 +63,7 @@ def _terms(row: Row) -> str:
 def _entities(row: Row) -> list[tuple[str, str]]:
     """Read entities by their text, because releases differ on whether `end_idx` is inclusive."""
     entities = []
-    for entity in _listed(row, "entities"):
+    for entity in listed(row, "entities"):
         match entity:
             case {"type": str(code), "entity": str(text)} if code in STANDARD_TYPES:
                 entities.append((STANDARD_TYPES[code], text))
@@ -73,7 +74,7 @@ def _entities(row: Row) -> list[tuple[str, str]]:
 
 def _dialogue(row: Row) -> str:
     lines = [f"患者：{opening}"] if (opening := row.text("self_report").strip()) else []
-    for turn in _listed(row, "dialogue"):
+    for turn in listed(row, "dialogue"):
         match turn:
             case {"speaker": str(speaker), "sentence": str(sentence)}:
                 lines.append(f"{speaker}：{sentence.strip()}")
@@ -84,14 +85,8 @@ def _dialogue(row: Row) -> str:
 
 def _reports(row: Row) -> str:
     reports = []
-    for report in _listed(row, "report"):
+    for report in listed(row, "report"):
         if not isinstance(report, dict) or texts_in(list(map(report.get, HEADINGS))) is None:
             raise SetupError(f"{row.where}: a report lacks one of its six sections. {_RESTORE}")
         reports.append(as_lines({heading: report[heading] for heading in HEADINGS}))
     return references.of_names(reports) if reports else ""
-
-
-def _listed(row: Row, column: str) -> list[object]:
-    if not isinstance(value := row.value(column), list):
-        raise SetupError(f"{row.where}: {column!r} is not a list. {_RESTORE}")
-    return value

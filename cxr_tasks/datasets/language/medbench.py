@@ -2,11 +2,13 @@
 
 import json
 import logging
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from string import ascii_uppercase
 from typing import Any
 
 import jsonlines
@@ -19,17 +21,115 @@ from cxr_tasks.core.records import Answer, Item, Outcome
 from cxr_tasks.core.signature import digest
 from cxr_tasks.datasets.cells import damaged
 from cxr_tasks.datasets.folders import find_copy
-from cxr_tasks.datasets.language.items import ORDER, distinct, family_of, id_of, without_letters
-from cxr_tasks.datasets.language.medbench_sets import SETS, MedBenchSet, set_named_in
+from cxr_tasks.datasets.language.items import LETTERED, ORDER, distinct, id_of, without_letters
 from cxr_tasks.files import private
 from cxr_tasks.files.json_text import parse_documents
 from cxr_tasks.files.tables import Row, read_table
 from cxr_tasks.files.text import read_text, with_lf
+from cxr_tasks.text.chinese.consultation import HEADINGS, as_lines, sections_of
+from cxr_tasks.text.chinese.entities import TYPES, of_type
 from cxr_tasks.text.chinese.layout import texts_in
+from cxr_tasks.text.chinese.term_lists import JOINER
 
 logger = logging.getLogger(__name__)
 
 _ORIGIN = "https://medbench.opencompass.org.cn, after registering"
+_DEPARTMENTS = re.compile(r"(?:科室列表如下|以下科室)[:：]\s*([^。\n]+)")
+
+
+@dataclass(frozen=True)
+class MedBenchSet:
+    """A set's file, what its questions offer, and how it wants an answer written."""
+
+    name: str
+    parser: str
+    written: Callable[[Answer], str]
+    offered: Callable[[str], tuple[str, ...]] = lambda question: ()
+    is_v4: bool = False
+
+    @property
+    def file_name(self) -> str:
+        return f"{self.name}.jsonl" if self.is_v4 else f"{self.name}_test.jsonl"
+
+    @property
+    def source(self) -> str:
+        """What its rows say under `other`."""
+        return f"{self.name}_V4" if self.is_v4 else self.name
+
+    @property
+    def dataset(self) -> str:
+        return f"medbench-{self.source.lower().replace('_', '-')}"
+
+    @property
+    def is_choice(self) -> bool:
+        return self.offered is _last_options
+
+
+def _family_of(question: str) -> str:
+    """Make an id that is the same for each order of a question's options."""
+    lines = [line for line in question.split("\n") if line.strip()]
+    bare = (match[2] if (match := LETTERED.match(line)) else line for line in lines)
+    return id_of("".join(sorted(line.strip() for line in bare)))
+
+
+def _last_options(question: str) -> tuple[str, ...]:
+    """Return the last lines lettered from A on. Earlier ones belong to a worked example."""
+    options: list[str] = []
+    for match in filter(None, map(LETTERED.match, question.split("\n"))):
+        if match[1] == "A":
+            options = []
+        if match[1] == ascii_uppercase[len(options) : len(options) + 1]:
+            options.append(match[2].strip())
+    return tuple(options)
+
+
+def _candidate_terms(question: str) -> tuple[str, ...]:
+    _, label, rest = question.rpartition("候选标准词：")
+    lines = rest.partition("归一化术语")[0].replace(JOINER, "\n").split("\n") if label else []
+    return tuple(dict.fromkeys(filter(None, (line.strip('" ') for line in lines))))
+
+
+def _departments(question: str) -> tuple[str, ...]:
+    listed = _DEPARTMENTS.search(question)
+    names = re.split("[,，、]", listed[1]) if listed else []
+    return tuple(filter(None, (name.strip("{}' ") for name in names)))
+
+
+def _joined_by(separator: str) -> Callable[[Answer], str]:
+    return lambda answer: separator.join(answer.names or ())
+
+
+def _bracketed(answer: Answer) -> str:
+    return f"<{answer.text.replace(',', ', ')}>"
+
+
+def _nine_lines(answer: Answer) -> str:
+    lines = (f"{name}：{', '.join(of_type(answer.names or (), name)) or ' '}" for name in TYPES)
+    return "\n".join(lines).rstrip()
+
+
+def _six_lines(answer: Answer) -> str:
+    sections = sections_of(answer.text)
+    return as_lines(dict.fromkeys(HEADINGS, "") | sections) if sections else answer.text
+
+
+SETS = (
+    MedBenchSet("CHIP-CDN", "zh-terms", _joined_by(JOINER), _candidate_terms),
+    MedBenchSet("CMeEE", "zh-entities", _nine_lines),
+    MedBenchSet("IMCS-V2-MRG", "zh-report", _six_lines),
+    MedBenchSet("DDx-basic", "zh-choices", _bracketed, _last_options),
+    MedBenchSet("MedSafety", "zh-choice", _bracketed, _last_options),
+    MedBenchSet("MedHG", "zh-terms", _joined_by("|"), _departments),
+    MedBenchSet("Med-Exam", "zh-choice", _bracketed, _last_options),
+    MedBenchSet("MedSafety", "zh-choice", lambda answer: answer.text, _last_options, is_v4=True),
+    MedBenchSet("MedHG", "zh-terms", _joined_by("、"), _departments, is_v4=True),
+)
+
+
+def _set_named_in(other: object) -> MedBenchSet | None:
+    """Return the set that a row's `other` field names, if it is one of ours."""
+    source = other.get("source") if isinstance(other, dict) else None
+    return next((each for each in SETS if each.source == source), None)
 
 
 def read(its_set: MedBenchSet, request: Request) -> Release:
@@ -87,7 +187,7 @@ def _lines(path: Path) -> list[tuple[str, Any]]:
 def _item(its_set: MedBenchSet, row: object, where: str) -> Item:
     if not isinstance(row, dict) or not texts_in([row.get("question")]):
         raise damaged(where, "has no 'question'")
-    named = set_named_in(row.get("other") or row.get("others"))
+    named = _set_named_in(row.get("other") or row.get("others"))
     if named and named is not its_set:
         raise damaged(where, f"is from {named.source}, not {its_set.source}")
     if row.get("passage"):
@@ -98,7 +198,7 @@ def _item(its_set: MedBenchSet, row: object, where: str) -> Item:
     options = without_letters(texts_in(row.get("options")) or ()) or its_set.offered(question)
     if len(options) < 2:
         raise damaged(where, "has no options lettered from A on")
-    return Item(f"{family_of(question)}{ORDER}{id_of(question)}", question, options=options)
+    return Item(f"{_family_of(question)}{ORDER}{id_of(question)}", question, options=options)
 
 
 def _answered(item: Item, row: Row, its_set: MedBenchSet) -> Item:
@@ -126,7 +226,7 @@ def _key_file(place: Path, its_set: MedBenchSet) -> Path | None:
 def _read_key(path: Path, its_set: MedBenchSet) -> dict[str, Row]:
     """Index the answered rows by the id of their question. Rows of other sets are passed over."""
     rows = read_table(path, ("question", "answer"), ("other",), {"other": ("others",)}).rows
-    rows = [row for row in rows if set_named_in(row.value("other")) in (None, its_set)]
+    rows = [row for row in rows if _set_named_in(row.value("other")) in (None, its_set)]
     answered = [(id_of(row.text("question")), _as_text(row.value("answer"))) for row in rows]
     if notes := [str(note) for note in _notes(answered, path.parent) if note.is_file()]:
         raise SetupError(

@@ -181,7 +181,6 @@ def _words(cell: str) -> str:
     return " ".join(spellings.code(cell).lower().split())
 
 
-
 ID = _reader("an id with all its digits", "[0-9]+", lambda it: _digits(re.sub("^[ps]", "", it)))
 DICOM_ID = _reader("an image's id", "[0-9a-z_-]{5,}", str)
 _DATE = _reader("a date as YYYYMMDD", "[12][0-9]{3}(0[1-9]|1[0-2])(0[1-9]|[12][0-9]|3[01])", _date)
