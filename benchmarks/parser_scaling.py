@@ -13,7 +13,7 @@ from collections.abc import Callable
 from cxr_tasks.answers import PARSERS, Setting
 from cxr_tasks.answers.boxes import choose
 from cxr_tasks.core.records import Canvas
-from cxr_tasks.judges.replies import objects_in
+from cxr_tasks.judges.asking import objects_in
 from cxr_tasks.metrics import mentions
 from cxr_tasks.text.labeller import label_report
 from cxr_tasks.text.phrases import phrases

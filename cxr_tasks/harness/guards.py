@@ -1,16 +1,16 @@
 """Refuse, before generation, the set-ups in which lm-eval would fail late or without a word."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from cxr_tasks.core.errors import SetupError, some_of
 from cxr_tasks.core.records import Question
-from cxr_tasks.harness.adapter import Adapter
 from cxr_tasks.harness.backends.base import IMAGE_MARKER, NO_ROOM, Backend
 from cxr_tasks.harness.compat import parts
 from cxr_tasks.harness.compat.evaluator import Evaluation, frames_in
 from cxr_tasks.harness.request_data import images_of
+from cxr_tasks.harness.run_builder import Adapter
 from cxr_tasks.text.reasoning import opening_in
 
 logger = logging.getLogger(__name__)
@@ -19,7 +19,7 @@ _DEFAULT_TOKEN_LIMIT = 256  # lm-eval's
 _NO_END_TOKEN = "NO_END_TOKEN"  # for a think_end_token that lm-eval demands and must never find
 
 
-def check_task(config: Any, adapter: Adapter) -> None:
+def check_task(config: Any, adapter: Adapter, arguments: Mapping[str, Any]) -> None:
     """Check a task's settings, once the command line and any group have had their say."""
     name = config.task
     if config.num_fewshot:
@@ -39,10 +39,11 @@ def check_task(config: Any, adapter: Adapter) -> None:
         )
     if any(stop.isspace() for stop in adapter.settings["until"]):
         logger.warning(
-            "%s stops at a line break, which cuts a report after its heading or first paragraph. "
-            "Remove `until` from the generation settings.",
-            name,
+            f"{name} stops at a line break, which cuts a report after its heading or first "
+            "paragraph. Remove `until` from the generation settings."
         )
+    if arguments.get("cache_requests"):
+        logger.warning("%s ignores --cache_requests, which would replay old images.", name)
 
 
 def check_own_loop(name: str, world_size: int) -> None:
@@ -59,7 +60,8 @@ def check_backend(
 ) -> None:
     """Check that the back end can take these questions, with all their images."""
     backend = adapter.backend
-    if backend.is_a("LocalChatCompletion") and (unable := evaluation.not_generating):
+    unable = [key for key, it in evaluation.tasks.items() if it.OUTPUT_TYPE != "generate_until"]
+    if unable and backend.is_a("LocalChatCompletion"):
         raise SetupError(
             f"A chat server cannot run {some_of(unable)}, and lm-eval would crash after "
             f"generating for {name}. Leave it out."
@@ -76,10 +78,8 @@ def check_backend(
         _check_ranks(name, backend, len(asked))
     elif (count := getattr(getattr(backend.model, "accelerator", None), "num_processes", 1)) > 1:
         logger.warning(
-            "Each of the %d processes sees at most one GPU, so lm-eval gives each all of %s, and "
-            "each writes a record. Let each see all GPUs, or give each its own cxr_shard.",
-            count,
-            name,
+            f"Each of the {count} processes sees at most one GPU, so lm-eval gives each all of "
+            f"{name}, and each writes a record. Let each see all GPUs, or give each its cxr_shard."
         )
 
 

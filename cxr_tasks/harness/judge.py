@@ -6,21 +6,23 @@ import logging
 import os
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+
+from lm_eval.api import registry
+from lm_eval.api.instance import Instance
 
 from cxr_tasks.core import secrets
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.options import Options
 from cxr_tasks.core.signature import digest
 from cxr_tasks.harness import privacy
-from cxr_tasks.harness.backends import backend_of
 from cxr_tasks.harness.backends.base import Backend
+from cxr_tasks.harness.loading import backend_of
+from cxr_tasks.judges.asking import check_trial
 from cxr_tasks.judges.base import MAX_TOKENS, Query, Replies
-from cxr_tasks.judges.replies import check_trial
+from cxr_tasks.metrics.core import Runtime
 from cxr_tasks.runs.identity import of_judge
 
 logger = logging.getLogger(__name__)
@@ -31,20 +33,21 @@ _CHUNK_AT_AUTO_BATCH = 256
 _tried: set[str] = set()  # each task prepares its judge, and loading may take minutes
 
 
-@dataclass
 class BackendJudge:
-    backend: str
-    model: str | None = None
-    arguments: Mapping[str, Any] = field(default_factory=dict)
-    device: str | None = None
-    lazy: bool = False  # load nothing until a question must be asked
-    dataset: str | None = None  # what it will read
-    options: Options = field(default_factory=Options)
-    _loaded: Backend | None = field(default=None, init=False, repr=False)
+    """Reads `dataset`. If it is `lazy`, it loads nothing until a question must be asked."""
+
+    def __init__(self, options: Options, lazy: bool, dataset: str | None) -> None:
+        self.options, self.lazy, self.dataset = options, lazy, dataset
+        self.backend, self.arguments = str(options.judge), options.judge_args
+        self._loaded: Backend | None = None
 
     def prepare(self, trial: Query) -> str:
-        identity = self._identity()
-        attempt = digest([identity, self.arguments, self.device, trial.messages()])
+        given = self.arguments
+        if not (model := self.options.judge_model or given.get("pretrained") or given.get("model")):
+            raise SetupError(f"Name the model for the judge {self.backend}, in cxr_judge_model.")
+        name = re.sub(r"[^\w.-]", "_", Path(str(model)).name)
+        identity = f"{name}#{of_judge(self.backend, model, given)}+free"
+        attempt = digest([identity, given, self.options.device, trial.messages()])
         if not self.lazy and attempt not in _tried:
             try:
                 check_trial(trial, self._generate([trial])[0])
@@ -70,16 +73,7 @@ class BackendJudge:
             gc.collect()
             torch.cuda.empty_cache()
 
-    def _identity(self) -> str:
-        model = self.model or self.arguments.get("pretrained") or self.arguments.get("model")
-        if not model:
-            raise SetupError(f"Name the model for the judge {self.backend}, in cxr_judge_model.")
-        name = re.sub(r"[^\w.-]", "_", Path(str(model)).name)
-        return f"{name}#{of_judge(self.backend, model, self.arguments)}+free"
-
     def _generate(self, queries: Sequence[Query]) -> list[str | None]:
-        from lm_eval.api.instance import Instance
-
         limit = self.arguments.get("max_tokens", MAX_TOKENS)
         with self._using() as backend:
             settings = backend.generation_settings({"max_gen_toks": limit, "temperature": 0.0})
@@ -95,28 +89,22 @@ class BackendJudge:
         return [replies.get(place) for place in range(len(queries))]
 
     def _load(self) -> Backend:
-        from lm_eval.api.registry import get_model
-
-        from cxr_tasks.metrics import devices
-        from cxr_tasks.metrics.core import Runtime
+        from cxr_tasks.metrics import devices  # it imports torch
 
         if int(os.environ.get("WORLD_SIZE", "1")) > 1:
             raise SetupError(
                 "A judge cannot be loaded inside a run of several processes. Use a server, or "
                 "score the run record afterwards with `cxr-tasks score`."
             )
-        import lm_eval.models  # noqa: F401  (it registers the back ends)
-
-        kind = get_model(self.backend)
-        known = {
-            name for base in kind.__mro__ for name in inspect.signature(base.__init__).parameters
-        }
+        kind = registry.get_model(self.backend)
+        signatures = (inspect.signature(base.__init__) for base in kind.__mro__)
+        known = {name for signature in signatures for name in signature.parameters}
         arguments = {name: value for name, value in self.arguments.items() if name != "max_tokens"}
-        if self.model:
+        if self.options.judge_model:
             is_api = "base_url" in known or "pretrained" not in known
-            arguments["model" if is_api else "pretrained"] = self.model
+            arguments["model" if is_api else "pretrained"] = self.options.judge_model
         if "parallelize" in known:  # these assume a GPU unless told
-            arguments.setdefault("device", str(devices.choose(Runtime(self.device))))
+            arguments.setdefault("device", str(devices.choose(Runtime(self.options.device))))
         logger.info("Loading the judge, whose replies are read as free text.")
         backend = backend_of(kind.create_from_arg_obj(arguments))
         backend.obey_token_limit()

@@ -4,24 +4,43 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
+from lm_eval.api import registry
+from lm_eval.utils import simple_parse_args_string
+
 from cxr_tasks.core.errors import SetupError, suggestion
-from cxr_tasks.harness import backends
-from cxr_tasks.harness.backends.transformers import RUN_ELSEWHERE
-from cxr_tasks.harness.compat import command
-from cxr_tasks.harness.compat.patching import derives_from
+from cxr_tasks.harness.backends.base import Backend
+from cxr_tasks.harness.backends.server import ServerBackend
+from cxr_tasks.harness.backends.transformers import RUN_ELSEWHERE, TransformersBackend
+from cxr_tasks.harness.backends.vllm import VllmBackend
+from cxr_tasks.harness.compat import evaluator, parts
 from cxr_tasks.harness.generation.arguments import split_arguments
 from cxr_tasks.tasks.registry import Task
 
+_BY_BASE_CLASS = {"HFLM": TransformersBackend, "VLLM": VllmBackend, "TemplateAPI": ServerBackend}
 
-def for_tasks(kind: Any, arguments: Mapping[str, Any], configs: Iterable[Mapping[str, Any]]) -> Any:
-    """Load the class that `--model` names, for a run with the tasks of these YAMLs."""
-    command.share_logging()
-    is_wrapper = derives_from(kind, "CxrLM")
+
+def backend_of(model: Any, box_tokens: bool | None = None) -> Backend:
+    """Wrap a loaded model, after checking that it has the parts on which we rely."""
+    parts.check_backend(model)
+    return _class_for(type(model))(model, box_tokens)
+
+
+def _class_for(kind: type) -> type[Backend]:
+    found = (ours for base, ours in _BY_BASE_CLASS.items() if parts.derives_from(kind, base))
+    return next(found, Backend)
+
+
+def for_tasks(kind: Any, given: Any, flags: Mapping[str, Any], configs: Iterable[Any]) -> Any:
+    """Load the class that `--model` names, with its --model_args, for the tasks of these YAMLs."""
+    evaluator.share_logging()
+    arguments = {name: value for name, value in flags.items() if value is not None}
+    arguments |= simple_parse_args_string(given) if isinstance(given, str) else given
+    is_wrapper = parts.derives_from(kind, "CxrLM")
     if task := next(_with_images(configs), None):
         inner = arguments.get("backend") if is_wrapper else None
         its_kind = wrapped_class(inner) if isinstance(inner, str) else kind
         replicas = int(arguments.get("data_parallel_size") or 1)
-        backends.class_for(its_kind).check_takes_images(task, its_kind, replicas)
+        _class_for(its_kind).check_takes_images(task, its_kind, replicas)
     return kind(**arguments) if is_wrapper else load(kind, split_arguments(arguments)[1])
 
 
@@ -34,27 +53,21 @@ def _with_images(configs: Iterable[Mapping[str, Any]]) -> Iterator[str]:
 
 def wrapped_class(name: object) -> Any:
     """Find the class of the back end that `--model cxr` is to wrap."""
-    import lm_eval.models  # noqa: F401  (it registers the back ends)
-    from lm_eval.api.registry import get_model, model_registry
-
-    known = [each for each in model_registry if each != "cxr"]
+    known = [each for each in registry.model_registry if each != "cxr"]
     if name not in known:
-        problem = (
-            f"cannot wrap {name!r}.{suggestion(str(name), known)}" if name else "is a wrapper."
-        )
         raise SetupError(
-            f"--model cxr {problem} Name a back end in --model_args, such as "
-            "backend=hf-multimodal, backend=vllm-vlm or backend=local-chat-completions."
+            f"--model cxr cannot wrap backend={name}.{suggestion(str(name), known)} Name a back "
+            "end in --model_args, such as hf-multimodal, vllm-vlm or local-chat-completions."
         )
     try:
-        return get_model(name)
+        return registry.get_model(name)
     except ImportError as error:
         raise _lacks_package(str(name), error) from None
 
 
 def load(kind: Any, arguments: Mapping[str, Any]) -> Any:
     try:
-        return backends.class_for(kind).load(kind, arguments)
+        return _class_for(kind).load(kind, arguments)
     except ImportError as error:
         raise _lacks_package(kind.__name__, error) from None
     except AssertionError as error:  # how lm-eval refuses a model or an argument

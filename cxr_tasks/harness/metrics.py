@@ -19,15 +19,14 @@ from cxr_tasks.core.options import Options
 from cxr_tasks.core.records import Kind
 from cxr_tasks.core.samples import Sample
 from cxr_tasks.core.signature import Signature
-from cxr_tasks.harness.compat import command, parts, registration
-from cxr_tasks.harness.compat.evaluator import calling_task
-from cxr_tasks.harness.compat.tasks import before_generation
+from cxr_tasks.harness.compat import evaluator, parts
+from cxr_tasks.harness.compat.tasks import before_generation, register_metric
 from cxr_tasks.harness.results import cells
 from cxr_tasks.metrics import compute
 from cxr_tasks.metrics.catalogue import METRICS
 from cxr_tasks.metrics.core import Mean, Metric, Pair, numbered_id
-from cxr_tasks.runs import predictions_table
 from cxr_tasks.runs.pairs import answered
+from cxr_tasks.runs.predictions_table import as_text, kind_of, run_of, sample_of
 from cxr_tasks.runs.run import Run
 from cxr_tasks.runs.scoring import runtime_from
 from cxr_tasks.text.reasoning import text_of
@@ -45,14 +44,10 @@ Items = tuple[tuple[str, str, str], ...]
 def register(metric: Metric) -> None:
     """Give lm-eval a metric and an aggregation of this name, if any task can use it."""
     if metric.reads in _OFFERED_KINDS:
-        command.share_logging()
+        evaluator.share_logging()
         parts.check_functions()
-        registration.register_metric(
-            metric.name,
-            _PerDocument(metric.name),
-            _Aggregation(metric.name),
-            metric.higher_is_better,
-        )
+        name = metric.name
+        register_metric(name, _PerDocument(name), _Aggregation(name), metric.higher_is_better)
 
 
 @dataclass(frozen=True)
@@ -63,7 +58,7 @@ class _PerDocument:
 
     def __call__(self, references: Sequence[object], predictions: Sequence[object]) -> Any:
         (reference,), (prediction,) = references, predictions
-        task, metric = calling_task(), METRICS[self.name]
+        task, metric = evaluator.calling_task(), METRICS[self.name]
         if task and metric.reads is not Kind.TEXT:
             return {self.name: math.nan}  # `_score_whole_targets` replaces it
         return _values(metric, task, (str(reference), _text(prediction)))
@@ -76,7 +71,7 @@ class _Aggregation:
     name: str
 
     def __call__(self, items: Sequence[Any]) -> float | str:
-        return _score(METRICS[self.name], items, _options_as_json(calling_task()))
+        return _score(METRICS[self.name], items, _options_as_json(evaluator.calling_task()))
 
 
 def _values(metric: Metric, task: Any, item: tuple[str, ...]) -> dict[str, Any]:
@@ -149,7 +144,7 @@ def _score_whole_targets(task: Any, metrics: Sequence[Metric]) -> None:
         if task.config.doc_to_choice is not None:
             fields[0] = choices = task.doc_to_choice(doc)
             target = choices[target] if isinstance(target, int) else target
-        return predictions_table.as_text(target), reply, predictions_table.as_text(fields)
+        return as_text(target), reply, as_text(fields)
 
     def with_ours(doc: Mapping[str, Any], replies: Sequence[object]) -> dict[str, Any]:
         values, item = dict(process_results(doc, replies)), item_of(doc, _text(replies[0]))
@@ -166,18 +161,11 @@ def _score_whole_targets(task: Any, metrics: Sequence[Metric]) -> None:
 
 def _score(metric: Metric, items: Sequence[Any], options: str) -> float | str:
     whole = tuple(
-        (
-            predictions_table.as_text(reference),
-            str(prediction),
-            next((each for each in rest if each != _STDERR), ""),
-        )
+        (as_text(reference), str(prediction), next((it for it in rest if it != _STDERR), ""))
         for reference, prediction, *rest in items
     )
-    family = tuple(
-        each
-        for each in METRICS.values()
-        if (each.scorer, each.reads) == (metric.scorer, metric.reads)
-    )
+    alike = (it for it in METRICS.values() if it.scorer == metric.scorer)
+    family = tuple(it for it in alike if it.reads == metric.reads)
     value, stderr = cells(_scores(family, whole, options).get(metric.name))
     return stderr if _STDERR in items[0][2:] else value
 
@@ -192,7 +180,7 @@ def _scores(family: tuple[Metric, ...], items: Items, options: str) -> dict[str,
         scores, failed = {}, {"": str(error)}
     for reason in set(failed.values()):
         logger.error("Scores are NaN, because their scorer failed: %s", reason)
-        command.fail_at_exit()
+        evaluator.fail_at_exit()
     return scores
 
 
@@ -204,15 +192,11 @@ def _pairs(metric: Metric, items: Items, options: str) -> list[Pair]:
     for place, (reference, prediction, fields) in enumerate(items):
         choices, *size_px = json.loads(fields) if fields else [None] * len(_DOC_FIELDS)
         try:
-            samples.append(
-                predictions_table.sample_of(
-                    numbered_id(place), prediction, reference, None, choices, size_px
-                )
-            )
+            sample = sample_of(numbered_id(place), prediction, reference, None, choices, size_px)
         except ValueError as error:
             raise SetupError(f"For {metric.name}, in document {place}, {error}.") from None
-    kind = predictions_table.kind_of([metric.name])
-    run = predictions_table.run_of(samples, kind, Options.from_metadata(json.loads(options)))
+        samples.append(sample)
+    run = run_of(samples, kind_of([metric.name]), Options.from_metadata(json.loads(options)))
     return [pair for _, pair in answered(run)]
 
 

@@ -1,17 +1,15 @@
 """What lm-eval would send or write of restricted data: to the model, to trackers, to its logs."""
 
-import functools
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from cxr_tasks.core.options import Options
-from cxr_tasks.files.private import owner_only
 from cxr_tasks.harness.backends.base import Backend
-from cxr_tasks.harness.compat import api_models, command
+from cxr_tasks.harness.backends.server import refuse_redirects
+from cxr_tasks.harness.compat import evaluator
 from cxr_tasks.harness.compat.evaluator import Evaluation
 from cxr_tasks.privacy import restricted
 from cxr_tasks.privacy.restricted import Exposure
@@ -37,16 +35,18 @@ def protect(
 ) -> None:
     """Refuse what would leave the user's network, and keep lm-eval's files to their owner."""
     check_uploads(dataset, options)
-    tracker = command.current_tracker()
-    if tracker and tracker.saves and tracker.pushes_samples:
-        restricted.refuse(_earlier_logs(tracker.folder()), None, options)
+    tracker = evaluator.current_tracker()
+    saves = tracker and tracker.output_path
+    if saves and tracker.push_samples_to_hub:
+        restricted.refuse(_earlier_logs(evaluator.output_folder(tracker)), None, options)
     if not restricted.is_restricted(dataset):
         return
     check_loaded(backend, dataset, options, "The model")
-    if tracker and tracker.saves:
-        tracker.wrap_saving(functools.partial(_save_privately, tracker))
+    if saves:
+        evaluator.save_privately(tracker)
     if evaluation and evaluation.cache:
-        _keep_to_owner(evaluation.cache)
+        with suppress(OSError):  # some file systems have no modes
+            evaluation.cache.chmod(0o600)
 
 
 def check_loaded(backend: Backend, dataset: str | None, options: Options, who: str) -> None:
@@ -57,18 +57,19 @@ def check_loaded(backend: Backend, dataset: str | None, options: Options, who: s
     of_client = getattr(getattr(model, "client", None), "base_url", None)  # a vendor's library
     addresses["base_url"] = getattr(model, "base_url", None) or of_client
     restricted.check_backend(name, addresses, dataset, options, who)
-    if backend.is_a("TemplateAPI") and restricted.is_restricted(dataset):
-        api_models.refuse_redirects()
+    if backend.is_server and restricted.is_restricted(dataset):
+        refuse_redirects()
 
 
 def _uploads() -> Iterator[Exposure]:
-    if (tracker := command.current_tracker()) and tracker.pushes:
+    tracker = evaluator.current_tracker()
+    if tracker and (tracker.push_results_to_hub or tracker.push_samples_to_hub):
         yield Exposure(
             "hub",
             "lm_eval would upload to the Hugging Face Hub. Remove push_results_to_hub and "
             "push_samples_to_hub from --hf_hub_log_args.",
         )
-    wandb, trackio = command.logger_arguments()
+    wandb, trackio = evaluator.logger_arguments()
     if wandb and (wandb.get("mode") or os.environ.get("WANDB_MODE")) not in _WANDB_LOCAL:
         yield Exposure(
             "wandb", "lm_eval would upload to W&B. Remove --wandb_args, or add mode=offline to it."
@@ -94,17 +95,3 @@ def _earlier_logs(folder: Path) -> Iterator[Exposure]:
                     f"push_samples_to_hub would also upload {path}, from a run on "
                     f"{header['dataset']}. Give --output_path another folder.",
                 )
-
-
-def _save_privately(
-    tracker: command.Tracker, save: Callable[..., None], /, *args: Any, **kwargs: Any
-) -> None:
-    with owner_only():
-        save(*args, **kwargs)
-    for path in tracker.files():  # a folder's default ACL overrides the umask
-        _keep_to_owner(path)
-
-
-def _keep_to_owner(path: Path) -> None:
-    with suppress(OSError):  # some file systems have no modes
-        path.chmod(0o600)

@@ -1,7 +1,5 @@
 """One task's replies after generation: onto the disk first, and only then to the scorers."""
 
-from __future__ import annotations
-
 import logging
 import math
 import tempfile
@@ -29,7 +27,7 @@ _DROP, _ANSWERED = "_drop", "_answered"
 
 
 def table_rows(
-    metrics: Sequence[str], dropping: Sequence[str], results: Results | None
+    metrics: Sequence[str], dropping: Sequence[str], results: "Results | None"
 ) -> dict[str, bool | None]:
     """Name a task's rows in lm-eval's table, each with whether higher is better.
 
@@ -70,7 +68,7 @@ class Results:
         paired = (pair for _, pair in pairs.answered(self._run) if pair.has_reference)
         return len({pair.is_answered for pair in paired}) > 1
 
-    def row(self, name: str, baseline: Results | None) -> tuple[float, float | str]:
+    def row(self, name: str, baseline: "Results | None") -> tuple[float, float | str]:
         """Give a row's value and standard error. A crashed scorer gives NaN, not an error."""
         found: Estimate | Score | None
         if name == UNREAD:
@@ -84,7 +82,7 @@ class Results:
             found = self._scored.scores.get(name)
         return cells(found)
 
-    def _drop_from(self, baseline: Results, metric: str) -> Estimate | None:
+    def _drop_from(self, baseline: "Results", metric: str) -> Estimate | None:
         if self._drops is None:
             first, second = baseline._scored, self._scored
             assert baseline._measured and self._measured
@@ -129,10 +127,8 @@ class Results:
         answers = {pair.id: answer for answer, pair in pairs.answered(self._run)}
         file = submit(answers, self.path.with_suffix(""))
         logger.warning(
-            "%s has no score, because its publisher withholds the answers. Upload %s, or name "
-            "your own key in cxr_references.",
-            self._run.task,
-            file,
+            f"{self._run.task} has no score, because its publisher withholds the answers. Upload "
+            f"{file}, or name your own key in cxr_references."
         )
         return file
 

@@ -2,9 +2,8 @@
 
 import json
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
-from datetime import UTC, datetime
 from importlib import metadata
 from typing import Any
 
@@ -13,9 +12,10 @@ from cxr_tasks.core.options import Options
 from cxr_tasks.core.records import Question
 from cxr_tasks.core.replies import Reply
 from cxr_tasks.core.samples import Sample, SentImage
+from cxr_tasks.core.secrets import redacted_settings
 from cxr_tasks.core.signature import digest
 from cxr_tasks.files.hashes import hashes_of
-from cxr_tasks.harness.adapter import Adapter
+from cxr_tasks.harness.backends.base import Backend
 from cxr_tasks.harness.request_data import Attachment, reply_of
 from cxr_tasks.images import LazyImage
 from cxr_tasks.runs import record
@@ -27,6 +27,40 @@ from cxr_tasks.text.reasoning import opening_in, text_of
 logger = logging.getLogger(__name__)
 
 _SOFTWARE = ("cxr-tasks", "lm_eval", "transformers", "torch", "pillow")
+_USUAL_SETTINGS = {"until": [], "do_sample": False, "stop": None, "temperature": 0}
+
+
+class Adapter:
+    """What may differ between two runs of one benchmark, apart from the model itself.
+
+    `config` is the task's, and `arguments` are those of lm-eval's `build_all_requests`.
+    """
+
+    def __init__(self, backend: Backend, config: Any, arguments: Mapping[str, Any]) -> None:
+        self.backend = backend
+        self.settings = backend.generation_settings(config.generation_kwargs)
+        self.is_chat = bool(arguments.get("apply_chat_template"))
+        system = arguments.get("system_instruction")
+        self.own_words = [system, config.description, config.gen_prefix]  # added to each prompt
+
+    def signature_parts(self) -> dict[str, str]:
+        backend = self.backend
+        decoding = dict(it for it in self.settings.items() if it not in _USUAL_SETTINGS.items())
+        parts = {
+            "markers": backend.marker or "none",
+            "chat": "yes" if self.is_chat else "no",
+            "max_tokens": str(decoding.pop("max_gen_toks", "default")),
+            **{name: str(size) for name, size in backend.resizing.items()},
+        }
+        if decoding:
+            parts["decoding"] = json.dumps(redacted_settings(decoding), sort_keys=True, default=str)
+        if self.is_chat and (template := backend.template_arguments):
+            parts["template"] = json.dumps(template, sort_keys=True, default=str)
+        if any(self.own_words):
+            parts["own_prompt"] = digest(self.own_words)
+        if writer := getattr(backend.model, "own_prompt", None):
+            parts["prompt_by"] = writer
+        return parts
 
 
 class RunBuilder:
@@ -75,7 +109,7 @@ class RunBuilder:
             whole_images=digest(of_whole) if of_whole else None,
             model=model,
             box_dialect=shown.dialect.as_json() if shown.dialect else None,
-            created=_now(),
+            created=record.now(),
             software={package: metadata.version(package) for package in _SOFTWARE},
             counts=question_set.counts,
         )
@@ -121,16 +155,13 @@ class RunBuilder:
         signature = self._run.signature
         if unread := sum(went_unread for _, went_unread in gathered):
             logger.error(
-                "%s: the back end never read the images of %d of the %d studies, so these scores "
-                "are not those of a model that saw them.",
-                self._run.task,
-                unread,
-                len(samples),
+                f"{self._run.task}: the back end never read the images of {unread} of the "
+                f"{len(samples)} studies, so these scores are not those of a model that saw them."
             )
             signature = signature.with_condition(**{UNREAD: str(unread)})
         if failed := sum(sample.failure is not None for sample in samples):
             signature = signature.with_adapter(**{FAILED: str(failed)})
-        run = replace(self._run, samples=samples, signature=signature, created=_now())
+        run = replace(self._run, samples=samples, signature=signature, created=record.now())
         self._header = json.dumps(record.header_of(run))
         return run
 
@@ -153,7 +184,3 @@ class RunBuilder:
         scales = (size[0] / width, size[1] / height) * 2
         padding = [round(px * by) for px, by in zip(image.padding_px or (), scales, strict=False)]
         return replace(image.hashed(self._hashes), sent_px=size, padding_px=padding or None)
-
-
-def _now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")

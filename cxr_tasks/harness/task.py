@@ -9,41 +9,38 @@ from typing import Any
 
 from lm_eval.api.task import ConfigurableTask
 
+from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.options import Options
 from cxr_tasks.core.records import Question
 from cxr_tasks.core.secrets import redacted_settings
-from cxr_tasks.harness import guards, privacy, routing
-from cxr_tasks.harness.adapter import Adapter, describe_model
+from cxr_tasks.harness import guards, privacy
 from cxr_tasks.harness.backends.base import Backend
-from cxr_tasks.harness.compat import command, evaluator, parts
+from cxr_tasks.harness.compat import evaluator, parts
 from cxr_tasks.harness.compat.evaluator import Evaluation
 from cxr_tasks.harness.compat.tasks import Documents, is_ours, predicts_only
+from cxr_tasks.harness.generation.arguments import split_arguments
 from cxr_tasks.harness.generation.runner import Runner
 from cxr_tasks.harness.results import Results, table_rows
-from cxr_tasks.harness.run_builder import RunBuilder
+from cxr_tasks.harness.run_builder import Adapter, RunBuilder
 from cxr_tasks.images import LazyImage
 from cxr_tasks.metrics.compute import Plan
 from cxr_tasks.runs import pairs, record, scoring
 from cxr_tasks.runs.run import Run
 from cxr_tasks.tasks import questions, registry
+from cxr_tasks.text.reasoning import text_of
 
 logger = logging.getLogger(__name__)
 
 Doc = Mapping[str, Any]
 
-_FIXED_CONFIG = {
-    "test_split": "test",
-    "doc_to_text": "prompt",
-    "doc_to_target": "reference",
-    "metric_list": [],
-}
+_FIXED_CONFIG = {"test_split": "test", "doc_to_text": "prompt", "doc_to_target": "reference"}
 
 
 class CxrTask(ConfigurableTask):  # type: ignore[misc]
     """The `class` of a task's YAML. Its methods stand in the order in which lm-eval calls them."""
 
     def __init__(self, config: Mapping[str, Any]) -> None:
-        command.share_logging()
+        evaluator.share_logging()
         parts.check_functions()
         self._task = task = registry.Task.from_config(config)
         options = Options.from_metadata(config.get("metadata", {}))
@@ -52,23 +49,19 @@ class CxrTask(ConfigurableTask):  # type: ignore[misc]
         releases = evaluator.shared_in_loading()
         self._questions = questions.for_task(task, self._options, releases=releases)
         logger.info("%s: %s.", task.name, self._questions.summary())
-        self._choose_metrics()
+        # A record names the metrics of its task, though they may not be scored in this run.
+        chosen, none = (task.default_metrics, self._options), ((), replace(options, metrics=None))
+        recorded = none if self._questions.release.submit else chosen
+        self._scored_now = none if options.score_later else recorded
+        self._recorded_names = scoring.metric_names(*recorded, task.parser)
+        self._names_now = scoring.metric_names(*self._scored_now, task.parser)
         self._forget_model()
         theirs = {key: config[key] for key in config if key not in ("class", *registry.OWN_KEYS)}
         # Left out, the stop sequence would be a blank line.
         theirs["generation_kwargs"] = {"until": [], **(theirs.get("generation_kwargs") or {})}
         if task.protocol.has_images:
             theirs["doc_to_image"] = "images"
-        super().__init__(config={"num_fewshot": 0, **theirs, **_FIXED_CONFIG})
-
-    def _choose_metrics(self) -> None:
-        """Choose the metrics that the record names, and those that are scored in this run."""
-        chosen = self._task.default_metrics, self._options
-        none = (), replace(self._options, metrics=None)
-        recorded = none if self._questions.release.submit else chosen
-        self._scored_now = none if self._options.score_later else recorded
-        self._recorded_names = scoring.metric_names(*recorded, self._task.parser)
-        self._names_now = scoring.metric_names(*self._scored_now, self._task.parser)
+        super().__init__(config={"num_fewshot": 0, **theirs, **_FIXED_CONFIG, "metric_list": []})
 
     def _forget_model(self) -> None:
         """Drop all that belongs to one evaluation, as a loaded task may serve several."""
@@ -95,45 +88,62 @@ class CxrTask(ConfigurableTask):  # type: ignore[misc]
 
     def build_all_requests(self, **arguments: Any) -> None:
         """Check the set-up, settle the prompts and scorers, and have lm-eval build the requests."""
+        name, options = self._task.name, self._options
         self._forget_model()
         if evaluation := evaluator.current_evaluation():
-            self.runner = routing.runner_for(self, evaluation, self._options.accept_failures)
+            self.runner = self._runner_for(evaluation)
             self._baseline = evaluation.tasks.get(self._task.baseline or "")
         backend = self.runner.backend if self.runner else Backend()
-        self._adapter = Adapter(backend, self.config, arguments)
-        asked = self._selected_questions(arguments.get("limit"), arguments.get("samples"))
-        self._check_setup(evaluation, asked, arguments)
-        self._builder = RunBuilder(
-            self._task, self._options, self._questions, asked, self._adapter, self._empty_run()
-        )
-        self._folder = record.folder_for(self._task.name, self._options.records)
+        self._adapter = adapter = Adapter(backend, self.config, arguments)
+        # The questions that --limit and --samples leave, for all ranks.
+        docs = self.doc_iterator(limit=arguments.get("limit"), samples=arguments.get("samples"))
+        ids = {doc["id"] for _, doc in docs}
+        asked = [question for question in self._questions.questions if question.id in ids]
+
+        guards.check_task(self.config, adapter, arguments)
+        privacy.protect(backend, evaluation, self._task.dataset, options)
+        if evaluation:
+            guards.check_backend(name, adapter, evaluation, asked)
+        else:
+            guards.check_own_loop(name, arguments.get("world_size", 1))
+
+        run = self._empty_run()
+        self._builder = RunBuilder(self._task, options, self._questions, asked, adapter, run)
+        self._folder = record.folder_for(name, options.records)
         if backend.rank == 0 and not predicts_only(self):
             self._plan = self._plan_scoring(self._builder.unanswered)
         with backend.passing_template_arguments():
             super().build_all_requests(**arguments | {"cache_requests": False})
-        self._check_requests(evaluation)
 
-    def _selected_questions(self, limit: Any, samples: Any) -> list[Question]:
-        """Return the questions that --limit and --samples leave, for all ranks."""
-        ids = {doc["id"] for _, doc in self.doc_iterator(limit=limit, samples=samples)}
-        return [question for question in self._questions.questions if question.id in ids]
+        guards.check_prompts(name, backend, self.instances)
+        # A back end that writes its own prompts has them for only some tasks.
+        if evaluation and (check := getattr(backend.model, "check_task", None)):
+            others = [other for other, task in evaluation.tasks.items() if not is_ours(task)]
+            check(name, self.instances, others, bool(options.prompts or any(adapter.own_words)))
 
-    def _check_setup(
-        self, evaluation: Evaluation | None, asked: Sequence[Question], arguments: Mapping[str, Any]
-    ) -> None:
-        name = self._task.name
-        guards.check_task(self.config, self._adapter)
-        if arguments.get("cache_requests"):
-            logger.warning("%s ignores --cache_requests, which would replay old images.", name)
-        privacy.protect(self._adapter.backend, evaluation, self._task.dataset, self._options)
-        if evaluation:
-            guards.check_backend(name, self._adapter, evaluation, asked)
+    def _runner_for(self, evaluation: Evaluation) -> Runner:
+        """Return the evaluation's runner, which the first of our tasks sets up for all of them.
+
+        It takes their requests out of lm-eval's own loop, and past any file of `--use_cache`.
+        """
+        tasks: list[CxrTask] = list(filter(is_ours, evaluation.tasks.values()))
+        if tasks[0].runner:
+            return tasks[0].runner
+        if parts.derives_from(type(evaluation.model), "CxrLM"):
+            runner: Runner = evaluation.model.runner
         else:
-            guards.check_own_loop(name, arguments.get("world_size", 1))
+            own, given = split_arguments(evaluation.arguments)
+            runner = Runner(evaluation.model, own, None if evaluation.is_callers_model else given)
+        accepted = (self._options.accept_failures, runner.own.accept_failures)
+        runner.accepted = "all" if "all" in accepted else accepted[0] or accepted[1]
+        evaluation.answer_with(functools.partial(_answer, runner, tasks))
+        evaluation.when_scored(functools.partial(_finish, runner, tasks))
+        evaluator.hide_secret_arguments(evaluation)
+        return runner
 
     def _empty_run(self) -> Run:
         """Start the record with what is known before any prompt: the metrics and the model."""
-        model = describe_model(self._adapter.backend, self.config.metadata or {})
+        model = self._adapter.backend.described(self.config.metadata or {})
         if self.runner and (identity := self.runner.identity.of_model):
             model["identity"] = identity
         accepted = self.runner.accepted if self.runner else None
@@ -152,15 +162,6 @@ class CxrTask(ConfigurableTask):  # type: ignore[misc]
         )
         scoring.warn_unscored(plan.left_out)
         return plan
-
-    def _check_requests(self, evaluation: Evaluation | None) -> None:
-        backend = self._adapter.backend
-        guards.check_prompts(self._task.name, backend, self.instances)
-        # A back end that writes its own prompts has them for only some tasks.
-        if evaluation and (check := getattr(backend.model, "check_task", None)):
-            others = [name for name, task in evaluation.tasks.items() if not is_ours(task)]
-            has_own_words = bool(self._options.prompts or any(self._adapter.own_words))
-            check(self._task.name, self.instances, others, has_own_words)
 
     def doc_to_text(self, doc: Doc, doc_to_text: object = None) -> str:
         marker = self._adapter.backend.marker if self._builder else ""
@@ -222,3 +223,29 @@ class CxrTask(ConfigurableTask):  # type: ignore[misc]
         for part in ("metadata", "generation_kwargs"):
             config[part] = redacted_settings(config.get(part) or {})
         return config | {"cxr": self.results.summary()} if self.results else config
+
+
+def _answer(runner: Runner, tasks: Sequence[CxrTask], requests: Sequence[Any]) -> list[str]:
+    """Get the replies of all our tasks, and save them at once: others' tasks may yet raise."""
+    replies = runner.replies(requests)
+    for request, reply in zip(requests, replies, strict=True):
+        request.cxr_attachment.reply = reply
+    faults = []
+    for task in tasks:
+        try:
+            task.save_replies()
+        except SetupError as error:
+            faults.append(str(error))
+    if faults:
+        raise SetupError("\n".join(faults))
+    if runner.backend.rank != 0:  # it takes no part in the scoring
+        runner.finish()
+    return [text_of(reply.content) for reply in replies]
+
+
+def _finish(runner: Runner, tasks: Sequence[CxrTask]) -> None:
+    results = filter(None, (task.results for task in tasks))
+    missing = {str(it.path.absolute()): it.missing_scores for it in results if it.missing_scores}
+    if missing:
+        evaluator.fail_at_exit()  # and the same command scores again, with no generation
+    runner.finish(once_scored=missing)

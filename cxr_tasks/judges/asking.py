@@ -1,4 +1,4 @@
-"""Put each distinct question to a judge once, whichever model or run it comes from."""
+"""Put each distinct question to a judge once, and find the JSON in its replies."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
@@ -9,7 +9,8 @@ from tqdm import tqdm
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.files.cache import cached
 from cxr_tasks.judges.base import Judge, Query
-from cxr_tasks.judges.replies import objects_in
+from cxr_tasks.text.embedded_json import find_json
+from cxr_tasks.text.reasoning import final_text
 
 # Takes an object in a reply to what is kept of it, or to None if it does not answer the query.
 Read = Callable[[Query, dict[str, Any]], object]
@@ -69,3 +70,23 @@ def _sole_answer(query: Query, reply: str, read: Read) -> object:
     """Read the answer in a reply. One that holds two different answers gives none."""
     answers = [value for found in objects_in(reply) if (value := read(query, found)) is not None]
     return answers[0] if answers and all(value == answers[0] for value in answers) else None
+
+
+def objects_in(reply: str) -> list[dict[str, Any]]:
+    """Find the outermost JSON objects that are not part of the judge's reasoning."""
+    reply = reply.strip()
+    found = find_json(reply, strict=True)
+    # The strings of a reply that is one object may look like reasoning tags.
+    if not found or found[0].end - found[0].start < len(reply):
+        found = find_json(final_text(reply).text, strict=True)
+    return [each.value for each in found if isinstance(each.value, dict)]
+
+
+def check_trial(trial: Query, reply: str | None) -> None:
+    """Refuse a judge that cannot keep to the form now, and not after hours of generation."""
+    if not reply or (trial.schema and not objects_in(reply)):
+        raise SetupError(
+            f"The judge gave no {'JSON' if reply else 'whole reply'} for a trial question. It "
+            "needs a chat model with a context of 4,096 tokens. If it reasons at length, raise "
+            "max_tokens in cxr_judge_args."
+        )

@@ -37,14 +37,11 @@ class RefusedError(SetupError):
 class NoAnswerError(SetupError):
     """The server failed on this request, and may be down."""
 
-    def __init__(self, message: str, response: requests.Response | None = None) -> None:
+    def __init__(self, message: str, response: Any = None, *, is_time_out: bool = False) -> None:
         super().__init__(message)
+        self.is_time_out = is_time_out
         self.is_rate_limit = response is not None and response.status_code == 429
         self.retry_after_s = 0.0 if response is None else retry_after_s(response.headers)
-
-
-class _TimeOutError(NoAnswerError):
-    pass
 
 
 class Completion(NamedTuple):
@@ -62,11 +59,9 @@ class ChatClient:
         self._timeout_s = timeout_s
         self._stop = stop or threading.Event()
         self._session = requests.Session()
+        self.close = self._session.close
         self._session.auth = self._authorised  # as a header, ~/.netrc would replace it
         self._who = f"The judge at {self._url.netloc}"
-
-    def close(self) -> None:
-        self._session.close()
 
     def models(self) -> list[dict[str, Any]]:
         """List what the server says that it serves. Not all of them tell."""
@@ -84,7 +79,7 @@ class ChatClient:
         def gives_up(state: Any) -> bool:
             errors.append(state.outcome.exception())
             spent = sum(not error.is_rate_limit for error in errors)
-            time_outs = sum(isinstance(error, _TimeOutError) for error in errors)
+            time_outs = sum(error.is_time_out for error in errors)
             return spent >= attempts or time_outs >= _TIME_OUTS
 
         retrying = tenacity.Retrying(
@@ -117,7 +112,8 @@ class ChatClient:
                 allow_redirects=False,  # they would take the key and the reports elsewhere
             )
         except requests.ReadTimeout:
-            raise _TimeOutError(f"{self._who} did not answer in {timeout_s:g} s.") from None
+            late = f"{self._who} did not answer in {timeout_s:g} s."
+            raise NoAnswerError(late, is_time_out=True) from None
         except requests.RequestException as error:
             kind = type(error).__name__
             raise NoAnswerError(f"{self._who} cannot be reached ({kind}).") from None

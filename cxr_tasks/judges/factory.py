@@ -1,7 +1,7 @@
 """The judge that the options name."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from functools import cache
 
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.options import Options
@@ -20,50 +20,34 @@ def judge_from(options: Options, *, lazy: bool = False, dataset: str | None = No
         if options.judge_model or options.judge_args:
             raise SetupError("The judge's options need cxr_judge: an address or a back end.")
         return None
-    return _PrivacyChecked(_named(options.judge, options, lazy, dataset), dataset, options)
-
-
-def _named(judge: str, options: Options, lazy: bool, dataset: str | None) -> Judge:
-    if "://" not in judge:
+    judge: Judge
+    if "://" not in options.judge:
         from cxr_tasks.harness.judge import BackendJudge
 
-        return BackendJudge(
-            judge, options.judge_model, options.judge_args, options.device, lazy, dataset, options
-        )
-    if not options.judge_model:
+        judge = BackendJudge(options, lazy, dataset)
+    elif options.judge_model:
+        from cxr_tasks.judges.server import ServerJudge
+
+        limits = options.judge_concurrency, options.judge_timeout
+        judge = ServerJudge(options.judge, options.judge_model, options.judge_args, *limits, lazy)
+    else:
         raise SetupError("Name the model that the judge's server serves, in cxr_judge_model.")
-    from cxr_tasks.judges.server import ServerJudge
-
-    return ServerJudge(
-        judge,
-        options.judge_model,
-        options.judge_args,
-        options.judge_concurrency,
-        options.judge_timeout,
-        lazy,
-    )
+    return _PrivacyChecked(judge, cache(lambda: restricted.check_judge(dataset, options)))
 
 
-@dataclass
 class _PrivacyChecked:
     """A judge whose address is checked at its first use: a run that needs none is not refused."""
 
-    judge: Judge
-    dataset: str | None
-    options: Options
-    has_passed: bool = False
+    def __init__(self, judge: Judge, check: Callable[[], None]) -> None:
+        self._judge, self._check = judge, check
 
     def prepare(self, trial: Query) -> str:
-        return self._checked().prepare(trial)
+        self._check()
+        return self._judge.prepare(trial)
 
     def answer(self, queries: Sequence[Query]) -> Replies:
-        return self._checked().answer(queries)
+        self._check()
+        return self._judge.answer(queries)
 
     def release(self) -> None:
-        self.judge.release()
-
-    def _checked(self) -> Judge:
-        if not self.has_passed:
-            restricted.check_judge(self.dataset, self.options)
-            self.has_passed = True
-        return self.judge
+        self._judge.release()

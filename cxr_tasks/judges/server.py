@@ -15,18 +15,14 @@ from cxr_tasks.core import secrets
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.signature import digest
 from cxr_tasks.files import cache
+from cxr_tasks.judges.asking import check_trial, objects_in
 from cxr_tasks.judges.base import MAX_TOKENS, Prompt, Query, Replies, object_schema
 from cxr_tasks.judges.client import ChatClient, Completion, NoAnswerError, RefusedError, is_azure
-from cxr_tasks.judges.replies import check_trial, objects_in
 
 logger = logging.getLogger(__name__)
 
 _ATTEMPTS = 6
 _ATTEMPTS_AT_A_PROBE = 2
-_OTHER_FIELDS = (
-    "cxr_judge_args changes a request's fields: OpenAI's reasoning models need "
-    "max_completion_tokens=8192,temperature=none."
-)
 _PING = Query(Prompt("Answer in one word."), "Are you there?")
 # The question does not hint at the answer, so only a server that enforces the schema gives it.
 _ENFORCED_WORD = "quokka"
@@ -99,7 +95,7 @@ class ServerJudge:
     def _reply(self, client: ChatClient, query: Query, probed: _Probe) -> str | None:
         try:
             completion = client.complete(self._body(query, probed.takes_schema), _ATTEMPTS)
-            if self._name_in(completion) != probed.name:  # as after a restart between two attempts
+            if _short(completion.model or self.model) != probed.name:  # as after a restart
                 raise SetupError("The judge's server has begun to answer with another model.")
             return completion.text
         except RefusedError:  # too long, or caught by a content filter
@@ -133,9 +129,12 @@ class ServerJudge:
 
             listed = self._listed(client)
             try:
-                name = self._name_in(complete(_PING, False))
+                name = _short(complete(_PING, False).model or self.model)
             except RefusedError as error:
-                raise SetupError(f"{error} {_OTHER_FIELDS}") from None
+                raise SetupError(
+                    f"{error} cxr_judge_args changes a request's fields: OpenAI's reasoning models "
+                    "need max_completion_tokens=8192,temperature=none."
+                ) from None
             try:
                 found = objects_in(complete(_SCHEMA_TEST, True).text or "")
                 enforced = [each.get("word") for each in found] == [_ENFORCED_WORD]
@@ -156,9 +155,6 @@ class ServerJudge:
             self._probe_file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._probe_file.write_text(json.dumps(self._probed))
         return self._probed
-
-    def _name_in(self, completion: Completion) -> str:
-        return _short(completion.model or self.model)
 
     def _listed(self, client: ChatClient) -> str:
         """Hash what tells apart weights that are served under one name, if the server shows it."""

@@ -1,15 +1,21 @@
-"""Keep restricted data from third parties, unless the user names them in cxr_allow_public."""
+"""Keep restricted data from third parties, unless the user names them in cxr_allow_public.
 
+No address is contacted here, only looked up.
+"""
+
+import ipaddress
 import json
 import os
+import re
+import socket
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 from cxr_tasks.core.dataset import DATASETS
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.options import Options
-from cxr_tasks.privacy import addresses
-from cxr_tasks.privacy.addresses import Reach
 
 # Besides base_url, where other people's back ends keep their address.
 OTHER_ADDRESSES = ("api_base", "api_url", "endpoint")
@@ -21,6 +27,13 @@ _VENDORS = {
 }
 # These choose their own address. lm-eval does not even pass base_url on to LiteLLM.
 _ROUTERS = ("litellm", "watsonx")
+# Not `is_private`, which takes in 198.18/15, the range in which VPN clients answer for public
+# names. 100.64/10 is left out too: a carrier or a mesh network shares it with strangers.
+_PRIVATE_V4 = ("127.0.0.0/8", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "169.254.0.0/16")
+_PRIVATE_V6 = ("::1/128", "fc00::/7", "fe80::/10")
+_PRIVATE = tuple(map(ipaddress.ip_network, _PRIVATE_V4 + _PRIVATE_V6))
+_PUBLIC = "is outside the private address ranges"
+_HOST = re.compile(r"[\w.-]+|[\da-f:.]+(%[\w.-]+)?")
 
 
 class Exposure(NamedTuple):
@@ -59,8 +72,9 @@ def refuse(exposures: Iterable[Exposure], dataset: str | None, options: Options)
     """Raise for each exposure that is not allowed. For open data none is even looked up."""
     if not is_restricted(dataset):
         return
-    allowed = {_name_of(name) for name in options.allow_public}
-    if refused := [each for each in exposures if _name_of(each.name) not in allowed]:
+    # An entry may have a port or brackets, or be a whole address.
+    allowed = {_host_of(name) or name.lower() for name in options.allow_public}
+    if refused := [it for it in exposures if (_host_of(it.name) or it.name) not in allowed]:
         # What was allowed before is not repeated, as someone may have pasted a key with it.
         names = ",".join(dict.fromkeys(each.name for each in refused))
         option = json.dumps({"cxr_allow_public": names})
@@ -71,25 +85,12 @@ def refuse(exposures: Iterable[Exposure], dataset: str | None, options: Options)
         raise SetupError("\n".join([*lines, f"If the data's terms do allow this, {how}."]))
 
 
-def _name_of(allowed: str) -> str:
-    """Find the host in an entry, which may have a port or brackets, or be a whole address."""
-    return addresses.host_of(allowed) or allowed.lower()
-
-
 def _through_backend(backend: str, arguments: Mapping[str, Any], who: str) -> Iterator[Exposure]:
     if router := next(filter(backend.startswith, _ROUTERS), None):
-        yield Exposure(
-            router,
-            f"{who} goes through {router}, which chooses its own address. For a server of your "
-            "own, use local-chat-completions.",
-        )
+        cure = "For a server of your own, use local-chat-completions."
+        yield Exposure(router, f"{who} goes through {router}, which chooses its address. {cure}")
         return
-    for address in _addresses(backend, arguments):
-        yield from _at_address(address, who)
-
-
-def _addresses(backend: str, arguments: Mapping[str, Any]) -> list[str]:
-    """List where it would connect. lm-eval's back ends ignore arguments that they do not know."""
+    # lm-eval's back ends ignore arguments that they do not know.
     named = arguments.get("base_url")
     if backend == "anthropic-completions":
         named = os.environ.get("ANTHROPIC_BASE_URL")
@@ -98,32 +99,63 @@ def _addresses(backend: str, arguments: Mapping[str, Any]) -> list[str]:
     elif backend == "textsynth":
         named = None
     vendor = next((_VENDORS[start] for start in _VENDORS if backend.startswith(start)), None)
-    others = (arguments.get(name) for name in OTHER_ADDRESSES)
-    return [str(address) for address in (named or vendor, *others) if address]
+    for address in filter(None, [named or vendor, *map(arguments.get, OTHER_ADDRESSES)]):
+        yield from _at_address(str(address), who)
 
 
 def _at_address(address: str, who: str) -> Iterator[Exposure]:
+    from requests.utils import get_environ_proxies, select_proxy
+
     host = _host(address, f"{who}'s address")
     # A vendor's name is public even where a gateway makes it resolve to a private address.
-    is_vendor = f"https://{host}" in _VENDORS.values()
-    if (reach := Reach.PUBLIC if is_vendor else addresses.reach(host)) is not Reach.PRIVATE:
-        yield Exposure(
-            host, f"{who} is at {host}, which {reach.value}. Use a server on your own network."
-        )
-    if proxy := addresses.proxy_for(address):
+    if why := _PUBLIC if f"https://{host}" in _VENDORS.values() else why_public(host):
+        yield Exposure(host, f"{who} is at {host}, which {why}. Use a server on your own network.")
+    url = address.strip() if "://" in address else f"http://{address.strip()}"
+    if proxy := select_proxy(url, get_environ_proxies(url)):
         via = _host(proxy, "The proxy in HTTP_PROXY, HTTPS_PROXY or ALL_PROXY")
-        if (reach := addresses.reach(via)) is not Reach.PRIVATE:
-            yield Exposure(
-                via,
-                f"{who} would be reached through the proxy {via}, which {reach.value}. Add {host} "
-                "to no_proxy and NO_PROXY.",
-            )
+        if why := why_public(via):
+            cure = f"Add {host} to no_proxy and NO_PROXY."
+            yield Exposure(via, f"{who} would go through the proxy {via}, which {why}. {cure}")
 
 
 def _host(address: str, what: str) -> str:
-    if host := addresses.host_of(address):
+    if host := _host_of(address):
         return host
     raise SetupError(
         f"{what} cannot be read, so restricted data is not sent there. Write it as "
         "http://HOST:PORT/PATH, with any password percent-encoded."
     )
+
+
+def _host_of(address: str) -> str | None:
+    """Find the host, without any password or key. None where HTTP clients might disagree."""
+    address = address.strip()
+    with suppress(ValueError):
+        url = urlsplit(address if "://" in address else f"//{address}")
+        url.port  # noqa: B018 - it raises where a password with a slash is taken for a port
+        host = (url.hostname or "").removesuffix(".")
+        if _HOST.fullmatch(host) and not re.search(r"[\\\s]", address):
+            return host
+    return None
+
+
+def why_public(host: str) -> str | None:
+    """Say why a host counts as public. Give None if every address that it has is private."""
+    if literal := _literal(host):
+        found = [] if literal.is_unspecified else [literal]  # 0.0.0.0 is this machine
+    else:
+        try:
+            answers = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
+        except (OSError, UnicodeError):
+            return "does not resolve, and so may be public"
+        found = [ipaddress.ip_address(each[4][0]) for each in answers]
+    plain = (getattr(each, "ipv4_mapped", None) or each for each in found)
+    return None if all(any(each in network for network in _PRIVATE) for each in plain) else _PUBLIC
+
+
+def _literal(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    with suppress(ValueError):
+        return ipaddress.ip_address(host)
+    with suppress(OSError, ValueError):  # 2130706433, 0x7f.1 and 010.0.0.1, which is 8.0.0.1
+        return ipaddress.IPv4Address(socket.inet_aton(host))
+    return None

@@ -5,17 +5,21 @@ reply. Users' journals, records, sweep folders and caches hold these hashes: wha
 must never change, and that includes the module and name of a back end's class.
 """
 
+import json
+import logging
 import re
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, urlsplit
 
+from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.secrets import names_a_secret
 from cxr_tasks.core.signature import digest
-from cxr_tasks.runs.model_files import cached_snapshot, hashes_in
+from cxr_tasks.metrics.weights import fingerprint
 
 DEFAULT_WEIGHTS = {"maira-2": "microsoft/maira-2"}  # a back end's `pretrained`, if none is given
 
@@ -42,6 +46,15 @@ _SOFTWARE = ("lm_eval", "transformers", "vllm")
 # Raise it only if every model must answer again: an upgrade keeps a finished sweep finished.
 _SAME_REPLIES_SINCE = "0.1.0"
 _OBJECT = "a Python object"
+logger = logging.getLogger(__name__)
+
+_WEIGHT_SUFFIXES = (".safetensors", ".bin", ".gguf", ".pt", ".pth", ".ckpt", ".onnx", ".onnx_data")
+_SETTINGS = re.compile(r".*\.(json|jinja|model|tiktoken|py)|(merges|vocab)\.txt")
+_OF_TRAINING = re.compile(
+    r"optimizer|scheduler|scaler|rng_state|trainer_state|training_args|.*results\.json|\."
+)
+_CONFIGS = ("config.json", "adapter_config.json", "tokenizer_config.json", "params.json")
+_SLOW_TO_HASH_BYTES = 2**32
 
 
 class Identity(NamedTuple):
@@ -62,7 +75,6 @@ def of_loaded(
     model: object,
     arguments: Mapping[str, Any] | None,
     weights_id: str | None,
-    *,
     is_server: bool,
     loads_files: bool,
 ) -> Identity:
@@ -174,3 +186,62 @@ def _commit(repository: str, arguments: Mapping[str, Any]) -> str | None:
                 if snapshot := cached_snapshot(repository, revision, cache):
                     return snapshot.name
     return None
+
+
+def hashes_in(place: str | Path, subfolder: str = "") -> dict[str, str]:
+    """Hash the files at `place` that can move a reply. There are none if it is not a path here.
+
+    A model goes by content: one folder may see many checkpoints, and each node may have a copy.
+    """
+    try:
+        path = Path(place).expanduser()
+        if path.is_file():
+            return {"": fingerprint(path)}
+        files = {
+            str(file.relative_to(path)): file
+            for folder in {path, path / subfolder}
+            for file in folder.iterdir()
+            if file.name.endswith(_WEIGHT_SUFFIXES) or _SETTINGS.fullmatch(file.name)
+            if file.is_file() and not _OF_TRAINING.match(file.name)
+        }
+    except (OSError, ValueError, RuntimeError):
+        return {}
+    if sum(file.stat().st_size for file in files.values()) > _SLOW_TO_HASH_BYTES:
+        logger.info("Hashing the files in %s, unless they are unchanged since the last run.", path)
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            return dict(zip(files, pool.map(fingerprint, files.values()), strict=True))
+    except OSError as error:
+        raise SetupError(f"Cannot identify the model in {path}: {error}. Mend that file.") from None
+
+
+def cached_snapshot(
+    repository: str, revision: str | None, cache: str | None, subfolder: str = ""
+) -> Path | None:
+    """Find the revision's folder in the hub's cache. Its name is the commit.
+
+    Raises ValueError if `repository` cannot be the name of one.
+    """
+    from huggingface_hub import try_to_load_from_cache
+
+    for config in _CONFIGS:
+        inner = Path(subfolder, config)
+        found = try_to_load_from_cache(repository, inner.as_posix(), cache, revision)
+        if isinstance(found, str):
+            return Path(found).parents[len(inner.parts) - 1]
+    return None
+
+
+def has_weights(folder: Path) -> bool:
+    """Tell whether a folder holds weights, and all their parts if they have an index."""
+    if indexes := list(folder.glob("*.index.json")):
+        return any(map(_is_whole, indexes))
+    return any(path.suffix in _WEIGHT_SUFFIXES and path.is_file() for path in folder.glob("*"))
+
+
+def _is_whole(index: Path) -> bool:
+    try:
+        parts = set(json.loads(index.read_bytes())["weight_map"].values())
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        return False
+    return all((index.parent / part).is_file() for part in parts)

@@ -5,6 +5,7 @@ import logging
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -41,16 +42,14 @@ def read(path: Path, options: Options) -> Run:
         run = predictions_table.with_dialect(run, options)
     if options.references and run.task and not any(sample.reference for sample in run.samples):
         run = _with_answer_key(run, Task.named(run.task), options, path)
+    if not any(sample.reference.strip() for sample in run.samples):
+        cure = " If you have a key, name it: --metadata cxr_references=KEY" if run.task else ""
+        raise SetupError(f"{path}: every reference is empty, so nothing can be scored.{cure}")
     try:
-        is_blank = not any(sample.reference.strip() for sample in run.samples)
-        is_blank = is_blank or not pairs.with_references(run)
+        if not pairs.with_references(run):
+            raise SetupError(f"no reference can be read as a {PARSERS[run.parser].kinds[0]}.")
     except SetupError as error:
         raise SetupError(f"{path}: {error}") from None
-    if is_blank:
-        cure = " If you have a key, name it: --metadata cxr_references=KEY" if run.task else ""
-        raise SetupError(
-            f"{path}: every reference is empty, so there is nothing to score by.{cure}"
-        )
     return _with_usable_metrics(run, path, warn=not options.metrics)
 
 
@@ -105,9 +104,7 @@ def _as_stored(path: Path, options: Options) -> Run:
         raise SetupError(f"{path} holds scores but no replies. Give a run record.")
     if not first and _FIRST_KEY_OF_A_RUN.search((text := read_text(path))[:200]):
         parse_documents(unfenced(text), path)  # it names the fault of a first line that is broken
-        raise SetupError(
-            f"{path} is a run record or a samples log in another layout. Restore its JSON Lines."
-        )
+        raise SetupError(f"{path} is a record or a log in another layout. Restore its JSON Lines.")
     return predictions_table.read(path, options)
 
 
@@ -122,40 +119,32 @@ def _with_answer_key(run: Run, task: Task, options: Options, path: Path) -> Run:
     samples = [replace(each, reference=key[each.id]) for each in run.samples if each.id in key]
     if not samples:
         raise SetupError(f"{options.references} answers none of the questions in {path}.")
-    return replace(
-        run,
-        samples=samples,
-        metrics=task.default_metrics,
-        signature=replace(run.signature, benchmark=keyed.signature.benchmark),
-        counts=keyed.counts,
-        scores={},
-        unscored={},
-    )
+    signature = replace(run.signature, benchmark=keyed.signature.benchmark)
+    run = replace(run, samples=samples, signature=signature, counts=keyed.counts)
+    return replace(run, metrics=task.default_metrics, scores={}, unscored={})
 
 
 def _with_usable_metrics(run: Run, path: Path, *, warn: bool) -> Run:
-    """A record may name a metric of another package, or of a later release."""
-    faults = {}
+    """Leave out the metrics of a package that is not installed, or of a later release."""
+    usable = []
     for name in run.metrics:
         try:
             scoring.metric_names([name], Options(), PARSERS[run.parser])
+            usable.append(name)
         except SetupError as error:
-            unknown = f"{name} is not installed here. {NOT_INSTALLED}"
-            faults[name] = str(error) if name in METRICS else unknown
-    for fault in faults.values() if warn else ():
-        logger.warning("%s: leaving out one of its metrics. %s", path, fault)
-    return replace(run, metrics=tuple(name for name in run.metrics if name not in faults))
+            fault = error if name in METRICS else f"{name} is not installed here. {NOT_INSTALLED}"
+            if warn:
+                logger.warning("%s: leaving out one of its metrics. %s", path, fault)
+    return replace(run, metrics=tuple(usable))
 
 
 def _first_object(path: Path) -> dict[str, Any]:
     text = read_text(path).lstrip()
     if text.startswith("{"):
         for start in (text.partition("\n")[0], text):
-            try:
+            with suppress(SetupError):  # the reader that follows names the fault
                 (_, first), *_ = parse_documents(start, path)
-            except SetupError:
-                continue  # the reader that follows names the fault
-            return first if isinstance(first, dict) else {}
+                return first if isinstance(first, dict) else {}
     return {}
 
 
@@ -199,9 +188,7 @@ def _logged_sample(line: Any, where: str) -> Sample:
     match line:
         case {"doc_id": int(place), "target": str(reference), "filtered_resps": [str(reply)]}:
             return Sample(numbered_id(place), reply, reference, opening=opening)
-        case {"target": str(), "filtered_resps": [str()]}:
-            raise SetupError(f"{where}: doc_id must be a whole number. Restore the file.")
     raise SetupError(
-        f"{where}: there is not exactly one generated text and its target. Only the logs of "
-        "generate_until tasks can be scored."
+        f"{where}: there must be one generated text and its target, and doc_id must be a whole "
+        "number. Only the logs of generate_until tasks can be scored."
     )

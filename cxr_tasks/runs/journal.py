@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Collection, Container, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.replies import Reply
@@ -58,9 +58,7 @@ class Journal:
         self._unsynced: list[bytes] = []
         self._warned: set[str] = set()
 
-    def read(
-        self, wanted: Collection[str | None], *, unfinished_only: bool = False
-    ) -> dict[str, Reply]:
+    def read(self, wanted: Collection[Any], *, unfinished_only: bool = False) -> dict[str, Reply]:
         """Find the replies with these keys. The oldest prevails: what one run got, all do."""
         entries = self._unfinished(wanted)
         # Format 1 has no mark for a finished run, but one with every reply had nothing to resume.
@@ -99,14 +97,16 @@ class Journal:
         try:
             self._main.sync()
         except OSError as error:
-            problem = f"Cannot write the journal in {self.folder}: {error.strerror}."
             try:
                 self._spare.append(b"".join(lines))
                 self._spare.sync()
+                fate = f"go to {self._spare.folder}"
             except OSError:
-                self._warn(f"{problem} Until it can be, new replies are only in memory.")
-            else:
-                self._warn(f"{problem} Until it can be, new replies go to {self._spare.folder}.")
+                fate = "are only in memory"
+            if fate not in self._warned:
+                self._warned.add(fate)
+                problem = f"Cannot write the journal in {self.folder}: {error.strerror}."
+                logger.error("%s Until it can be, new replies %s.", problem, fate)
 
     def close(self) -> None:
         self.sync()
@@ -127,19 +127,12 @@ class Journal:
         except OSError:
             self.sync()
 
-    def _warn(self, message: str) -> None:
-        if message not in self._warned:
-            self._warned.add(message)
-            logger.error("%s", message)
-
 
 class _File:
     """One process's file. What is not yet surely on the disk is written again after a failure."""
 
     def __init__(self, folder: Path, header: bytes, *, is_shared: bool = False) -> None:
-        self.folder = folder
-        self._is_shared = is_shared
-        self._header = header
+        self.folder, self._header, self._is_shared = folder, header, is_shared
         self._descriptor: int | None = None
         self._synced_bytes = 0
         self._pending = bytearray()
@@ -172,18 +165,15 @@ class _File:
 
     def _write(self) -> int:
         if self._descriptor is None:
-            self._descriptor = self._create()
+            make_folder(self.folder)
+            if self._is_shared and not _is_ours(self.folder):
+                raise PermissionError(0, "the folder belongs to another user")
+            moment = datetime.now(UTC).strftime("%Y%m%dT%H%M%S%f_")
+            self._descriptor, _ = tempfile.mkstemp(".jsonl", moment, self.folder)
         os.lseek(self._descriptor, self._synced_bytes + self._written_bytes, os.SEEK_SET)
         while self._written_bytes < len(self._pending):
             self._written_bytes += os.write(self._descriptor, self._pending[self._written_bytes :])
         return self._descriptor
-
-    def _create(self) -> int:
-        make_folder(self.folder)
-        if self._is_shared and not _is_ours(self.folder):
-            raise PermissionError(0, "the folder belongs to another user")
-        moment = datetime.now(UTC).strftime("%Y%m%dT%H%M%S%f_")
-        return tempfile.mkstemp(".jsonl", moment, self.folder)[0]
 
 
 def _entries(folder: Path) -> Iterator[_Entry]:
@@ -193,9 +183,7 @@ def _entries(folder: Path) -> Iterator[_Entry]:
             with path.open("rb") as file:
                 yield from _entries_in(file, path)
         except OSError as error:
-            logger.warning(
-                "Cannot read %s: %s. Its requests are asked again.", path, error.strerror
-            )
+            logger.warning("Cannot read %s: %s. Asking its requests again.", path, error.strerror)
 
 
 def _entries_in(lines: Iterator[bytes], path: Path) -> Iterator[_Entry]:

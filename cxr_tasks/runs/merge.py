@@ -7,6 +7,7 @@ from pathlib import Path
 
 from cxr_tasks.core.errors import SetupError, some_of
 from cxr_tasks.core.signature import Signature, digest
+from cxr_tasks.runs import record
 from cxr_tasks.runs.run import FAILED, UNREAD, Run
 
 # The settings of a signature that count a shard's own studies.
@@ -27,6 +28,7 @@ def merged(shards: Sequence[tuple[Path, Run]]) -> Run:
     runs = _complete(shards)
     rounds = zip_longest(*(run.samples for run in runs))
     samples = [sample for its_samples in rounds for sample in its_samples if sample]
+    record.check_ids(samples, "The set of shards")
     accepted = (run.accepted_failures for run in runs)
     return replace(
         runs[0],
@@ -55,25 +57,17 @@ def _summed(signatures: Sequence[Signature]) -> Signature:
 
 def _check_alike(shards: Sequence[tuple[Path, Run]]) -> None:
     traits = [_traits(run) for _, run in shards]
+    known = {name: its[name] for its in traits for name in _OPTIONAL if name in its}
+    traits = [its | {name: its.get(name, known[name]) for name in known} for its in traits]
     usual = max(traits, key=traits.count)
     for (path, _), its in zip(shards, traits, strict=True):
-        names = (name for name in usual | its if name not in _OPTIONAL)
-        if name := next((name for name in names if its.get(name) != usual.get(name)), None):
-            raise SetupError(
-                f"{path} is a shard of another run: its {name} is {its.get(name, 'not set')}, and "
-                f"that of {shards[traits.index(usual)][0]} is {usual.get(name, 'not set')}. "
-                "Leave it out."
-            )
-    for name in _OPTIONAL:
-        known = {
-            its[name]: path for (path, _), its in zip(shards, traits, strict=True) if name in its
-        }
-        if len(known) > 1:
-            first, second, *_ = known.values()
-            raise SetupError(
-                f"{second} is a shard of another run than {first}: its {name} differs. Run the "
-                "older one again."
-            )
+        for name in usual | its:
+            if its.get(name) != usual.get(name):
+                raise SetupError(
+                    f"{path} is a shard of another run: its {name} is {its.get(name, 'not set')}, "
+                    f"and that of {shards[traits.index(usual)][0]} is "
+                    f"{usual.get(name, 'not set')}. Leave it out, or run the older one again."
+                )
 
 
 def _traits(run: Run) -> dict[str, object]:
@@ -101,7 +95,6 @@ def _traits(run: Run) -> dict[str, object]:
 def _complete(shards: Sequence[tuple[Path, Run]]) -> list[Run]:
     """Require each shard once, and put them in order. One beyond the last question has none."""
     by_number: dict[int, tuple[Path, Run]] = {}
-    owners: dict[str, Path] = {}
     for path, run in shards:
         assert run.shard and run.whole
         (number, count), total = run.shard, run.whole[0]
@@ -114,16 +107,8 @@ def _complete(shards: Sequence[tuple[Path, Run]]) -> list[Run]:
                 f"{path} holds {len(run.samples):,} replies, but shard {number}/{count} has "
                 f"{expected:,} questions. Run it again, with cxr_limit in place of any --limit."
             )
-        if shared := [sample.id for sample in run.samples if sample.id in owners]:
-            raise SetupError(
-                f"{path} and {owners[shared[0]]} both hold {shared[0]}, so they were cut from "
-                "different data. Run the older one again."
-            )
-        owners |= dict.fromkeys((sample.id for sample in run.samples), path)
         by_number[number] = path, run
     numbers = range(min(count, total))
     if missing := [f"{number}/{count}" for number in numbers if number not in by_number]:
-        raise SetupError(
-            f"Missing shards of {run.task}: {some_of(missing)}. Run and name them too."
-        )
+        raise SetupError(f"Missing shards of {run.task}: {some_of(missing)}. Name them too.")
     return [by_number[number][1] for number in numbers]

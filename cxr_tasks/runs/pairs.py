@@ -54,10 +54,8 @@ def answered(run: Run) -> list[tuple[Answer, Pair]]:
         paired.append(_pair(run, sample, answer, setting))
     if Kind.TEXT in parser.kinds:
         paired = with_unreadable_marked(paired)
-    return [
-        (replace(answer, outcome=pair.outcome), pair)
-        for answer, pair in zip(answers, paired, strict=True)
-    ]
+    both = zip(answers, paired, strict=True)
+    return [(replace(answer, outcome=pair.outcome), pair) for answer, pair in both]
 
 
 def with_unreadable_marked(pairs: Sequence[Pair]) -> list[Pair]:
@@ -67,27 +65,19 @@ def with_unreadable_marked(pairs: Sequence[Pair]) -> list[Pair]:
     """
     read = [pair for pair in pairs if pair.outcome is Outcome.OK and not pair.as_written]
     ours = languages_of(pair.prediction for pair in read)
-    theirs = languages_of(
-        pair.reference for pair in pairs if pair.reference and not pair.as_written
-    )
-    unreadable = {
-        pair.id
-        for pair in read
-        if theirs.get(pair.reference) == "en"
-        and (
-            ours[pair.prediction] != "en"
-            or (describes_chest(pair.reference) and not is_clinical(pair.prediction))
-        )
-    }
+    theirs = languages_of(it.reference for it in pairs if it.reference and not it.as_written)
+    unreadable = set()
+    for pair in read:
+        is_off_topic = describes_chest(pair.reference) and not is_clinical(pair.prediction)
+        if theirs.get(pair.reference) == "en" and (ours[pair.prediction] != "en" or is_off_topic):
+            unreadable.add(pair.id)
     return [replace(it, outcome=Outcome.UNREADABLE) if it.id in unreadable else it for it in pairs]
 
 
 def with_references(run: Run) -> list[Pair]:
     """Return the pairs that would be scored, with no reply in them yet."""
-    pairs = (
-        _pair(run, sample, Answer(""), setting)
-        for sample, setting in zip(run.samples, settings_of(run), strict=True)
-    )
+    both = zip(run.samples, settings_of(run), strict=True)
+    pairs = (_pair(run, sample, Answer(""), setting) for sample, setting in both)
     return [pair for pair in pairs if pair.has_reference]
 
 

@@ -32,9 +32,10 @@ _BY_KIND = {
     Kind.CHOICE: ("choice", "cxr_single_custom"),
     Kind.FINDINGS: ("diseases", "cxr_diseases_custom"),
 }
+_QUOTED_CORNERS = re.compile(r"""(?:["']-?[\d.]+["']\s*,\s*){3}""")
 _LOOKS = {
     Kind.GROUNDED: re.compile(r"\s*\[\s*\{"),
-    Kind.BOXES: re.compile(r"\s*\[[\s\[(]*-?[\d.]+\s*,"),
+    Kind.BOXES: re.compile(rf"\s*\[[\s\[(]*(?:-?[\d.]+\s*,|{_QUOTED_CORNERS.pattern})"),
     Kind.FINDINGS: re.compile(r"\s*\[\s*[\"'].*[\"']\s*\]\s*$", re.DOTALL),
 }
 _LETTER = re.compile(r"\s*[A-Za-z]\s*")
@@ -65,7 +66,8 @@ def read(path: Path, options: Options) -> Run:
         try:
             PARSERS[run.parser].read_reference(sample.reference, setting)
         except ValueError as error:
-            raise SetupError(f"{row.where}: the reference must be {error}.") from None
+            cure = " Unquote its numbers." if _QUOTED_CORNERS.search(sample.reference) else ""
+            raise SetupError(f"{row.where}: the reference must be {error}.{cure}") from None
     return run
 
 
@@ -88,7 +90,7 @@ def reply_in(row: Row, column: str, *, is_text: bool) -> str:
 
 
 def _sample_in(row: Row, sample_id: str) -> Sample:
-    """All of a row but its prediction."""
+    """Read all of a row but its prediction."""
     if isinstance(row.value("reference"), str):
         row.read("reference", spellings.intact)
     reference, options = (

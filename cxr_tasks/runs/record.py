@@ -5,14 +5,20 @@ those, `from_lines` must fill in what older records lack. Raise FORMAT if an ear
 score the new records wrongly.
 """
 
+import functools
 import json
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, fields, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, fields, is_dataclass, replace
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from types import UnionType
+from typing import Annotated, Any, NotRequired, get_args, get_origin, get_type_hints
+
+from pydantic import AfterValidator, StrictStr
+from typing_extensions import TypedDict  # pydantic takes that of `typing` from Python 3.12
 
 from cxr_tasks.answers import PARSERS
 from cxr_tasks.answers.boxes import Dialect
@@ -20,16 +26,21 @@ from cxr_tasks.core import paths
 from cxr_tasks.core.errors import SetupError, some_of
 from cxr_tasks.core.replies import REFUSED
 from cxr_tasks.core.samples import Sample, SentImage
-from cxr_tasks.core.validation import InvalidValueError, validated
+from cxr_tasks.core.signature import Signature
+from cxr_tasks.core.validation import InvalidValueError, Must, validated
 from cxr_tasks.files import private
 from cxr_tasks.files.columns import is_name, shown
 from cxr_tasks.files.json_text import parse_documents
 from cxr_tasks.files.text import read_text
+from cxr_tasks.metrics.compute import Score
 from cxr_tasks.runs.run import Run
-from cxr_tasks.runs.schema import stored_form
 
 FORMAT = 1
 KIND = "cxr-tasks run"
+
+_UPGRADE = "Upgrade cxr-tasks to read it."
+# Records of release 0.1.0 lack these, and their defaults say "unknown".
+_ADDED_LATER = ("sha256", "whole_images", "accepted_failures", "answered")
 
 
 def folder_for(task: str, records: Path | None = None) -> Path:
@@ -43,6 +54,11 @@ def folder_for(task: str, records: Path | None = None) -> Path:
             f"Set {'cxr_records' if records else 'CXR_HOME'} to a folder that you can write to."
         ) from error
     return folder
+
+
+def now() -> str:
+    """Give the time as a record's `created` holds it."""
+    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 def new_name(run: Run) -> str:
@@ -77,10 +93,8 @@ def write(run: Run, path: Path) -> None:
 
 
 def read(path: Path) -> Run:
-    if not (text := read_text(path)) or text.isspace():
-        raise SetupError(f"{path} is empty. Copy or write it again.")
-    if not text.lstrip().startswith("{"):
-        raise SetupError(f"{path} is not a run record.")
+    if not (text := read_text(path)).lstrip().startswith("{"):
+        raise SetupError(f"{path} is {'not a run record' if text.strip() else 'empty'}.")
     return from_lines(parse_documents(text, path), path)
 
 
@@ -105,37 +119,32 @@ def from_lines(lines: Sequence[tuple[int, Any]], path: Path) -> Run:
     return replace(run, samples=samples)
 
 
-def check_ids(samples: Sequence[Sample], path: Path) -> None:
+def check_ids(samples: Sequence[Sample], where: Path | str) -> None:
     counts = Counter(sample.id for sample in samples)
     if repeated := [sample_id for sample_id, count in counts.items() if count > 1]:
-        raise SetupError(f"{path} has duplicate ids: {some_of(repeated)}. Keep one line for each.")
+        raise SetupError(f"{where} has duplicate ids: {some_of(repeated)}. Keep one line for each.")
 
 
 def _run(header: dict[str, Any], path: Path) -> Run:
-    if (version := _count(header, "format")) > FORMAT:
-        raise SetupError(
-            f"{path} is in format {version}, from a later release of cxr-tasks. Upgrade to read it."
-        )
-    _count(header, "n")
-    run: Run = validated(stored_form(Run), header | {"samples": []})
+    for name in ("format", "n"):
+        if type(header.get(name)) is not int or header[name] < 1:
+            raise InvalidValueError([name], "must be a whole number from 1")
+        if (version := header["format"]) > FORMAT:
+            raise SetupError(f"{path} is in format {version}, from a later release. {_UPGRADE}")
+    run: Run = validated(_stored_form(Run), header | {"samples": []})
     if "accepted_failures" not in header:
-        run = replace(run, accepted_failures=_accepted_in_0_1(run))
+        # Unless they were accepted, a sweep kept no failure, and --model cxr no refusal.
+        accepted = "all" if "label" in run.model else REFUSED if "identity" in run.model else None
+        run = replace(run, accepted_failures=accepted)
     if run.parser not in PARSERS:
-        raise SetupError(
-            f"{path} needs the parser {shown(run.parser)}, which this release of cxr-tasks lacks. "
-            "Upgrade to read it."
-        )
+        raise SetupError(f"{path} needs the parser {shown(run.parser)}. {_UPGRADE}")
     if run.shard and not (run.whole and 0 <= run.shard[0] < min(run.shard[1], run.whole[0])):
-        raise _wrong("shard", "must be a number below the count of shards, beside `whole`")
+        raise InvalidValueError(["shard"], "must be a number below the count, beside `whole`")
     if PARSERS[run.parser].reads_boxes:
         for field in fields(Dialect):
             if field.name not in (run.box_dialect or {}):
-                raise _wrong(f"box_dialect.{field.name}", "is missing")
+                raise InvalidValueError(["box_dialect", field.name], "is missing")
     return run
-
-
-def _wrong(field: str, problem: str) -> InvalidValueError:
-    return InvalidValueError(field.split("."), problem)
 
 
 def _fault(error: InvalidValueError) -> str:
@@ -147,21 +156,10 @@ def _fault(error: InvalidValueError) -> str:
     return f"a field is wrong: {place[1:]} {error.problem}" if place else f"it {error.problem}"
 
 
-def _accepted_in_0_1(run: Run) -> str | None:
-    """Unless they were accepted, a sweep kept no failure, and --model cxr no refusal."""
-    return "all" if "label" in run.model else REFUSED if "identity" in run.model else None
-
-
-def _count(header: dict[str, Any], name: str) -> int:
-    if type(count := header.get(name)) is not int or count < 1:
-        raise _wrong(name, "must be a whole number from 1")
-    return count
-
-
 def _sample(line: object) -> Sample:
-    sample: Sample = validated(stored_form(Sample), line)
+    sample: Sample = validated(_stored_form(Sample), line)
     if not all(map(_has_sound_sizes, sample.images)):
-        raise _wrong("images", "holds a size or a padding that no image can have")
+        raise InvalidValueError(["images"], "holds a size or a padding that no image can have")
     return sample
 
 
@@ -170,3 +168,52 @@ def _has_sound_sizes(image: SentImage) -> bool:
         case [_, _] as own, [width, height], [left, top, right, bottom] as padding:
             return min(*own, width - left - right, height - top - bottom) > 0 <= min(padding)
     return False
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) <= 2**53
+
+
+_SCALARS: dict[Any, Any] = {
+    str: StrictStr,
+    bool: Annotated[bool, Must("true or false", strict=True)],
+    int: Annotated[int, Must("a whole number", test=_is_number, strict=True)],
+    float: Annotated[Any, Must("a number", test=_is_number)],  # Any: a count stays whole
+}
+
+
+@functools.cache
+def _stored_form(hint: Any) -> Any:
+    """Return the type that reads `hint` from JSON, with no value converted and no field missing.
+
+    Left to itself, pydantic would fill in a default, which might move a score.
+    """
+    if hint is Score:
+        return _score(_score(None) | None)
+    if is_dataclass(hint) and isinstance(hint, type):
+        return _object(hint, {name: _stored_form(it) for name, it in get_type_hints(hint).items()})
+    origin, parts = get_origin(hint), tuple(map(_stored_form, get_args(hint)))
+    if origin is UnionType:
+        return parts[0] | parts[1]
+    if origin is Sequence:
+        origin, parts = (list, parts) if hint == Sequence[int] else (tuple, (*parts, ...))
+    return origin[parts] if origin else _SCALARS.get(hint, hint)
+
+
+def _score(answered: Any) -> Any:
+    """Return the type that reads a score: the one place where a signature's text is parsed."""
+
+    def build(signature: Signature, **others: Any) -> Score:
+        return Score(signature_parts=signature, **others)
+
+    hints = get_type_hints(Score)
+    del hints["signature_parts"], hints["answered"]
+    forms = {name: _stored_form(it) for name, it in hints.items()}
+    signature = Annotated[StrictStr, AfterValidator(Signature.parse)]
+    return _object(build, forms | {"signature": signature, "answered": answered})
+
+
+def _object(build: Callable[..., object], forms: dict[str, Any]) -> Any:
+    forms |= {name: NotRequired[forms[name]] for name in _ADDED_LATER if name in forms}
+    keys = TypedDict("keys", forms)  # type: ignore[misc]
+    return Annotated[keys, AfterValidator(lambda values: build(**values))]

@@ -57,6 +57,6 @@ class Run:
 
     @property
     def images(self) -> dict[str, list[str]]:
-        """By id, the hashes of a sample's images, where they are known."""
+        """Return, by id, the hashes of a sample's images, where they are known."""
         hashes = {it.id: [image.sha256 or "" for image in it.images] for it in self.samples}
         return {sample_id: its for sample_id, its in hashes.items() if its and all(its)}

@@ -34,7 +34,7 @@ def metric_names(
     """List the metrics that the user named, or else `defaults`. Each must suit the parser."""
     shares = parser.shares if with_shares else ()
     metrics = catalogue.find([*(options.metrics or defaults), *shares])
-    if unfit := [metric for metric in metrics if not _fits(metric, parser)]:
+    if unfit := _unfit(metrics, parser):
         raise SetupError(
             f"{unfit[0].name} scores a {unfit[0].reads}, but each answer here is a "
             f"{parser.kinds[0]}. `cxr-tasks metrics` lists what each metric scores."
@@ -45,25 +45,19 @@ def metric_names(
 def narrowed(options: Options, parser: Parser, task: str) -> Options:
     """Keep those of the named metrics that suit a task, as one list serves all tasks."""
     named = options.metrics or ()
-    fitting = tuple(
-        name for name in named if all(_fits(each, parser) for each in catalogue.find([name]))
-    )
+    fitting = tuple(name for name in named if not _unfit(catalogue.find([name]), parser))
     if unfit := [name for name in named if name not in fitting]:
         instead = "" if fitting else " It keeps its own metrics."
         logger.warning("%s cannot be scored by %s.%s", task, ", ".join(unfit), instead)
     return replace(options, metrics=fitting or None)
 
 
-def _fits(metric: Metric, parser: Parser) -> bool:
-    return metric.reads is None or metric.reads in parser.kinds
+def _unfit(metrics: Iterable[Metric], parser: Parser) -> list[Metric]:
+    return [metric for metric in metrics if metric.reads not in (None, *parser.kinds)]
 
 
 def runtime_from(
-    options: Options,
-    *,
-    download: bool = True,
-    has_replies: bool = False,
-    dataset: str | None = None,
+    options: Options, download: bool = True, has_replies: bool = False, dataset: str | None = None
 ) -> Runtime:
     """Gather what scorers may use. With replies, a judge is not asked for what the cache has."""
     judge = judge_from(options, lazy=has_replies, dataset=dataset)
@@ -99,10 +93,8 @@ def plan(
 
 def cannot_compute(unscored: Mapping[str, str]) -> UnavailableError:
     """Word the error for some metrics, given the reason for each."""
-    reasons = by_reason(unscored).items()
-    return UnavailableError(
-        "\n".join(f"Cannot compute {', '.join(names)}. {why}" for why, names in reasons)
-    )
+    lines = (f"Cannot compute {', '.join(its)}. {why}" for why, its in by_reason(unscored).items())
+    return UnavailableError("\n".join(lines))
 
 
 def score(run: Run, plan: Plan) -> Run:
@@ -126,9 +118,7 @@ def score_and_measure(run: Run, plan: Plan) -> tuple[Run, Measured]:
         signature = signature.with_benchmark(images=digest(images))
     measured = compute.measure(plan, paired)
     scores, errors = compute.summarise(measured, signature)
-    samples = [
-        replace(sample, answer=answer) for sample, answer in zip(run.samples, answers, strict=True)
-    ]
+    samples = [replace(it, answer=its) for it, its in zip(run.samples, answers, strict=True)]
     scored = replace(run, samples=samples, scores=scores, unscored={**plan.left_out, **errors})
     found = (*_on_replies(scored), *_on_references(run, paired), *measured.notes)
     return scored, replace(measured, notes=found)

@@ -8,7 +8,7 @@ import json
 import pytest
 from hypothesis import given, strategies as st
 
-from cxr_tasks.judges.replies import objects_in
+from cxr_tasks.judges.asking import objects_in
 from cxr_tasks.metrics.catalogue import METRICS
 from cxr_tasks.metrics.ratescore.sentences import split
 from cxr_tasks.text.phrases import passages, phrases

@@ -18,9 +18,9 @@ from PIL import Image
 from cxr_tasks import harness
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.replies import REFUSED, Reply
-from cxr_tasks.harness.backends import backend_of
 from cxr_tasks.harness.compat import parts
 from cxr_tasks.harness.compat.evaluator import calling_task, current_evaluation
+from cxr_tasks.harness.loading import backend_of
 from cxr_tasks.harness.request_data import Attachment
 from cxr_tasks.tasks import definitions, registry
 from support import tiny_vlm, vllm_engine

@@ -8,7 +8,7 @@ from lm_eval.api.registry import get_model, model_registry
 from PIL import Image
 
 from cxr_tasks.core.errors import SetupError
-from cxr_tasks.harness.generation import prefetch
+from cxr_tasks.harness.generation import rounds
 from cxr_tasks.harness.models.wrapper import CxrLM
 from cxr_tasks.harness.request_data import images_of, lazy_images_of
 from cxr_tasks.images import ImageError, LazyImage, Rendering, load
@@ -178,7 +178,7 @@ def test_the_next_chunk_and_no_more_is_decoded_while_the_model_works(tmp_path):
 
 
 def test_a_chunk_beyond_the_memory_bound_is_decoded_on_demand(tmp_path, monkeypatch):
-    monkeypatch.setattr(prefetch, "CHUNK_BYTES", 2 * 48 * 64)
+    monkeypatch.setattr(rounds, "CHUNK_BYTES", 2 * 48 * 64)
     asked = lazy_requests(tmp_path, load)
     model = Model(lambda _: sum(bool(lazy_images_of(each)[0]._source.held) for each in asked))
     assert CxrLM(model, journal=False).generate_until(asked) == [2] * 6

@@ -15,7 +15,7 @@ from lm_eval.models import api_models
 from PIL import Image
 
 from cxr_tasks.core.errors import SetupError
-from cxr_tasks.harness.compat import command
+from cxr_tasks.harness.compat import evaluator
 from cxr_tasks.metrics.labellers import LABELLERS
 from support.chat_server import chat_server, scripted_server
 from support.host import Model, evaluate, stored, text_task, values
@@ -334,7 +334,7 @@ def test_lm_eval_logs_no_key(model, tmp_path, monkeypatch, caplog, capsys):
         given |= {"backend": "local-chat-completions"} if model == "cxr" else {}
         evaluate(model, [TASK], options, model_args=given, apply_chat_template=True)
     logged = [each.getMessage() for each in caplog.records if each.name == api_models.__name__]
-    command._without_traceback(OSError, OSError(" ".join(keys)), None)
+    evaluator._without_traceback(OSError, OSError(" ".join(keys)), None)
     for text in ("\n".join(logged), capsys.readouterr().err.splitlines()[-1]):
         assert "[key]" in text and not any(key in text for key in keys)
 

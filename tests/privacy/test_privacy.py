@@ -13,8 +13,7 @@ from cxr_tasks.core.dataset import DATASETS
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.options import Options
 from cxr_tasks.files import private
-from cxr_tasks.privacy import addresses, restricted
-from cxr_tasks.privacy.addresses import Reach
+from cxr_tasks.privacy import restricted
 from support.network import PUBLIC, closed_network  # noqa: F401
 from support.studies import REPORTS, write_manifest, write_table
 
@@ -78,9 +77,11 @@ def test_an_unclear_address_is_refused_and_not_shown(address):
 @given(st.ip_addresses(v=4))
 def test_every_spelling_of_an_address_has_one_reach(address):
     spellings = (str(address), str(int(address)), hex(int(address)), f"::ffff:{address}")
-    reaches = {addresses.reach(each) for each in spellings[: 3 if address.is_unspecified else 4]}
+    reaches = {
+        restricted.why_public(each) for each in spellings[: 3 if address.is_unspecified else 4]
+    }
     assert len(reaches) == 1
-    assert not (ipaddress.ip_address(address).is_global and Reach.PRIVATE in reaches)
+    assert not (ipaddress.ip_address(address).is_global and None in reaches)
 
 
 def test_nothing_is_looked_up_for_open_data(closed_network):  # noqa: F811

@@ -96,7 +96,7 @@ def test_a_shard_cut_short_or_from_other_data_is_refused(cli, shard):
     edited(second, samples=record.read(second).samples[:2])
     assert "holds 2 replies, but shard 1/2 has 3" in cli("merge", first, second)[2]
     edited(second, samples=record.read(first).samples)
-    assert "both hold s0" in cli("merge", first, second)[2]
+    assert "duplicate ids: s0" in cli("merge", first, second)[2]
 
 
 def test_unread_images_add_up(cli, shard):

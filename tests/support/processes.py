@@ -11,7 +11,7 @@ from pathlib import Path
 
 from lm_eval.api.registry import register_model
 
-from cxr_tasks.harness.models.ranks import RankedLM
+from cxr_tasks.harness.models.maira2 import RankedLM
 from cxr_tasks.harness.request_data import images_of
 from support.host import evaluate
 from support.studies import REPORTS

@@ -1,38 +1,62 @@
-"""Any back end, known only by the attributes that lm-eval's own have in common."""
+"""Any back end of lm-eval, known by the attributes that its own have in common.
 
+lm-eval's generation loops tell their cache hook of each reply as it is finished. Where the loop is
+one that we know, we observe it, to get each reply early and to learn how it ended.
+"""
+
+import copy
 import functools
 import inspect
+from collections import Counter, deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from types import SimpleNamespace
 from typing import Any, TypeVar
 
 import PIL.Image
+from lm_eval.models.utils import resize_image
 
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.replies import Reply
-from cxr_tasks.harness.compat.parts import RESIZING
-from cxr_tasks.harness.compat.patching import derives_from
+from cxr_tasks.harness.compat.parts import RESIZING, derives_from, replaced
 from cxr_tasks.harness.replies import from_lm_eval
-from cxr_tasks.harness.request_data import reply_of
+from cxr_tasks.harness.request_data import media_of, reply_of, with_arguments
 
 Item = TypeVar("Item")
-Deliver = Callable[[int, Reply], None]  # takes a request's place in the chunk, and its reply
 
 IMAGE_MARKER = "<image>"
-TRIES = 8  # of a request that fails
 NO_ROOM = (
     "That leaves no room for the reply. Raise max_length or max_model_len in --model_args, or "
     "lower cxr_image_max_side in --metadata or max_gen_toks in --gen_kwargs."
 )
-_TOKEN_LIMIT_ALIASES = ("max_new_tokens", "max_tokens", "max_completion_tokens")
+NO_CHAT_TEMPLATE = "This back end cannot run {task} as it is. Add --apply_chat_template."
+_DESCRIBED_ARGUMENTS = (  # never a key or an address
+    *("revision", "subfolder", "gguf_file", "weights_id", "peft", "delta", "lora_local_path"),
+    *("dtype", "quantization", "load_in_4bit", "load_in_8bit"),
+)
 
 
 class Backend:
     """A loaded model of lm-eval, or None outside an evaluation. Each kind has a subclass."""
 
+    loop_modules: tuple[str, ...] = ()  # in which a `generate_until` that we know is written
+    marker = IMAGE_MARKER  # what stands for an image in the prompt
+    tries = 8  # of a request that fails
+    is_server = False
+
     def __init__(self, model: Any = None, box_tokens: bool | None = None) -> None:
         self.model = model
         self._box_tokens = box_tokens  # whether to keep special tokens in replies with boxes
+        self.rank, self.world_size = int(self._get("rank", 0)), int(self._get("world_size", 1))
+        self.replicas = int(self._get("data_parallel_size", 1))  # above 1, they start for each call
+        self.is_baseline = self.is_a("BaselineLM")
+        self.has_processor = self.is_a("HFMultimodalLM") or self.is_a("VLLM_VLM")
+        # A subclass with a loop of its own is asked as any back end is.
+        loop = self._get("generate_until")
+        self.is_observed = getattr(loop, "__module__", "") in self.loop_modules
+        # Whether its weights are surely those of the files that its arguments name.
+        self.loads_files = self.is_a("Maira2LM") or (self.is_observed and not self.is_server)
+        self._endings: deque[Reply] = deque()  # of the replies that the loop will tell of next
 
     def is_a(self, class_name: str) -> bool:
         return derives_from(type(self.model), class_name)
@@ -68,45 +92,21 @@ class Backend:
 
     # What it is
 
-    @property
-    def name(self) -> str | None:
-        in_config = getattr(self._get("config"), "name_or_path", None)
-        names = (self._get("model"), self._get("pretrained"), in_config)
-        return next((each for each in names if each and isinstance(each, str)), None)
-
-    @property
-    def is_baseline(self) -> bool:
-        return self.is_a("BaselineLM")
-
-    @property
-    def loads_files(self) -> bool:
-        """Whether its weights are surely those of the files that its arguments name."""
-        return self.is_a("Maira2LM")
+    def described(self, arguments: Mapping[str, Any]) -> dict[str, str]:
+        """Describe the model for a reader, from the back end and its --model_args."""
+        kind = type(self.model).__name__
+        names = [arguments.get("model"), arguments.get("pretrained")]
+        names += [self._get("model"), self._get("pretrained")]
+        names.append(getattr(self._get("config"), "name_or_path", None))
+        name = next((each for each in names if each and isinstance(each, str)), kind)
+        given = {key: str(arguments[key]) for key in _DESCRIBED_ARGUMENTS if key in arguments}
+        return {"name": name, "backend": kind, **given}
 
     @property
     def concurrency(self) -> int | None:
         """How many requests it works on at a time, unless it finds that out for itself."""
         batch = self._get("batch_size") or self._get("_batch_size", 1)
         return batch * max(1, self._get("_concurrent", 1)) if isinstance(batch, int) else None
-
-    @property
-    def tries(self) -> int:
-        return TRIES
-
-    # Its processes
-
-    @property
-    def rank(self) -> int:
-        return int(self._get("rank", 0))
-
-    @property
-    def world_size(self) -> int:
-        return int(self._get("world_size", 1))
-
-    @property
-    def replicas(self) -> int:
-        """Its data_parallel_size. Above 1, other processes start an engine anew for each call."""
-        return int(self._get("data_parallel_size", 1))
 
     def gather(self, items: Sequence[Item]) -> list[Item]:
         """Return the items of all ranks on rank 0, and none on the others."""
@@ -116,11 +116,6 @@ class Backend:
         return [item for share in shares for item in share] if self.rank == 0 else []
 
     # What it does to a request
-
-    @property
-    def marker(self) -> str:
-        """What stands for an image in the prompt."""
-        return IMAGE_MARKER
 
     @property
     def max_images(self) -> int | None:
@@ -140,7 +135,7 @@ class Backend:
     def generation_settings(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Put the settings in the form that means the same to all back ends."""
         settings = dict(given)
-        for alias in _TOKEN_LIMIT_ALIASES:
+        for alias in ("max_new_tokens", "max_tokens", "max_completion_tokens"):
             if alias in settings:
                 settings["max_gen_toks"] = settings.pop(alias)
         until = settings.get("until") or []
@@ -168,7 +163,7 @@ class Backend:
         """Its own image_width, image_height and image_max_side, where they are set."""
         return {name: size for name in RESIZING if (size := self._get(name))}
 
-    def resized(self, size_px: tuple[int, int]) -> tuple[int, int]:
+    def resized(self, size_px: tuple[int, int]) -> Sequence[int]:
         return _resized(size_px, *map(self._get, RESIZING)) if self.resizing else size_px
 
     def pixel_limits(self) -> tuple[int | None, int | None]:
@@ -177,9 +172,15 @@ class Backend:
         # In other processors `size` holds lengths, not areas.
         own = vars(processor) if hasattr(processor, "merge_size") else {}
         added = self._added_processor_arguments
-        places = (added.get("images_kwargs") or {}, added, own)
-        least = _pixel_limit(places, "min_pixels", "shortest_edge")
-        return least, _pixel_limit(places, "max_pixels", "longest_edge")
+
+        def limit(key: str, edge: str) -> int | None:
+            for settings in (added.get("images_kwargs") or {}, added, own):
+                size = settings.get("size") or {}
+                if pixels := settings.get(key) or size.get(edge) or size.get(key):
+                    return int(pixels)
+            return None
+
+        return limit("min_pixels", "shortest_edge"), limit("max_pixels", "longest_edge")
 
     @property
     def _added_processor_arguments(self) -> Mapping[str, Any]:
@@ -194,12 +195,41 @@ class Backend:
 
     def prepared(self, request: Any) -> Any:
         """Return the request as the model gets it. This may run in a thread, ahead of time."""
-        return request
+        if not self.is_observed:
+            return request
+        prompt, settings = _distinct_copy(request.args[0]), request.args[1]
+        if media := media_of(request):
+            return with_arguments(request, prompt, settings, media)
+        return with_arguments(request, prompt, settings)  # an empty list would crash a processor
 
-    def ask(self, requests: Sequence[Any], deliver: Deliver) -> None:
-        """Deliver a reply to each prepared request, as early as this kind of back end allows."""
-        for place, content in enumerate(self._generate(requests)):
-            deliver(place, from_lm_eval(content, reply_of(requests[place])))
+    def ask(self, requests: Sequence[Any], deliver: Callable[[int, Reply], None]) -> None:
+        """Deliver each prepared request's place and reply, as early as the back end allows."""
+        if not self.is_observed:
+            for place, content in enumerate(self._generate(requests)):
+                deliver(place, from_lm_eval(content, reply_of(requests[place])))
+            return
+        # The loop reorders requests and omits their images, so each is known by its prompt's id.
+        identities = [id(request.args[0]) for request in requests]
+        counts = Counter(identities)
+        places = {each: place for place, each in enumerate(identities) if counts[each] == 1}
+        waiting = set(range(len(requests)))
+
+        def finished(request_type: str, arguments: Sequence[Any], content: Any) -> None:
+            ending = self._endings.popleft() if self._endings else None
+            if (place := places.get(id(arguments[0]))) in waiting:
+                waiting.remove(place)
+                deliver(place, from_lm_eval(content, ending))
+
+        self._endings.clear()
+        hook = SimpleNamespace(add_partial=finished)
+        with replaced(self.model, cache_hook=hook), self._observing(requests[0]):
+            contents = self._generate(requests)
+        for place in sorted(waiting):
+            deliver(place, from_lm_eval(contents[place]))
+
+    def _observing(self, first_request: Any) -> AbstractContextManager[None]:
+        """Wrap the model's methods so that `_endings` is filled before the cache hook is told."""
+        raise NotImplementedError
 
     def _generate(self, requests: Sequence[Any]) -> list[Any]:
         generate = self.model.generate_until
@@ -213,21 +243,12 @@ class Backend:
         return list(replies)
 
 
-def needs_chat_template(task: str) -> SetupError:
-    return SetupError(f"This back end cannot run {task} as it is. Add --apply_chat_template.")
-
-
-def _pixel_limit(places: Sequence[Mapping[str, Any]], key: str, edge: str) -> int | None:
-    for settings in places:
-        size = settings.get("size") or {}
-        if limit := settings.get(key) or size.get(edge) or size.get(key):
-            return int(limit)
-    return None
+def _distinct_copy(prompt: Any) -> Any:
+    if isinstance(prompt, str):
+        return f"{prompt} "[:-1]
+    return type(prompt)(*prompt) if hasattr(prompt, "_fields") else copy.copy(prompt)
 
 
 @functools.cache
-def _resized(size_px: tuple[int, int], *limits: int | None) -> tuple[int, int]:
-    from lm_eval.models.utils import resize_image
-
-    width, height = resize_image(PIL.Image.new("1", size_px), *limits).size
-    return width, height
+def _resized(size_px: tuple[int, int], *limits: int | None) -> Sequence[int]:
+    return tuple(resize_image(PIL.Image.new("1", size_px), *limits).size)

@@ -6,23 +6,16 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
+from lm_eval.models.utils import resize_image
+
 from cxr_tasks.core.errors import SetupError
-from cxr_tasks.harness.backends.observed import ObservedBackend
-from cxr_tasks.harness.compat.parts import RESIZING
-from cxr_tasks.harness.compat.patching import replaced
+from cxr_tasks.harness.backends.base import Backend
+from cxr_tasks.harness.compat.parts import RESIZING, replaced
 
 logger = logging.getLogger(__name__)
 
 
-class LocalBackend(ObservedBackend):
-    @property
-    def has_processor(self) -> bool:
-        return self.is_a("HFMultimodalLM") or self.is_a("VLLM_VLM")
-
-    @property
-    def loads_files(self) -> bool:
-        return self.is_observed
-
+class LocalBackend(Backend):
     def check(self, task: str, *, has_images: bool, is_chat: bool) -> None:
         processor = self.model.processor if self.has_processor else None
         if is_chat and not getattr(processor, "chat_template", True):
@@ -54,8 +47,6 @@ class LocalBackend(ObservedBackend):
         return is_twice
 
     def _resized_images(self, images: Sequence[Any]) -> list[Any]:
-        from lm_eval.models.utils import resize_image
-
         return [resize_image(image, *map(self._get, RESIZING)) for image in images]
 
 

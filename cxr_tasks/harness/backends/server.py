@@ -1,20 +1,25 @@
 """`local-chat-completions` and lm-eval's other API back ends: a model behind a server."""
 
+import functools
 import json
 import logging
 import re
+import traceback
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from types import SimpleNamespace
 from typing import Any
+
+import requests
+from aiohttp import ClientError, ClientSession, TraceConfig
+from lm_eval.models import api_models
 
 from cxr_tasks.core import secrets
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.replies import ERROR, REFUSED, Reply, read_choice
-from cxr_tasks.harness.backends.base import TRIES, needs_chat_template
-from cxr_tasks.harness.backends.observed import ObservedBackend
-from cxr_tasks.harness.compat import api_models
-from cxr_tasks.harness.compat.patching import derives_from, wrapped
+from cxr_tasks.harness.backends.base import NO_CHAT_TEMPLATE, Backend
+from cxr_tasks.harness.compat.parts import derives_from, replaced, wrapped
 from cxr_tasks.harness.replies import for_lm_eval
 from cxr_tasks.harness.request_data import images_of, wants_boxes, with_arguments
 
@@ -22,6 +27,10 @@ logger = logging.getLogger(__name__)
 
 _REFUSALS = (400, 413, 422)  # the statuses that blame one request, and not the server or the key
 _OPENAI_REASONER = re.compile(r"(?<![a-z\d])(?:o[134]|gpt-?5)(?!\d)", re.IGNORECASE)
+_REDIRECTED = (
+    "The server answered with a redirect, which restricted data must not follow. Put the final "
+    "address in base_url."
+)
 
 
 class _NoReplyError(Exception):
@@ -32,15 +41,22 @@ class _Failures(list[Any]):
     """The replies to a failed call, which go to lm-eval's parser in place of a response."""
 
 
-class ServerBackend(ObservedBackend):
-    LOOP_MODULES = ("lm_eval.models.api_models",)
+class ServerBackend(Backend):
+    loop_modules = ("lm_eval.models.api_models",)
+    marker = ""  # a server gets the images apart from the text
+    is_server = True
 
     def __init__(self, model: Any, box_tokens: bool | None = None) -> None:
         super().__init__(model, box_tokens)
         secrets.remember(str(model.base_url or ""))
         with suppress(ValueError):  # it has no key, which lm-eval will say
             secrets.remember(model.header)
-        api_models.redact_logs()
+        # lm-eval logs a failed request's headers, and asyncio the errors of those still in flight.
+        api_models.eval_logger.addFilter(_redact)
+        logging.getLogger("asyncio").addFilter(_redact)
+        # OpenAI's reasoning models take no temperature but 1.
+        is_reasoner = bool(_OPENAI_REASONER.search(str(model.model)))
+        self.forces_sampling = is_reasoner and self.is_a("OpenAIChatCompletion")
 
     @classmethod
     def check_takes_images(cls, task: str, kind: type, replicas: int) -> None:
@@ -53,33 +69,19 @@ class ServerBackend(ObservedBackend):
 
     def check(self, task: str, *, has_images: bool, is_chat: bool) -> None:
         if not is_chat and (has_images or self.is_a("LocalChatCompletion")):
-            raise needs_chat_template(task)
+            raise SetupError(NO_CHAT_TEMPLATE.format(task=task))
         if self.forces_sampling:
-            logger.warning(
-                "OpenAI's reasoning models sample at temperature 1, as the signature says."
-            )
+            logger.warning("OpenAI's reasoning models sample at temperature 1: see the signature.")
 
     def correct_defaults(self, arguments: Mapping[str, Any] | None) -> None:
         given = arguments or {}
         self.model.max_images = int(given.get("max_images", 999))
         if arguments is not None:
-            self.model.max_retries = int(given.get("max_retries", TRIES))
+            self.model.max_retries = int(given.get("max_retries", Backend.tries))
+        self.tries = max(1, int(self.model.max_retries))
         if self.is_a("AzureOpenaiChatCompletionsLM"):  # it passes none of these to its base class
             self.model.header = {"api-key": self.model.api_key}
             self.model._concurrent = int(given.get("num_concurrent", 1))
-
-    @property
-    def tries(self) -> int:
-        return max(1, int(self.model.max_retries))
-
-    @property
-    def marker(self) -> str:
-        return ""  # a server gets the images apart from the text
-
-    @property
-    def forces_sampling(self) -> bool:
-        """Whether it is one of OpenAI's reasoning models, which take no temperature but 1."""
-        return self.is_a("OpenAIChatCompletion") and bool(_OPENAI_REASONER.search(str(self.name)))
 
     def generation_settings(self, given: Mapping[str, Any]) -> dict[str, Any]:
         forced = {"temperature": 1.0} if self.forces_sampling else {}
@@ -100,15 +102,14 @@ class ServerBackend(ObservedBackend):
         prompt, settings, *media = request.args
         if self.keeps_tokens(request):
             settings = {"skip_special_tokens": False, **settings}
-        images = images_of(request)
-        if images and (chat := api_models.with_images(prompt, images[: self.max_images])):
-            return with_arguments(request, chat, settings)
+        if (images := images_of(request)) and isinstance(prompt, api_models.JsonChatStr):
+            turns = json.loads(prompt.prompt)
+            chat = api_models.create_image_prompt(images[: self.max_images], turns)
+            return with_arguments(request, api_models.JsonChatStr(json.dumps(chat)), settings)
         return with_arguments(request, prompt, settings, *media)
 
     @contextmanager
     def _observing(self, first_request: Any) -> Iterator[None]:
-        from aiohttp import ClientError
-
         wrappers = wrapped(
             self.model,
             _create_payload=self._payload,
@@ -117,7 +118,7 @@ class ServerBackend(ObservedBackend):
             parse_generations=self._parse,
         )
         try:
-            with wrappers, api_models.quiet():
+            with wrappers, _quiet():
                 yield
         except (OSError, ClientError, json.JSONDecodeError) as error:  # its text may hold a key
             status = _status_of(error)
@@ -196,3 +197,43 @@ def _replies_in(body: Any, parse: Callable[..., Any], options: Mapping[str, Any]
 def _status_of(error: Exception) -> int | None:
     response = getattr(error, "response", None)
     return getattr(error, "status", None) or getattr(response, "status_code", None)
+
+
+def _redact(entry: logging.LogRecord) -> bool:
+    entry.msg, entry.args = secrets.redacted(entry.getMessage()), ()
+    if entry.exc_info:
+        trace = "".join(traceback.format_exception(*entry.exc_info))
+        entry.exc_text, entry.exc_info = secrets.redacted(trace).rstrip(), None
+    return True
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Silence lm-eval's progress bars and remarks, which would come again for each chunk."""
+    bar = functools.partial(api_models.tqdm, disable=True)
+    gather = functools.partial(api_models.tqdm_asyncio.gather, disable=True)
+    level = api_models.eval_logger.level
+    api_models.eval_logger.setLevel(max(level, logging.WARNING))
+    try:
+        with replaced(api_models, tqdm=bar, tqdm_asyncio=SimpleNamespace(gather=gather)):
+            yield
+    finally:
+        api_models.eval_logger.setLevel(level)
+
+
+def refuse_redirects() -> None:
+    """Make a redirect an error in every API back end. It would send the request on as it is."""
+
+    def post(*args: Any, **kwargs: Any) -> Any:
+        if (response := requests.post(*args, **kwargs, allow_redirects=False)).is_redirect:
+            raise SetupError(_REDIRECTED)
+        return response
+
+    async def refuse(*_: object) -> None:
+        raise SetupError(_REDIRECTED)
+
+    if not isinstance(api_models.requests, SimpleNamespace):
+        api_models.requests = SimpleNamespace(**vars(requests) | {"post": post})
+        trace = TraceConfig()
+        trace.on_request_redirect.append(refuse)
+        api_models.ClientSession = functools.partial(ClientSession, trace_configs=[trace])

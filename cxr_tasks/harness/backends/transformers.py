@@ -10,7 +10,7 @@ from cxr_tasks.core.replies import Reply
 from cxr_tasks.core.secrets import safe_excerpt
 from cxr_tasks.harness.backends.base import NO_ROOM
 from cxr_tasks.harness.backends.local import LocalBackend
-from cxr_tasks.harness.compat.patching import wrapped
+from cxr_tasks.harness.compat.parts import wrapped
 from cxr_tasks.harness.request_data import wants_boxes
 
 logger = logging.getLogger(__name__)
@@ -22,8 +22,7 @@ RUN_ELSEWHERE = (
 
 
 class TransformersBackend(LocalBackend):
-    LOOP_MODULES = ("lm_eval.models.huggingface", "lm_eval.models.hf_vlms")
-
+    loop_modules = ("lm_eval.models.huggingface", "lm_eval.models.hf_vlms")
     _adds_second_start = False
 
     def check(self, task: str, *, has_images: bool, is_chat: bool) -> None:
@@ -31,9 +30,7 @@ class TransformersBackend(LocalBackend):
         config = self._get("config") if has_images and self.has_processor else None
         is_kosmos = getattr(config, "model_type", "").startswith("kosmos")
         if is_kosmos or getattr(config, "is_encoder_decoder", False):
-            raise SetupError(
-                f"hf-multimodal cannot run this kind of model on {task}. {RUN_ELSEWHERE}"
-            )
+            raise SetupError(f"hf-multimodal cannot run this model on {task}. {RUN_ELSEWHERE}")
         super().check(task, has_images=has_images, is_chat=is_chat)
 
     def correct_defaults(self, arguments: Mapping[str, Any] | None) -> None:
@@ -44,11 +41,7 @@ class TransformersBackend(LocalBackend):
 
     def obey_token_limit(self) -> None:
         if limit := getattr(self._generation_config, "max_new_tokens", None):
-            logger.info(
-                "Setting aside the model's own max_new_tokens of %s, which would override "
-                "max_gen_toks.",
-                limit,
-            )
+            logger.info("Setting aside the model's own max_new_tokens of %s.", limit)
             self._generation_config.max_new_tokens = None
 
     def keeps_tokens(self, request: Any) -> bool:

@@ -7,15 +7,20 @@ from typing import Any
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.replies import Reply
 from cxr_tasks.core.secrets import safe_excerpt
-from cxr_tasks.harness.backends.base import IMAGE_MARKER, needs_chat_template
+from cxr_tasks.harness.backends.base import IMAGE_MARKER, NO_CHAT_TEMPLATE
 from cxr_tasks.harness.backends.local import LocalBackend
-from cxr_tasks.harness.compat.patching import derives_from, wrapped
+from cxr_tasks.harness.compat.parts import derives_from, wrapped
 
 _IMAGES_PER_PROMPT = 8  # the engine must be told before any task is known
 
 
 class VllmBackend(LocalBackend):
-    LOOP_MODULES = ("lm_eval.models.vllm_causallms", "lm_eval.models.vllm_vlms")
+    loop_modules = ("lm_eval.models.vllm_causallms", "lm_eval.models.vllm_vlms")
+
+    def __init__(self, model: Any, box_tokens: bool | None = None) -> None:
+        super().__init__(model, box_tokens)
+        if self.has_processor and getattr(self._get("_config"), "model_type", None) == "paligemma":
+            self.marker = ""  # vLLM puts in its image tokens by itself
 
     @classmethod
     def load(cls, kind: Any, arguments: Mapping[str, Any]) -> Any:
@@ -47,22 +52,15 @@ class VllmBackend(LocalBackend):
         # Without a template, lm-eval does not translate the marker to the model's own token.
         is_untranslated = has_images and self.has_processor and self.marker and not is_chat
         if is_untranslated and getattr(self.model.processor, "image_token", None) != IMAGE_MARKER:
-            raise needs_chat_template(task)
+            raise SetupError(NO_CHAT_TEMPLATE.format(task=task))
         super().check(task, has_images=has_images, is_chat=is_chat)
         given = self.model.model_args
-        if given.get("revision") and not (
-            given.get("tokenizer") or given.get("tokenizer_revision")
-        ):
+        names_tokenizer = given.get("tokenizer") or given.get("tokenizer_revision")
+        if given.get("revision") and not names_tokenizer:
             raise SetupError(
                 "lm-eval has loaded the latest tokenizer, and not that of your revision. Give "
                 "tokenizer_revision the same value in --model_args."
             )
-
-    @property
-    def marker(self) -> str:
-        # vLLM puts in PaliGemma's image tokens by itself.
-        family = getattr(self._get("_config"), "model_type", None)
-        return "" if self.has_processor and family == "paligemma" else IMAGE_MARKER
 
     @property
     def max_images(self) -> int | None:

@@ -1,16 +1,16 @@
-"""The private parts of lm-eval on which we rely, and the check that they are still there."""
+"""The private parts of lm-eval on which we rely, their check, and the means to wrap them."""
 
 import functools
 import inspect
 import pkgutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from importlib import metadata
 from types import CodeType
 from typing import Any
 
 from cxr_tasks.core.errors import SetupError
-from cxr_tasks.harness.compat.patching import derives_from
 
 EVALUATE = "lm_eval.evaluator:evaluate"
 SIMPLE_EVALUATE = "lm_eval.evaluator:simple_evaluate"
@@ -110,3 +110,29 @@ def _names_in(code: CodeType) -> Iterator[object]:
     yield from (*code.co_varnames, *code.co_cellvars, *code.co_names)
     for constant in code.co_consts:
         yield from _names_in(constant) if isinstance(constant, CodeType) else [constant]
+
+
+def derives_from(kind: object, class_name: str) -> bool:
+    """Test for a base class by name, because importing a back end needs its packages."""
+    return any(base.__name__ == class_name for base in getattr(kind, "__mro__", ()))
+
+
+@contextmanager
+def replaced(owner: Any, **attributes: Any) -> Iterator[None]:
+    """Set attributes of an instance or a module, and restore them afterwards."""
+    own = vars(owner)
+    before = {name: own[name] for name in attributes if name in own}
+    own.update(attributes)
+    try:
+        yield
+    finally:
+        for name in attributes:
+            del own[name]
+        own.update(before)
+
+
+def wrapped(owner: Any, **wrappers: Callable[..., Any]) -> AbstractContextManager[None]:
+    """Wrap those of the named methods that `owner` has. A wrapper gets the method first."""
+    present = [name for name in wrappers if getattr(owner, name, None)]
+    methods = {name: functools.partial(wrappers[name], getattr(owner, name)) for name in present}
+    return replaced(owner, **methods)

@@ -63,16 +63,6 @@ class _OrOurMetric(dict[str, Any]):
         return self[name]
 
 
-def register_metric(name: str, score: object, aggregate: object, is_higher: bool | None) -> None:
-    """Give lm-eval a metric and its defaults. What it has under this name already prevails."""
-    from lm_eval.api import registry
-
-    registry.metric_registry._objs.setdefault(name, score)
-    registry.aggregation_registry._objs.setdefault(name, aggregate)
-    registry.metric_agg_registry._objs.setdefault(name, aggregate)
-    registry.higher_is_better_registry._objs.setdefault(name, is_higher)
-
-
 def add_models(module: ModuleType) -> None:
     """Register our back ends by name, after lm-eval's own: it fills only an empty registry."""
     from lm_eval.api.registry import model_registry
@@ -100,14 +90,9 @@ def add_loading(module: ModuleType) -> None:
             configs = our_configs(caller.f_locals.get("tasks"), caller.f_locals.get("task_manager"))
             if not configs:
                 return create(kind, arguments, additional_config)
-            from lm_eval.utils import simple_parse_args_string
-
             from cxr_tasks.harness import loading
 
-            if isinstance(arguments, str):
-                arguments = simple_parse_args_string(arguments)
-            flags = {name: it for name, it in (additional_config or {}).items() if it is not None}
-            return loading.for_tasks(kind, flags | arguments, configs)
+            return loading.for_tasks(kind, arguments, additional_config or {}, configs)
 
         return classmethod(created)
 
@@ -116,7 +101,7 @@ def add_loading(module: ModuleType) -> None:
 
 
 def add_exit_status(module: ModuleType) -> None:
-    """Let `command.fail_at_exit` set the status of the `lm_eval` command."""
+    """Let `evaluator.fail_at_exit` set the status of the `lm_eval` command."""
     execute = module.Run._execute
 
     @functools.wraps(execute)

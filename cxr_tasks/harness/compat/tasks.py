@@ -1,4 +1,4 @@
-"""lm-eval's task class and its index of tasks."""
+"""lm-eval's task class, its index of tasks and its registries of metrics."""
 
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import lm_eval.tasks
+from lm_eval.api import registry
 from lm_eval.api.group import Group
 from lm_eval.api.task import ConfigurableTask
 from lm_eval.tasks._index import Kind, TaskIndex
 from lm_eval.tasks._yaml_loader import load_yaml
 
-from cxr_tasks.harness.compat.patching import derives_from
+from cxr_tasks.harness.compat.parts import derives_from
 from cxr_tasks.tasks.definitions import installed_folders
 
 Config = dict[str, Any]
@@ -33,7 +34,7 @@ class Documents(Sequence[dict[str, Any]]):
     def __getitem__(self, place: Any) -> Any:
         return self._document_of(self._items[place])
 
-    def __iter__(self) -> Iterator[dict[str, Any]]:
+    def __iter__(self) -> Iterator[dict[str, Any]]:  # the default would end at any IndexError
         return map(self._document_of, self._items)
 
 
@@ -43,6 +44,14 @@ def is_ours(task: object) -> bool:
 
 def predicts_only(task: Any) -> bool:
     return bool(task.config.metric_list == [{"metric": "bypass"}])
+
+
+def register_metric(name: str, score: object, aggregate: object, is_higher: bool | None) -> None:
+    """Give lm-eval a metric and its defaults. What it has under this name already prevails."""
+    registry.metric_registry._objs.setdefault(name, score)
+    registry.aggregation_registry._objs.setdefault(name, aggregate)
+    registry.metric_agg_registry._objs.setdefault(name, aggregate)
+    registry.higher_is_better_registry._objs.setdefault(name, is_higher)
 
 
 def before_generation(action: Callable[[Any], None]) -> None:
@@ -66,11 +75,7 @@ def our_configs(listed: Any, manager: Any) -> list[Config]:
     index = manager.task_index if manager else TaskIndex.build(installed_folders())
     specs = listed if isinstance(listed, list) else [listed]
     configs = (config for spec in specs for config in _configs(spec, index, {}))
-    return [
-        config
-        for config in configs
-        if isinstance(kind := config.get("class"), type) and derives_from(kind, "CxrTask")
-    ]
+    return [config for config in configs if derives_from(config.get("class"), "CxrTask")]
 
 
 def _configs(spec: Any, index: Mapping[str, Any], inherited: Config) -> Iterator[Config]:
@@ -82,7 +87,9 @@ def _configs(spec: Any, index: Mapping[str, Any], inherited: Config) -> Iterator
     keys = inherited | ({"task": spec} if isinstance(spec, str) else spec)
     is_whole = "class" in keys or isinstance(keys.get("task"), list)
     name = str(keys.pop("group", None) or keys.get("task"))
-    entry = None if is_whole else index.get(name) or _entry_of_file(name)
+    entry = None if is_whole else index.get(name)
+    if not (is_whole or entry) and name.endswith(".yaml"):
+        entry = TaskIndex.entry_from_path(Path(name))
     if entry and entry.kind is Kind.TAG:
         keys["task"] = sorted(entry.tags)
     elif entry and not entry.yaml_path.is_relative_to(_BUILT_IN):
@@ -95,7 +102,3 @@ def _configs(spec: Any, index: Mapping[str, Any], inherited: Config) -> Iterator
     keys.pop("group", None)
     for member in keys.pop("task"):
         yield from _configs(member, index, keys)
-
-
-def _entry_of_file(name: str) -> Any:
-    return TaskIndex.entry_from_path(Path(name)) if name.endswith(".yaml") else None

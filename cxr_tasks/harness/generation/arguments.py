@@ -29,18 +29,13 @@ def split_arguments(arguments: Mapping[str, Any]) -> tuple[OwnArguments, dict[st
     """Check our own arguments, and part them from the back end's."""
     rest = dict(arguments)
     own = {each.name: rest.pop(each.name) for each in fields(OwnArguments) if each.name in rest}
-    own["journal"] = _journal_root(own.get("journal", True))
+    if (journal := own.pop("journal", True)) == "":  # an unset shell variable, most likely
+        raise SetupError("journal= is empty. Name a folder, or set journal=false.")
+    if journal is not False and journal is not None:
+        root = paths.home() / "journal" if journal is True else Path(str(journal)).expanduser()
+        check_writable(root)
+        own["journal"] = root.absolute()
     try:
         return validated(OwnArguments, own), rest
     except InvalidValueError as error:
         raise SetupError(f"In --model_args, {error}.") from None
-
-
-def _journal_root(journal: object) -> Path | None:
-    if journal is False or journal is None:
-        return None
-    if journal == "":  # an unset shell variable, most likely
-        raise SetupError("journal= is empty. Name a folder, or set journal=false.")
-    root = paths.home() / "journal" if journal is True else Path(str(journal)).expanduser()
-    check_writable(root)
-    return root.absolute()

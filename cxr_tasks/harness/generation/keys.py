@@ -1,28 +1,52 @@
-"""The parts of lm-eval's requests that go into the journal's keys."""
+"""The journal's key for a request: a hash of all that the model is given, images by content."""
 
+import functools
+import hashlib
+import logging
+import os
 import sys
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from PIL import Image
 from tqdm import tqdm
 
+from cxr_tasks import images
+from cxr_tasks.core.signature import digest
+from cxr_tasks.files.hashes import UNREADABLE, hash_of
 from cxr_tasks.harness.request_data import attachment_of, images_of, media_of
-from cxr_tasks.runs.request_keys import keys_of
+from cxr_tasks.images import ImageError, LazyImage, Rendering
+
+logger = logging.getLogger(__name__)
 
 
 def of_requests(
     requests: Sequence[Any], max_images: int | None, keeps_tokens: Callable[[Any], bool]
 ) -> list[str | None]:
-    """Make each request's key, from what the model is given and where the request comes from."""
+    """Hash each request, or give None for one that holds an object which cannot be hashed.
 
-    def parts(request: Any) -> list[object]:
+    Repeats are numbered, so that each repeat of a sampled request gets a reply of its own.
+    """
+    repeats: Counter[str] = Counter()
+    keys: list[str | None] = []
+    for request in tqdm(requests, desc="Hashing requests", delay=2, mininterval=1):
         prompt, settings = request.args[:2]
-        shown = [_as_path(image) for image in images_of(request)[:max_images]]
+        shown = [Path(it) if _is_file(it) else it for it in images_of(request)[:max_images]]
         given = [prompt, settings, media_of(request) | {"visual": shown}, keeps_tokens(request)]
-        return [given, _origin(request), _seed(settings)]
-
-    return keys_of(map(parts, tqdm(requests, desc="Hashing requests", delay=2, mininterval=1)))
+        try:
+            key = digest([given, _origin(request), _seed(settings)], 32, _content)
+        except TypeError:
+            keys.append(None)
+        else:
+            repeats[key] += 1
+            keys.append(f"{key}.{repeats[key]}")
+    if unknown := keys.count(None):
+        logger.warning("%d requests hold objects with no hash, and are not journalled.", unknown)
+    return keys
 
 
 def _origin(request: Any) -> list[object]:
@@ -40,8 +64,42 @@ def _seed(settings: Mapping[str, Any]) -> int | None:
     return int(torch.initial_seed()) if torch and is_sampled else None
 
 
-def _as_path(image: object) -> object:
-    try:
-        return Path(image) if isinstance(image, str) and Path(image).is_file() else image
-    except (OSError, ValueError):
-        return image
+def _is_file(image: object) -> bool:
+    return isinstance(image, str) and os.path.isfile(image)  # noqa: PTH113 - it never raises
+
+
+def _content(value: object) -> object:
+    if isinstance(value, LazyImage) and value.is_lazy:
+        return _of_rendering(value.rendering)
+    if isinstance(value, Image.Image):
+        return [value.mode, value.size, value.getpalette(), _sha256(value.tobytes())]
+    if isinstance(value, Path):
+        return _of_file(value)
+    if isinstance(value, bytes | bytearray):
+        return _sha256(bytes(value))
+    if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
+        return [str(value.dtype), value.shape, _sha256(value.tobytes())]
+    raise TypeError(type(value).__name__)
+
+
+def _of_rendering(rendering: Rendering) -> object:
+    """Describe an image by its file and the steps, in a fraction of the time of decoding it."""
+    load = rendering.load
+    steps: object = None
+    if load is not images.load:
+        recipe = getattr(getattr(load, "func", None), "__self__", None)
+        if not (isinstance(load, functools.partial) and recipe and hasattr(recipe, "identity")):
+            return [rendering.size_px, _sha256(rendering.pixels().tobytes())]
+        steps = [recipe.identity, load.func.__name__, load.args, load.keywords]
+    canvas = rendering.canvas and astuple(rendering.canvas)
+    return [_of_file(rendering.path), images.VERSION, rendering.max_side, canvas, steps]
+
+
+def _of_file(path: Path) -> str:
+    if (found := hash_of(path)) == UNREADABLE:
+        raise ImageError(f"{path} cannot be read")
+    return found
+
+
+def _sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

@@ -2,9 +2,11 @@
 
 import functools
 import logging
+import os
 import time
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from typing import Any
@@ -14,8 +16,9 @@ from tqdm import tqdm
 from cxr_tasks.core.errors import SetupError, some_of
 from cxr_tasks.core.replies import ERROR, REFUSED, Reply
 from cxr_tasks.harness.backends.base import Backend
-from cxr_tasks.harness.generation import keys, prefetch
-from cxr_tasks.harness.request_data import attachment_of, lazy_images_of, media_of
+from cxr_tasks.harness.generation import keys
+from cxr_tasks.harness.request_data import attachment_of, images_of, lazy_images_of, media_of
+from cxr_tasks.images import LazyImage
 from cxr_tasks.runs.journal import Journal
 from cxr_tasks.runs.run import is_accepted
 
@@ -23,22 +26,17 @@ logger = logging.getLogger(__name__)
 
 _FAILURES_IN_A_ROW = 32  # end a round, as the fault is likely to be in every request
 _LONGEST_PAUSE_S = 10
+CHUNK_BYTES = 2**29  # of pixels; the images of a chunk beyond that are decoded when asked for
 
 
 class Generation:
     """The replies to one list of requests, as they are gathered."""
 
     def __init__(
-        self,
-        requests: Sequence[Any],
-        backend: Backend,
-        journal: Journal | None,
-        accepted: str | None,
+        self, requests: list[Any], backend: Backend, journal: Journal | None, accepted: str | None
     ) -> None:
+        self._requests, self._backend, self._journal = requests, backend, journal
         self._accepted = accepted  # which failures may be scored as non-answers
-        self._requests = requests
-        self._backend = backend
-        self._journal = journal
         self._replies: dict[int, Reply] = {}  # by place among the requests
         self._tries: Counter[int] = Counter()
         self._failures_in_a_row = 0
@@ -48,20 +46,16 @@ class Generation:
         """Take what the journal has. Unless `is_same_model`, that is an unfinished run's alone."""
         if not self._journal:
             return
-        self.keys = keys.of_requests(
-            self._requests, self._backend.max_images, self._backend.keeps_tokens
-        )
+        backend = self._backend
+        self.keys = keys.of_requests(self._requests, backend.max_images, backend.keeps_tokens)
         found = self._journal.read(set(self.keys), unfinished_only=not is_same_model)
         self._replies = {at: found[key] for at, key in enumerate(self.keys) if key in found}
         if self._replies:
+            which = "the journal" if is_same_model else "an unfinished run's journal"
             caveat = " If the weights have changed since, stop and add weights_id=TEXT."
             logger.warning(
-                "%d of %d replies come from %s in %s.%s",
-                len(self._replies),
-                len(self._requests),
-                "the journal" if is_same_model else "an unfinished run's journal",
-                self._journal.folder,
-                "" if is_same_model else caveat,
+                f"{len(self._replies)} of {len(self._requests)} replies come from {which} in "
+                f"{self._journal.folder}.{'' if is_same_model else caveat}"
             )
 
     def complete(self, chunk_size: int, quiet: bool) -> list[Reply]:
@@ -74,12 +68,8 @@ class Generation:
             self._check_failures()
         except BaseException:
             if self._journal and self._done:
-                logger.error(
-                    "Stopped after %d of %d replies. The same command resumes from %s.",
-                    self._done,
-                    total,
-                    self._journal.folder,
-                )
+                stopped = f"Stopped after {self._done} of {total} replies."
+                logger.error("%s The same command resumes from %s.", stopped, self._journal.folder)
             raise
         finally:
             if self._journal:
@@ -102,18 +92,18 @@ class Generation:
             fruitless = 0 if self._done > before else fruitless + 1
 
     def _pending(self) -> list[int]:
-        def is_pending(place: int) -> bool:
-            if place not in self._replies:
-                return True
-            may_retry = self._tries[place] < self._backend.tries
-            return may_retry and self._replies[place].failure == ERROR
-
-        return list(filter(is_pending, range(len(self._requests))))
+        """List the places that have not been asked, or whose error may be tried again."""
+        return [
+            place
+            for place in range(len(self._requests))
+            if (reply := self._replies.get(place)) is None
+            or (reply.failure == ERROR and self._tries[place] < self._backend.tries)
+        ]
 
     def _ask(self, chunks: Sequence[Sequence[int]], bar: "tqdm[Any]") -> None:
         self._failures_in_a_row = 0
         asked = [[self._requests[place] for place in chunk] for chunk in chunks]
-        with closing(prefetch.prepared_chunks(asked, self._backend.prepared)) as prepared:
+        with closing(_prepared_chunks(asked, self._backend.prepared)) as prepared:
             for chunk, requests in zip(chunks, prepared, strict=True):
                 self._backend.ask(requests, functools.partial(self._take, chunk, bar))
                 if self._journal:
@@ -178,3 +168,56 @@ def _name(request: Any) -> str:
     attachment = attachment_of(request)
     name = attachment.question.id if attachment else f"document {request.doc_id}"
     return f"{name} of {request.task_name}"
+
+
+def _prepared_chunks(
+    chunks: Sequence[Sequence[Any]], prepare: Callable[[Any], Any]
+) -> Generator[list[Any], None, None]:
+    """Yield each chunk's prepared requests. While the model has one, the next is prepared."""
+    pool = ThreadPoolExecutor(min(8, os.cpu_count() or 1), "cxr-images")
+    number = 0
+    try:
+        coming = _started(chunks[0], prepare, pool) if chunks else []
+        for number, chunk in enumerate(chunks):
+            ready = [
+                prepare(request) if future is None else future.result()
+                for request, future in zip(chunk, coming, strict=True)
+            ]
+            coming = _started(chunks[number + 1], prepare, pool) if number + 1 < len(chunks) else []
+            yield ready
+            ready.clear()
+            _release(chunk)
+    finally:
+        pool.shutdown(cancel_futures=True)
+        for chunk in chunks[number : number + 2]:
+            _release(chunk)
+
+
+def _started(
+    chunk: Sequence[Any], prepare: Callable[[Any], Any], pool: ThreadPoolExecutor
+) -> list[Future[Any] | None]:
+    """Start on a chunk. Other people's images may be shared, so they stay in the main thread."""
+    futures: list[Future[Any] | None] = []
+    room = CHUNK_BYTES
+    for request in chunk:
+        lazy = lazy_images_of(request)
+        room -= sum(image.width * image.height for image in lazy)
+        is_ours = lazy and len(lazy) == len(images_of(request))
+        futures.append(pool.submit(_decoded, request, prepare) if is_ours and room >= 0 else None)
+    return futures
+
+
+def _decoded(request: Any, prepare: Callable[[Any], Any]) -> Any:
+    for image in lazy_images_of(request):
+        image.hold()
+    ready = prepare(request)
+    if not images_of(ready):  # they are in the prompt now
+        _release([request])
+    return ready
+
+
+def _release(chunk: Sequence[Any]) -> None:
+    for request in chunk:
+        for image in images_of(request):
+            if isinstance(image, LazyImage):
+                image.release()

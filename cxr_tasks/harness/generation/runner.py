@@ -6,12 +6,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from cxr_tasks.core.replies import Reply
-from cxr_tasks.harness.adapter import describe_model
-from cxr_tasks.harness.backends import backend_of
 from cxr_tasks.harness.backends.base import Backend
-from cxr_tasks.harness.backends.server import ServerBackend
 from cxr_tasks.harness.generation.arguments import OwnArguments
 from cxr_tasks.harness.generation.rounds import Generation
+from cxr_tasks.harness.loading import backend_of
 from cxr_tasks.runs import identity
 from cxr_tasks.runs.journal import Journal, MissingScores
 
@@ -35,23 +33,27 @@ class Runner:
         self.accepted: str | None = own.accept_failures
         backend.correct_defaults(arguments)
         self._chunk = own.chunk or _usual_chunk(backend)
-        self.identity = _identify(backend, arguments, own.weights_id)
+        given = arguments
+        if arguments is not None and backend.is_a("Maira2LM"):
+            given = {"pretrained": identity.DEFAULT_WEIGHTS["maira-2"], **arguments}
+        self.identity = identity.of_loaded(
+            model, given, own.weights_id, backend.is_server, backend.loads_files
+        )
         self._is_same_model = self.identity.is_verified or bool(own.reuse_finished)
         self._journal = None
         if own.journal and not backend.is_baseline:  # whose replies depend on the whole set
-            described = describe_model(backend, arguments or {})
+            described = backend.described(arguments or {})
             self._journal = Journal(own.journal / self.identity.of_replies, described)
         self._keys: set[str | None] = set()  # of the run that is under way
         if backend.replicas > 1:
             logger.warning(
-                "With data_parallel_size, lm-eval loads the model again for each chunk of %d. "
-                "Shards, one for each GPU, avoid that.",
-                self._chunk,
+                f"With data_parallel_size, lm-eval loads the model again for each chunk of "
+                f"{self._chunk}. Shards, one for each GPU, avoid that."
             )
 
     def replies(self, requests: Sequence[Any], *, quiet: bool = False) -> list[Reply]:
         """Get a reply to each request, or raise if a failure is left that is not accepted."""
-        generation = Generation(requests, self.backend, self._journal, self.accepted)
+        generation = Generation(list(requests), self.backend, self._journal, self.accepted)
         generation.resume(is_same_model=self._is_same_model)
         replies = generation.complete(self._chunk, quiet=quiet or self.backend.rank != 0)
         self._keys.update(generation.keys)
@@ -62,17 +64,6 @@ class Runner:
         keys, self._keys = self._keys, set()
         if self._journal and not self._is_same_model:
             self._journal.finish(keys, once_scored)
-
-
-def _identify(
-    backend: Backend, arguments: Mapping[str, Any] | None, weights_id: str | None
-) -> identity.Identity:
-    if arguments is not None and backend.is_a("Maira2LM"):
-        arguments = {"pretrained": identity.DEFAULT_WEIGHTS["maira-2"], **arguments}
-    is_server = isinstance(backend, ServerBackend)
-    return identity.of_loaded(
-        backend.model, arguments, weights_id, is_server=is_server, loads_files=backend.loads_files
-    )
 
 
 def _usual_chunk(backend: Backend) -> int:

@@ -1,6 +1,7 @@
 """`--model cxr-baseline`: replies that need no model."""
 
 import logging
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from cxr_tasks.core.errors import SetupError, suggestion
 from cxr_tasks.core.records import Question
 from cxr_tasks.core.replies import Reply
 from cxr_tasks.files.text import read_text
-from cxr_tasks.harness.compat import command
+from cxr_tasks.harness.compat import evaluator
 from cxr_tasks.harness.request_data import attachment_of
 from cxr_tasks.tasks.registry import Task
 
@@ -20,6 +21,7 @@ logger = logging.getLogger(__name__)
 
 _ARGUMENTS = ("kind", "findings", "impression")
 _FROM_LM_EVAL = ("batch_size", "max_batch_size", "device", "trust_remote_code")
+_ONLY_OURS = "cxr-baseline answers only the tasks of cxr-tasks."
 
 
 class BaselineLM(LM):  # type: ignore[misc]
@@ -29,13 +31,9 @@ class BaselineLM(LM):  # type: ignore[misc]
     tokenizer_name = "cxr-baseline"
 
     def __init__(
-        self,
-        kind: str | None = None,
-        findings: str | Path | None = None,
-        impression: str | Path | None = None,
-        **others: Any,
+        self, kind: str | None = None, findings: Any = None, impression: Any = None, **others: Any
     ) -> None:
-        command.share_logging()
+        evaluator.share_logging()
         super().__init__()
         if unknown := [name for name in others if name not in _FROM_LM_EVAL]:
             raise SetupError(
@@ -67,9 +65,7 @@ class BaselineLM(LM):  # type: ignore[misc]
             except SetupError as error:
                 raise SetupError(f"{task.name}: {error}") from None
         else:
-            logger.warning(
-                "%s withholds its answers, so a baseline's replies are empty.", task.name
-            )
+            logger.warning("%s withholds its answers, so the replies are empty.", task.name)
             self._replies[task.name] = dict.fromkeys((question.id for question in scored), "")
         return baseline
 
@@ -77,13 +73,13 @@ class BaselineLM(LM):  # type: ignore[misc]
         replies = []
         for request in requests:
             if not (attachment := attachment_of(request)):
-                raise _not_ours(request)
+                raise SetupError(f"{_ONLY_OURS} Leave out {request.task_name}.")
             replies.append(self._replies[request.task_name][attachment.question.id])
             attachment.reply = Reply(replies[-1], cut_off=False)
         return replies
 
     def loglikelihood(self, requests: Sequence[Any], disable_tqdm: bool = False) -> list[Any]:
-        raise _not_ours(requests[0])
+        raise SetupError(f"{_ONLY_OURS} Leave out {requests[0].task_name}.")
 
     loglikelihood_rolling = loglikelihood
 
@@ -106,19 +102,9 @@ def _method(kind: str) -> Method:
 
 
 def _text(argument: str, file: str | Path) -> str:
-    try:
-        path = Path(str(file)).expanduser()
-        is_there = path.is_file()
-    except (OSError, RuntimeError):
-        is_there = False
-    if not is_there:  # the value is not shown, as it may be a report
+    path = Path(os.path.expanduser(str(file)))  # noqa: PTH111 - these two never raise
+    if not os.path.isfile(path):  # noqa: PTH113 - the value is not shown, as it may be a report
         raise SetupError(f"{argument}= in --model_args names no file. Give a text file's path.")
     if not (text := read_text(path).strip()):
         raise SetupError(f"{path} is empty. Put the report in it, or remove {argument}=.")
     return text
-
-
-def _not_ours(request: Any) -> SetupError:
-    return SetupError(
-        f"cxr-baseline answers only the tasks of cxr-tasks. Leave out {request.task_name}."
-    )

@@ -2,16 +2,21 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from datetime import timedelta
 from importlib import metadata
 from typing import Any, NoReturn
 
+import torch
+from accelerate import PartialState  # type: ignore[import-untyped]
+from accelerate.utils import gather, gather_object  # type: ignore[import-untyped]
+from lm_eval.api.model import LM
 from tqdm import tqdm
+from transformers import AutoModelForCausalLM, AutoProcessor
 
 from cxr_tasks.core.errors import SetupError, some_of
 from cxr_tasks.core.records import Given, Question
 from cxr_tasks.core.replies import Reply
-from cxr_tasks.harness.compat import command
-from cxr_tasks.harness.models.ranks import RankedLM
+from cxr_tasks.harness.compat import evaluator
 from cxr_tasks.harness.request_data import Attachment, attachment_of, images_of
 from cxr_tasks.runs.identity import DEFAULT_WEIGHTS
 
@@ -26,7 +31,30 @@ _IMAGE_ARGUMENTS = {
     Given.PRIOR: "prior_frontal",
 }
 _TEXT_ARGUMENTS = ("indication", "technique", "comparison", "prior_report")
-_TRANSFORMERS = ((4, 48), (4, 52))  # the range that its model card asks for
+_TRANSFORMERS = ("4.48.", "4.49.", "4.50.", "4.51.")  # those that its model card asks for
+
+
+class RankedLM(LM):  # type: ignore[misc]
+    """A back end with one copy of the model in each process of `accelerate launch`."""
+
+    def __init__(self, device: str | None = None) -> None:
+        super().__init__()
+        # A rank that resumes from its journal may wait for hours for one that does not.
+        self._state = PartialState(cpu=device == "cpu", timeout=timedelta(weeks=1))
+        has_it = device and (torch.cuda.is_available() or not device.startswith("cuda"))
+        self._rank, self._world_size = self._state.process_index, self._state.num_processes
+        is_chosen = has_it and self._world_size == 1
+        self._device = torch.device(str(device)) if is_chosen else self._state.device
+
+    def all_gather(self, tensor: Any) -> Any:
+        return gather(tensor)
+
+    def gather_object(self, obj: Any, dst: int = 0) -> list[Any] | None:
+        shares: list[Any] = gather_object([obj])
+        return shares if self.rank == dst else None
+
+    def barrier(self) -> None:
+        self._state.wait_for_everyone()
 
 
 class Maira2LM(RankedLM):
@@ -47,14 +75,19 @@ class Maira2LM(RankedLM):
         max_batch_size: object = None,
         **loading: Any,
     ) -> None:
-        command.share_logging()
+        evaluator.share_logging()
         if trust_remote_code is not True:
             raise SetupError(
                 f"MAIRA-2 runs the Python code that comes with {pretrained}. If you trust it, add "
                 "trust_remote_code=true to --model_args."
             )
-        if not any_transformers:
-            _check_transformers()
+        version = metadata.version("transformers")
+        if not (any_transformers or version.startswith(_TRANSFORMERS)):
+            raise SetupError(
+                f"MAIRA-2's code is written for transformers 4.48 to 4.51, and under {version} its "
+                "replies may be wrong without any error. In a new environment, run: pip install "
+                '"cxr-tasks[maira2]". To go on anyway, add any_transformers=true to --model_args.'
+            )
         if str(batch_size) != "1":
             logger.warning("MAIRA-2 takes one study at a time, whatever the batch size.")
         super().__init__(device)
@@ -78,15 +111,12 @@ class Maira2LM(RankedLM):
         for request in requests:
             _check(name, request.cxr_attachment)
 
-    def apply_chat_template(
-        self, chat_history: Sequence[Mapping[str, str]], add_generation_prompt: bool = True
-    ) -> str:
+    def apply_chat_template(self, chat_history: Sequence[Any], *args: Any, **options: Any) -> Any:
         return chat_history[-1]["content"]  # the processor applies its own
 
     def generate_until(self, requests: Sequence[Any], disable_tqdm: bool = False) -> list[str]:
-        for request in requests:
-            if not attachment_of(request):
-                _refuse(request.task_name)
+        if theirs := [request for request in requests if not attachment_of(request)]:
+            _refuse(theirs[0].task_name)
         return list(map(self._answer, tqdm(requests, disable=disable_tqdm or self.rank != 0)))
 
     def loglikelihood(self, requests: Sequence[Any], **options: Any) -> NoReturn:
@@ -95,8 +125,6 @@ class Maira2LM(RankedLM):
     loglikelihood_rolling = loglikelihood
 
     def _answer(self, request: Any) -> str:
-        import torch
-
         inputs = self._inputs(request).to(self.model.device, self.model.dtype)
         settings = dict(request.args[1])
         stops = [stop for stop in settings.pop("until", ()) if stop]
@@ -157,22 +185,7 @@ def _refuse(name: str) -> NoReturn:
     )
 
 
-def _check_transformers() -> None:
-    version = metadata.version("transformers")
-    least, beyond = _TRANSFORMERS
-    if not least <= tuple(int(part) for part in version.split(".")[:2]) < beyond:
-        raise SetupError(
-            f"MAIRA-2's code is written for transformers 4.48 to 4.51, and under {version} its "
-            "replies may be wrong without any error. In a new environment, run: pip install "
-            '"cxr-tasks[maira2]". To go on regardless, add '
-            "any_transformers=true to --model_args."
-        )
-
-
 def _load(pretrained: str, dtype: str, options: Mapping[str, Any]) -> tuple[Any, Any]:
-    import torch
-    from transformers import AutoModelForCausalLM, AutoProcessor
-
     precision = dtype if dtype == "auto" else getattr(torch, dtype, None)
     if dtype != "auto" and not isinstance(precision, torch.dtype):
         raise SetupError(f"There is no dtype {dtype}. Name auto, float32, bfloat16 or float16.")

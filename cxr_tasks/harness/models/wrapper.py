@@ -2,15 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partialmethod
 from operator import attrgetter
-from pathlib import Path
 from typing import Any
 
 from lm_eval.api.model import LM
 
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.harness import loading
-from cxr_tasks.harness.compat import command, evaluator
+from cxr_tasks.harness.compat import evaluator
 from cxr_tasks.harness.compat.tasks import is_ours
 from cxr_tasks.harness.generation.arguments import split_arguments
 from cxr_tasks.harness.generation.runner import Runner
@@ -23,7 +23,7 @@ def _forwarded(name: str) -> Any:
 
 
 class CxrLM(LM):  # type: ignore[misc]
-    """Wraps `backend`, a name or a loaded model. It gets the arguments that are not named here."""
+    """Wraps `backend`, a name or a loaded model. It gets all but the `OwnArguments`."""
 
     # The base class has all of these, so `__getattr__` would not pass them on.
     rank = _forwarded("rank")
@@ -36,28 +36,9 @@ class CxrLM(LM):  # type: ignore[misc]
     chat_template = _forwarded("chat_template")
     apply_chat_template = _forwarded("apply_chat_template")
 
-    def __init__(
-        self,
-        backend: Any = None,
-        chunk: int | None = None,
-        journal: str | Path | bool | None = True,
-        weights_id: str | None = None,
-        box_tokens: bool | None = None,
-        accept_failures: str | None = None,
-        reuse_finished: bool = False,
-        **arguments: Any,
-    ) -> None:
-        command.share_logging()
-        own, _ = split_arguments(
-            {
-                "chunk": chunk,
-                "journal": journal,
-                "weights_id": weights_id,
-                "box_tokens": box_tokens,
-                "accept_failures": accept_failures,
-                "reuse_finished": reuse_finished,
-            }
-        )
+    def __init__(self, backend: Any = None, **arguments: Any) -> None:
+        evaluator.share_logging()
+        own, arguments = split_arguments(arguments)
         if isinstance(backend, LM):
             self.wrapped = backend
             self.runner = Runner(backend, own, None)
@@ -91,13 +72,7 @@ class CxrLM(LM):  # type: ignore[misc]
             evaluation.when_scored(self.runner.finish)
         return list(map(for_lm_eval, replies))
 
-    def loglikelihood(self, requests: Sequence[Any], **options: Any) -> list[Any]:
-        return self._by_kind("loglikelihood", requests, options)
-
-    def loglikelihood_rolling(self, requests: Sequence[Any], **options: Any) -> list[Any]:
-        return self._by_kind("loglikelihood_rolling", requests, options)
-
-    def _by_kind(self, method: str, requests: Sequence[Any], options: dict[str, Any]) -> list[Any]:
+    def _by_kind(self, method: str, requests: Sequence[Any], **options: Any) -> list[Any]:
         """Pass on requests with and without images apart: the first decides how all are treated."""
         kinds = defaultdict(list)
         for place, request in enumerate(requests):
@@ -107,6 +82,9 @@ class CxrLM(LM):  # type: ignore[misc]
             values = getattr(self.wrapped, method)([requests[at] for at in its_places], **options)
             results.update(zip(its_places, values, strict=True))
         return [results[place] for place in range(len(requests))]
+
+    loglikelihood = partialmethod(_by_kind, "loglikelihood")
+    loglikelihood_rolling = partialmethod(_by_kind, "loglikelihood_rolling")
 
     def _check_images(self, requests: Sequence[Any]) -> None:
         """Refuse another task's request whose images the back end would drop without a word."""

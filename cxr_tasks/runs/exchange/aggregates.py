@@ -68,7 +68,7 @@ def _installed(name: str | None, known: Container[str], path: Path) -> str | Non
 
 
 def _model_name(model: Mapping[str, str]) -> str:
-    """Without folders, whose names may tell of a site or a person."""
+    """Name the model without folders, whose names may tell of a site or a person."""
     if "label" in model:
         return model["label"]
     name = re.split(r"[/\\]", model.get("name", "").rstrip("/\\"))[-1]

@@ -4,7 +4,6 @@ import logging
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from pathlib import Path
 
 from cxr_tasks import __version__
@@ -16,8 +15,9 @@ from cxr_tasks.core.samples import Sample, SentImage
 from cxr_tasks.core.signature import Signature
 from cxr_tasks.files.columns import shown
 from cxr_tasks.files.hashes import hashes_of
-from cxr_tasks.runs import scoring
-from cxr_tasks.runs.exchange import inputs, matching, predictions
+from cxr_tasks.runs import record, scoring
+from cxr_tasks.runs.exchange import inputs, predictions
+from cxr_tasks.runs.exchange.matching import Match, match
 from cxr_tasks.runs.exchange.predictions import Prediction
 from cxr_tasks.runs.predictions_table import size_of
 from cxr_tasks.runs.run import IMPORTED_BACKEND, Run
@@ -48,41 +48,49 @@ def run_from(
     path: Path, task: Task, options: Options, settings: ImportSettings
 ) -> tuple[Run, Release]:
     """Join a file's predictions to a task's questions. Also return the data that was read."""
-    kinds = task.parser.kinds
-    rows = predictions.read(
-        path,
-        is_text=kinds == (Kind.TEXT,),
-        id_column=settings.id_column,
-        column=settings.prediction_column,
-    )
+    is_text = task.parser.kinds == (Kind.TEXT,)
+    rows = predictions.read(path, settings.id_column, settings.prediction_column, is_text=is_text)
     releases: questions.Releases = {}
     whole = questions.for_task(task, replace(options, limit=None, shard=None), releases=releases)
     is_cut = options.limit or options.shard
     selected = questions.for_task(task, options, releases=releases) if is_cut else whole
+    asked = selected.questions
     if task.dataset in _VIEWS_FROM_PIXELS:
-        questions.check_images([each for each in selected.questions if not _has_its_files(each)])
-    setup = presentation.for_task(task, options, selected.questions, settings.model)
+        questions.check_images([each for each in asked if not _has_its_files(each)])
+    setup = presentation.for_task(task, options, asked, settings.model)
     signature = setup.signed(selected.signature)
     source = _source(path, rows, task, signature, settings.inputs)
-    found = matching.match(
-        rows, whole.questions, whole.release.studies, any_view=not task.parser.reads_boxes
-    )
-    _warn_of_rows(found, path, task, settings)
-    missing = _missing(selected.questions, found, path, task, settings)
-    asked = [q for q in selected.questions if q.id in found.chosen or settings.missing == "empty"]
+    if source != "exported":
+        boxes = {key: value for key, value in signature.adapter.items() if key == "boxes"}
+        signature = replace(signature, adapter=boxes)
+    signature = signature.with_adapter(imported=f"{source or 'own'}-inputs")
+
+    any_view = not task.parser.reads_boxes
+    found = match(rows, whole.questions, whole.release.studies, any_view)
+    _warn_of_rows(found, path, task)
+    signature = _with_duplicates(signature, found, path, settings.duplicates)
+    missing = [question.id for question in asked if question.id not in found.chosen]
+    if len(missing) == len(asked):
+        raise SetupError(
+            f"{path}: no id matches {task.name}, whose ids are like {some_of(missing[:2])}. Check "
+            "the task and --id-column. `cxr-tasks export inputs` lists the ids."
+        )
+    if missing:
+        fault = f"{path}: {len(missing):,} of {len(asked):,} ids are missing ({some_of(missing)})."
+        signature = _with_missing(signature, len(missing), fault, settings.missing)
+    asked = [each for each in asked if each.id in found.chosen or settings.missing == "empty"]
     replies = {key: row.reply for key, row in found.chosen.items()}
-    samples = [
-        replace(sample, reply=replies.get(sample.id, ""))
-        for sample in _as_shown(asked, found.chosen, setup, source, path)
-    ]
+    unanswered = _as_shown(asked, found.chosen, setup, source, path)
+    samples = [replace(sample, reply=replies.get(sample.id, "")) for sample in unanswered]
     _warn_of_references(samples, path)
-    has_no_key = selected.release.submit is not None
+
+    has_no_key = selected.release.submit
     defaults, named = ((), Options()) if has_no_key else (task.default_metrics, options)
     run = Run(
         samples=samples,
         parser=task.protocol.parser,
         metrics=scoring.metric_names(defaults, named, task.parser),
-        signature=_signed(signature, source, missing, len(found.conflicts), settings),
+        signature=signature.with_condition(prompt="unknown"),
         task=task.name,
         task_version=task.version,
         dataset=task.dataset,
@@ -90,9 +98,9 @@ def run_from(
         whole=selected.whole,
         model={"name": settings.model, "backend": IMPORTED_BACKEND},
         box_dialect=setup.dialect.as_json() if setup.dialect else None,
-        created=datetime.now(UTC).isoformat(timespec="seconds"),
-        software={"cxr-tasks": __version__},
+        created=record.now(),
         counts=selected.counts,
+        software={"cxr-tasks": __version__},
     )
     return run, selected.release
 
@@ -128,7 +136,7 @@ def _source(
     return "exported"
 
 
-def _warn_of_rows(found: matching.Match, path: Path, task: Task, settings: ImportSettings) -> None:
+def _warn_of_rows(found: Match, path: Path, task: Task) -> None:
     empty = [row for row in found.chosen.values() if not row.reply.strip()]
     for what, rows in (
         ("ids matched in another spelling", found.in_another_spelling),
@@ -142,42 +150,35 @@ def _warn_of_rows(found: matching.Match, path: Path, task: Task, settings: Impor
         if rows:
             names = some_of([shown(row.id) for row in rows], shown=3)
             logger.warning("%s: %s %s (%s).", path, f"{len(rows):,}", what, names)
-    if found.conflicts:
-        places = [
-            f"{key} ({some_of([row.place for row in rows], shown=3)})"
-            for key, rows in found.conflicts.items()
-        ]
-        fault = (
-            f"{path}: {len(places):,} duplicate ids with different predictions: {some_of(places)}."
-        )
-        if settings.duplicates != "first":
-            raise SetupError(f"{fault} Keep one row for each, or add --duplicates first.")
-        logger.warning("%s The first of each is kept.", fault)
 
 
-def _missing(
-    asked: Sequence[Question],
-    found: matching.Match,
-    path: Path,
-    task: Task,
-    settings: ImportSettings,
-) -> int:
-    missing = [question.id for question in asked if question.id not in found.chosen]
-    if len(missing) == len(asked):
-        raise SetupError(
-            f"{path}: no id matches {task.name}, whose ids are like {some_of(missing[:2])}. Check "
-            "the task and --id-column. `cxr-tasks export inputs` lists the ids."
-        )
-    fault = f"{path}: {len(missing):,} of {len(asked):,} ids are missing ({some_of(missing)})."
-    if missing and settings.missing == "stop":
-        raise SetupError(
-            f"{fault} Add them, or score them as empty replies with --missing empty, or leave "
-            "them out with --missing skip, which makes it another benchmark."
-        )
-    if missing:
-        fate = "left out" if settings.missing == "skip" else "scored as empty replies"
-        logger.warning("%s They are %s.", fault, fate)
-    return len(missing)
+def _with_duplicates(signature: Signature, found: Match, path: Path, keep: str) -> Signature:
+    """Refuse ids with several predictions, or count them in the signature."""
+    if not found.conflicts:
+        return signature
+    places = [
+        f"{key} ({some_of([row.place for row in rows], shown=3)})"
+        for key, rows in found.conflicts.items()
+    ]
+    fault = f"{path}: {len(places):,} duplicate ids with different predictions: {some_of(places)}."
+    if keep != "first":
+        raise SetupError(f"{fault} Keep one row for each, or add --duplicates first.")
+    logger.warning("%s The first of each is kept.", fault)
+    return signature.with_adapter(first_of_duplicates=str(len(places)))
+
+
+def _with_missing(signature: Signature, count: int, fault: str, fate: str) -> Signature:
+    """Refuse a file that lacks predictions, or count them in the signature."""
+    if fate == "skip":
+        logger.warning("%s They are left out.", fault)
+        return signature.with_benchmark(missing_left_out=str(count))
+    if fate == "empty":
+        logger.warning("%s They are scored as empty replies.", fault)
+        return signature.with_adapter(missing_as_empty=str(count))
+    raise SetupError(
+        f"{fault} Add them, or score them as empty replies with --missing empty, or leave them "
+        "out with --missing skip, which makes it another benchmark."
+    )
 
 
 def _as_shown(
@@ -187,7 +188,7 @@ def _as_shown(
     source: str | None,
     path: Path,
 ) -> list[Sample]:
-    """The samples without replies. Images are needed only where a score depends on them."""
+    """Make the samples, without replies. Images are read only if a score depends on them."""
     if (setup.recipe or setup.control) and source != "exported":
         raise SetupError(
             "The images are degraded or replaced, so the model must be given the pixels of "
@@ -198,30 +199,23 @@ def _as_shown(
         ours = setup.samples(asked, questions.check_images(asked))
         hashes = hashes_of([image.path for question in asked for image in question.images])
         return [replace(it, images=[image.hashed(hashes) for image in it.images]) for it in ours]
-    sent = {}
-    if setup.dialect and needs_sizes:
-        sent = _sent_images(asked, chosen, setup.dialect.name, source, path)
-    return [
-        Sample(
-            question.id,
-            "",
-            question.reference,
-            question.patient,
-            images=sent.get(question.id, ()),
-            facts=question.facts if source == "exported" else replace(question.facts, given=None),
-        )
-        for question in asked
-    ]
+    sizes = _sizes_px(asked, chosen, source, path) if needs_sizes else None
+    samples = []
+    for question in asked:
+        facts = question.facts if source == "exported" else replace(question.facts, given=None)
+        sample = Sample(question.id, "", question.reference, question.patient, facts=facts)
+        if sizes is not None:
+            image, size = question.images[0], sizes.get(question.id, _NO_SIZE)
+            sent = SentImage(image.id, str(image.path), image.view.value, size, size)
+            sample = replace(sample, images=[sent])
+        samples.append(sample)
+    return samples
 
 
-def _sent_images(
-    asked: Sequence[Question],
-    chosen: Mapping[str, Prediction],
-    dialect: str,
-    source: str | None,
-    path: Path,
-) -> dict[str, list[SentImage]]:
-    """Each question's first image, at the size that its row states, or else at its file's."""
+def _sizes_px(
+    asked: Sequence[Question], chosen: Mapping[str, Prediction], source: str | None, path: Path
+) -> dict[str, tuple[int, int]]:
+    """Find the size of each question's first image: as its row states it, or else its file's."""
     sizes = {}
     for key, row in chosen.items():
         try:
@@ -229,47 +223,24 @@ def _sent_images(
                 sizes[key] = size
         except ValueError as error:
             raise SetupError(f"{path}, {row.place}: {error}.") from None
-    if unsized := [each for each in asked if each.id in chosen and each.id not in sizes]:
+    unsized = [each for each in asked if each.id not in sizes]
+    if lacking := sum(each.id in chosen for each in unsized):
         if source is None:
             raise SetupError(
-                f"Boxes in the dialect {dialect} depend on the size of the image that the model "
-                f"was given, which {path} does not tell for {len(unsized):,} predictions. Add the "
-                "columns width and height, or --inputs own if it was given the dataset's files, or "
-                "--inputs exported if it was given the pixels of `cxr-tasks export inputs`."
+                "Boxes in this dialect depend on the size of the image that the model was given, "
+                f"which {path} does not tell for {lacking:,} predictions. Add the columns width "
+                "and height, or --inputs own if it was given the dataset's files, or --inputs "
+                "exported if it was given the pixels of `cxr-tasks export inputs`."
             )
-        unsized = [each for each in asked if each.id not in sizes]  # the files are at hand, then
         files = questions.check_images(unsized)
         sizes |= {each.id: files[each.images[0].path].size_px for each in unsized}
-    sent = {}
-    for question in asked:
-        image, size = question.images[0], sizes.get(question.id, _NO_SIZE)
-        sent[question.id] = [SentImage(image.id, str(image.path), image.view.value, size, size)]
-    return sent
-
-
-def _signed(
-    signature: Signature, source: str | None, missing: int, conflicts: int, settings: ImportSettings
-) -> Signature:
-    adapter: Mapping[str, str] = signature.adapter
-    if source != "exported":
-        adapter = {key: adapter[key] for key in adapter if key == "boxes"}
-    signature = replace(signature, adapter={**adapter, "imported": f"{source or 'own'}-inputs"})
-    if conflicts:
-        signature = signature.with_adapter(first_of_duplicates=str(conflicts))
-    if missing and settings.missing == "skip":
-        signature = signature.with_benchmark(missing_left_out=str(missing))
-    elif missing:
-        signature = signature.with_adapter(missing_as_empty=str(missing))
-    return signature.with_condition(prompt="unknown")
+    return sizes
 
 
 def _warn_of_references(samples: Sequence[Sample], path: Path) -> None:
-    """R2GenGPT writes its references beside its predictions, in the same form."""
+    """Warn if it seems to be the references, which R2GenGPT writes in the same form."""
     words = [[_WORD.findall(text.lower()) for text in (s.reply, s.reference)] for s in samples]
     same = sum(reply == reference and len(reply) > 8 for reply, reference in words)
     if same > len(samples) / 2:
-        logger.warning(
-            "%s: %s predictions repeat their reference. Is this the file of references?",
-            path,
-            f"{same} of {len(samples)}",
-        )
+        count = f"{same} of {len(samples)} predictions"
+        logger.warning("%s: %s repeat their reference. Is this the right file?", path, count)

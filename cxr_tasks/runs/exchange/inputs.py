@@ -68,6 +68,9 @@ def lines(inputs: Inputs, *, with_references: bool) -> Iterator[dict[str, Any]]:
     heading = {"kind": KIND, "format": FORMAT, "task": inputs.task.name}
     for question, sample, files in inputs:
         sizes = [each.sent_px if inputs.are_rendered else each.size_px for each in sample.images]
+        options = sample.facts.options
+        # Others are for scoring alone, and would tell what the labels cover.
+        are_asked = all(option in sample.prompt for option in options)
         yield {
             **heading,
             "id": sample.id,
@@ -75,7 +78,7 @@ def lines(inputs: Inputs, *, with_references: bool) -> Iterator[dict[str, Any]]:
             "images": list(map(str, files)),
             "sizes_px": sizes,
             "context": context_of(question, sample, inputs.task),
-            **({"options": question.facts.options} if _is_asked_with_options(sample) else {}),
+            **({"options": options} if options and are_asked else {}),
             **({"reference": sample.reference} if with_references else {}),
             "signature": str(inputs.signature),
         }
@@ -87,12 +90,6 @@ def context_of(question: Question, sample: Sample, task: Task) -> dict[str, str]
     if question.template in task.protocol.templates:  # its fields may have any names
         names |= {name for name, text in question.fields.items() if text in sample.prompt}
     return {name: text for name, text in question.fields.items() if text and name in names}
-
-
-def _is_asked_with_options(sample: Sample) -> bool:
-    """Others are for scoring alone, and would tell what the labels cover."""
-    options = sample.facts.options
-    return bool(options) and all(option in sample.prompt for option in options)
 
 
 def _save(renderings: dict[Path, Rendering]) -> None:

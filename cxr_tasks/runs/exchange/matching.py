@@ -1,15 +1,30 @@
-"""Join predictions to a task's questions."""
+"""Join predictions to a task's questions, by ids as other programs spell them."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from cxr_tasks.core.records import Question, Study
-from cxr_tasks.runs.exchange.ids import Index, Target
 from cxr_tasks.runs.exchange.predictions import Prediction
 
 # How well a row fits its question. Only the best rows of a question count.
 _EXACT, _SHOWN_IMAGE, _STUDY, _OTHER_IMAGE = range(4)
+_IMAGE_SUFFIXES = "png|jpe?g|dcm|dicom|tiff?"
+_SUFFIX = re.compile(rf"(?:\.(?:{_IMAGE_SUFFIXES}|txt))+$")
+_IMAGE_FILE = re.compile(rf"\.(?:{_IMAGE_SUFFIXES})\s*$", re.I)
+_NUMBER = re.compile(r"(?:tensor\()?(\d+)(?:\.0+)?\)?")  # as pandas and torch print one
+_OPEN_I = re.compile(r"(?:^|/)(?:cxr)?(\d+)_(?:\d_)?im-\d+")
+_MIMIC = re.compile(r"(?:^|/|p?1\d{7}_)s?(5\d{7})(?:$|/)")
+_CHEXPERT = re.compile(r"(patient\d+)[/_](study\d+)(?:[/_](view\d+_[a-z]+))?")
+
+
+class Target(NamedTuple):
+    """A study, or one of its images."""
+
+    study: str
+    image: str | None = None
 
 
 @dataclass
@@ -27,16 +42,12 @@ class Match:
 
 
 def match(
-    predictions: Sequence[Prediction],
-    questions: Sequence[Question],
-    studies: Sequence[Study],
-    *,
-    any_view: bool,
+    rows: Sequence[Prediction], asked: Sequence[Question], studies: Sequence[Study], any_view: bool
 ) -> Match:
     """Choose each question's row. With `any_view`, one for any of its study's images will do."""
-    finder, found = _Finder(questions, studies, any_view), Match()
+    finder, found = _Finder(asked, studies, any_view), Match()
     candidates: dict[str, list[tuple[int, Prediction]]] = {}
-    for prediction in predictions:
+    for prediction in rows:
         fits = finder.fits(prediction.id)
         if fits is None or len(fits) > 1 or finder.shows_another_study(prediction, fits):
             found.ambiguous.append(prediction)
@@ -70,20 +81,18 @@ def study_of(question: Question, studies: Mapping[str, Study]) -> Study | None:
 
 
 class _Finder:
-    def __init__(
-        self, questions: Sequence[Question], studies: Sequence[Study], any_view: bool
-    ) -> None:
-        self._ids = {question.id for question in questions}
+    def __init__(self, asked: Sequence[Question], studies: Sequence[Study], any_view: bool) -> None:
+        self._ids = {question.id for question in asked}
         self._studies = {study.id: study for study in studies}
         self._any_view = any_view
         self._on_study: dict[str, list[Question]] = {}
-        for question in questions:
+        for question in asked:
             if study := study_of(question, self._studies):
                 self._on_study.setdefault(study.id, []).append(question)
 
     @cached_property
-    def _index(self) -> Index:
-        return Index(self._studies.values())
+    def _index(self) -> "_Index":
+        return _Index(self._studies.values())
 
     def fits(self, name: str) -> dict[str, int] | None:
         """Rate each question that it may stand for. None: several studies, one of them asked."""
@@ -120,3 +129,69 @@ class _Finder:
             elif self._any_view and question.id == target.study:
                 fits[question.id] = _OTHER_IMAGE
         return fits
+
+
+def _normalised(name: str) -> str:
+    """Drop case, a file's ending, and a spreadsheet's marks."""
+    name = _SUFFIX.sub("", name.strip().removeprefix("'").replace("\\", "/").casefold())
+    return number[1] if (number := _NUMBER.fullmatch(name)) else name
+
+
+def study_key(name: str) -> str:
+    """Reduce all usual spellings of one study's id to the same key."""
+    name = _normalised(name)
+    if match := _OPEN_I.search(name):
+        return f"cxr{match[1]}"
+    if match := _CHEXPERT.search(name):
+        return f"{match[1]}_{match[2]}"
+    return match[1] if (match := _MIMIC.search(name)) else name
+
+
+class _Index:
+    """Finds what an id stands for.
+
+    Give it the whole release: an id is ambiguous even if a task asks about one candidate alone.
+    """
+
+    def __init__(self, studies: Iterable[Study]) -> None:
+        self._studies: dict[str, set[Target]] = {}
+        self._images: dict[str, set[Target]] = {}
+        self._keys: dict[str, set[Target]] = {}
+        self._files: dict[str, set[Target]] = {}
+        for study in studies:
+            self._studies.setdefault(_normalised(study.id), set()).add(Target(study.id))
+            self._keys.setdefault(study_key(study.id), set()).add(Target(study.id))
+            for image in study.images:
+                target = Target(study.id, image.id)
+                self._images.setdefault(_image_key(_normalised(image.id)), set()).add(target)
+                self._files.setdefault(_normalised(image.path.name), set()).add(target)
+
+    def targets(self, name: str) -> set[Target]:
+        """Return the targets of the closest spelling that has any."""
+        bare = _normalised(name)
+        readings = (
+            self.images(name) if _IMAGE_FILE.search(name) else None,
+            self._studies.get(bare),
+            self._by_image_id(bare),
+            self._keys.get(study_key(name)),
+            self._files.get(bare),
+        )
+        return next(filter(None, readings), set())
+
+    def images(self, name: str) -> set[Target]:
+        """Find images by id and by file name. Where the two disagree, return those of both."""
+        bare = _normalised(name)
+        by_id, by_file = self._by_image_id(bare), self._files.get(bare, set())
+        return by_id & by_file or by_id | by_file
+
+    def _by_image_id(self, bare: str) -> set[Target]:
+        parts = bare.split("/")[-8:]
+        endings = [bare, *("/".join(parts[start:]) for start in range(len(parts)))]
+        readings = (self._images.get(_image_key(ending)) for ending in endings)
+        return next(filter(None, readings), set())
+
+
+def _image_key(name: str) -> str:
+    if (match := _CHEXPERT.search(name)) and match[3]:
+        return "_".join(match.groups())
+    return name.removeprefix("cxr") if _OPEN_I.match(name) else name  # Kaggle's copy drops it

@@ -1,9 +1,10 @@
-"""Read the predictions that another program wrote. Its references are never read."""
+"""Read the predictions that another program wrote, and tell whether a file holds any."""
 
 import json
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,9 @@ from cxr_tasks.files.columns import Wanted, plain, shown
 from cxr_tasks.files.json_tables import parse_json_table
 from cxr_tasks.files.json_text import parse_documents
 from cxr_tasks.files.tables import Table, read_table, read_text, unfenced
+from cxr_tasks.runs import inputs, record
 from cxr_tasks.runs.predictions_table import SIZE_COLUMNS, reply_in
+from cxr_tasks.runs.run import Run
 
 logger = logging.getLogger(__name__)
 
@@ -29,6 +32,12 @@ _PLAIN_TEXTS = ("caption", "report", "text", "findings", "answer", "output", "re
 _EXPORTED = ("kind", "format", "task", "signature")
 _WRAPPERS = ("annotations", "predictions", "results", "data")
 _OURS = re.compile(r'\s*\{\s*("kind": "cxr-tasks run"|"doc_id": \d+, "doc": )')
+_TABLE_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl"}
+_JOURNAL = re.compile(rb'\s*\{"kind": "cxr-tasks journal"')
+_OUR_OUTPUT = re.compile(
+    rb'"kind": "cxr-tasks |"key_image_path"|^id,No Finding,|^\w+,tier\b|^board,section,'
+)
+_REXRANK = b'"model_prediction"'
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,14 +53,9 @@ class Prediction:
 
 
 def read(
-    path: Path,
-    *,
-    is_text: bool,
-    id_column: str | None = None,
-    column: str | None = None,
-    quiet: bool = False,
+    path: Path, id_column: str | None, column: str | None, *, is_text: bool, quiet: bool = False
 ) -> list[Prediction]:
-    """Find the columns of ids and of predictions, unless they are named, and read their rows."""
+    """Read the ids and predictions, finding their columns unless named. Never read references."""
     ids = [plain(id_column)] if id_column else _IDS
     texts = [plain(column)] if column else [*_PREDICTIONS, *_PLAIN_TEXTS]
     table = _table(path, list(dict.fromkeys([*ids, *texts, *SIZE_COLUMNS, *_EXPORTED])))
@@ -59,7 +63,7 @@ def read(
         ids = ["image_id"]  # COCO's own `id` numbers the captions
     key = next((name for name in ids if name in table.columns), None)
     if key is None:
-        raise SetupError(f"{_lacking(table, 'an id', ids[0])} Name it with --id-column.")
+        raise _lacking(table, "id", ids[0])
     text = _prediction_column(table, texts, is_named=bool(column))
     if not quiet:
         logger.info("%s: the predictions are taken from %r, and the ids from %r.", path, text, key)
@@ -90,13 +94,11 @@ def _table(path: Path, columns: Sequence[str]) -> Table:
 
 
 def _rows(document: Any, columns: Sequence[str]) -> list[Any]:
-    """The rows of the JSON objects that are no table to `read_table`."""
+    """Find the rows of the JSON objects that are no table to `read_table`."""
     for name in _WRAPPERS:
         if isinstance(document.get(name), list):
             return list(document[name])
-    if any(plain(name) in columns for name in document):
-        return []
-    if any(isinstance(value, dict) for value in document.values()):
+    if any(plain(name) in columns or isinstance(its, dict) for name, its in document.items()):
         return []
     return [{"id": key, "prediction": value} for key, value in document.items()]
 
@@ -115,14 +117,40 @@ def _prediction_column(table: Table, names: Sequence[str], *, is_named: bool) ->
             f"{table.path}: it is not clear that {some_of([repr(name) for name in clear or found])}"
             " holds the predictions, and no references. Name the column with --prediction-column."
         )
-    raise SetupError(
-        f"{_lacking(table, 'a prediction', names[0])} Name it with --prediction-column."
-    )
+    raise _lacking(table, "prediction", names[0])
 
 
-def _lacking(table: Table, what: str, usual: str) -> str:
+def _lacking(table: Table, what: str, usual: str) -> SetupError:
     names = [shown(name) for name in (*sorted(table.columns), *table.other_columns)]
-    return (
-        f"{table.path}: no column holds {what}, such as one named {usual!r}. Columns found: "
-        f"{some_of(names, shown=20) or 'none'}."
+    return SetupError(
+        f"{table.path}: no column holds the {what}, such as one named {usual!r}. Columns found: "
+        f"{some_of(names, shown=20) or 'none'}. Name it with --{what}-column."
     )
+
+
+def would_lose(path: Path, new: Run | Mapping[str, str]) -> bool:
+    """Tell whether `path` holds replies that `new`, a run or ReXrank's predictions by id, lacks.
+
+    Replies may stand under any column's name, so a table is safe to replace only if it is ours.
+    """
+    with suppress(SetupError):
+        if inputs.is_record(path):
+            old = record.read(path)
+            return not (isinstance(new, Run) and _replies(old) <= _replies(new))
+    with path.open("rb") as file:
+        start = file.read(20_000)
+    with suppress(SetupError):
+        found = read(path, None, None, is_text=False, quiet=True)
+        if replies := {each.id: each.reply for each in found if each.reply}:
+            is_rewritten = isinstance(new, Mapping) and replies.items() <= new.items()
+            return not (is_rewritten and _REXRANK in start)
+    if _JOURNAL.match(start) or inputs.looks_like_a_run(path):
+        return True
+    with suppress(SetupError):
+        if path.suffix.lower() in _TABLE_SUFFIXES and not _OUR_OUTPUT.search(start):
+            return len(read_table(path, ()).other_columns) > 1
+    return False
+
+
+def _replies(run: Run) -> set[tuple[str | None, ...]]:
+    return {(run.task, run.model.get("name"), each.id, each.reply) for each in run.samples}

@@ -13,9 +13,8 @@ from cxr_tasks.core.samples import Sample
 from cxr_tasks.files.columns import shown
 from cxr_tasks.files.tables import read_json
 from cxr_tasks.runs import pairs
-from cxr_tasks.runs.exchange.ids import study_key
 from cxr_tasks.runs.exchange.inputs import Inputs, context_of
-from cxr_tasks.runs.exchange.matching import study_of
+from cxr_tasks.runs.exchange.matching import study_key, study_of
 from cxr_tasks.runs.run import Run
 
 logger = logging.getLogger(__name__)
@@ -52,22 +51,18 @@ def of_inputs(inputs: Inputs, *, with_references: bool) -> tuple[Entries, Path]:
         }
         with_priors += Given.PRIOR in (question.facts.given or ())
         texts = context_of(question, sample, inputs.task)
+        context = (f"{part.title()}: {texts[part]}" for part in _CONTEXT if part in texts)
+        sides = ["Lateral" if view is View.LATERAL else "Frontal" for view in views.values()]
         entry = entries[_id(sample, inputs.task.dataset)] = {
             "key_image_path": next(iter(views)),
             "image_path": list(views),
-            "frontal_lateral": [
-                "Lateral" if view is View.LATERAL else "Frontal" for view in views.values()
-            ],
-            "context": " ".join(
-                f"{part.title()}: {texts[part]}" for part in _CONTEXT if part in texts
-            ),
+            "frontal_lateral": sides,
+            "context": " ".join(context),
         }
         if with_references:
             entry |= _references(study.findings, study.impression)
     if with_priors:
-        logger.warning(
-            "ReXrank's form has no place for the prior study of %d studies.", with_priors
-        )
+        logger.warning("ReXrank's form has no place for the prior of %d studies.", with_priors)
     return entries, root
 
 
@@ -97,10 +92,9 @@ def filled(path: Path, predictions: Entries) -> Entries:
         )
     if unused := len(predictions.keys() - keys.values()):
         logger.warning("%s has no entry for %d of the run's predictions.", path, unused)
-    return {
-        key: theirs[key] | {"model_prediction": predictions[str(keys[key])]["model_prediction"]}
-        for key in theirs
-    }
+    for key, entry in theirs.items():
+        entry["model_prediction"] = predictions[str(keys[key])]["model_prediction"]
+    return theirs
 
 
 def _id(sample: Sample, dataset: str | None) -> str:
