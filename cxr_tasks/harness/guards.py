@@ -68,11 +68,7 @@ def check_backend(
         )
     if most_images := max((len(question.images) for question in asked), default=0):
         backend.check_takes_images(name, type(backend.model), backend.replicas)
-    if (limit := backend.max_images) is not None and limit < most_images:
-        raise SetupError(
-            f"{name} shows up to {most_images} images at once, but the back end would drop all "
-            f"after the first {limit}. Add max_images={most_images} to --model_args."
-        )
+    check_image_count(name, backend, most_images)
     backend.check(name, has_images=most_images > 0, is_chat=adapter.is_chat)
     if backend.world_size > 1:
         _check_ranks(name, backend, len(asked))
@@ -80,6 +76,14 @@ def check_backend(
         logger.warning(
             f"Each of the {count} processes sees at most one GPU, so lm-eval gives each all of "
             f"{name}, and each writes a record. Let each see all GPUs, or give each its cxr_shard."
+        )
+
+
+def check_image_count(name: str, backend: Backend, count: int) -> None:
+    if (limit := backend.max_images) is not None and limit < count:
+        raise SetupError(
+            f"{name} shows up to {count} images at once, but the back end would drop all after "
+            f"the first {limit}. Add max_images={count} to --model_args."
         )
 
 
@@ -113,11 +117,8 @@ def check_prompts(name: str, backend: Backend, requests: Sequence[Any]) -> None:
             f"one, set think_end_token={_NO_END_TOKEN}."
         )
     limit = int(settings.get("max_gen_toks", _DEFAULT_TOKEN_LIMIT))
-    if long := [
-        request.doc["id"]
-        for request in (_largest(requests) if has_images else requests)
-        if not backend.fits(request.args[0], limit, images_of(request))
-    ]:
+    tried = _largest(requests) if has_images else requests
+    if long := [it.doc["id"] for it in tried if not backend.fits(it.args[0], limit, images_of(it))]:
         raise SetupError(
             f"{name} has prompts that are too long for this model, with a reply of {limit:,} "
             f"tokens: {some_of(long, shown=3)}. {NO_ROOM}"

@@ -94,19 +94,15 @@ def _check(task: Any) -> None:
         name, aggregation = entry["metric"], task.aggregation().get(entry["metric"])
         aggregated = aggregation.name if isinstance(aggregation, _Aggregation) else None
         if task.config.process_results or callable(name) or entry.get("hf_evaluate"):
-            name = aggregated
+            if aggregated:
+                _plan([METRICS[aggregated]], _options_as_json(task))
         elif aggregated or isinstance(registry.metric_registry.get(name, None), _PerDocument):
             if fault := _fault(task, entry, aggregated):
-                raise SetupError(f"In the task {task.config.task}, {name} {fault}.")
+                raise SetupError(f"In the task {task.config.task}, {name} {fault}")
             if aggregation is built_in_metrics.mean:  # the same number, but scored in batches
                 task.aggregation()[name] = _Aggregation(name)
-            if METRICS[name].reads is Kind.TEXT:
-                _check_language(task, METRICS[name])
-            else:
+            if METRICS[name].reads is not Kind.TEXT:
                 parsed.append(METRICS[name])
-        else:
-            continue
-        if name:
             _plan([METRICS[name]], _options_as_json(task))
     if parsed:
         _score_whole_targets(task, parsed)
@@ -115,24 +111,21 @@ def _check(task: Any) -> None:
 def _fault(task: Any, entry: Mapping[str, Any], our_aggregation: str | None) -> str | None:
     name = entry["metric"]
     if our_aggregation not in (None, name):
-        return f"cannot take the aggregation {our_aggregation}"
+        return f"cannot take the aggregation {our_aggregation}."
     if our_aggregation is None and not isinstance(METRICS[name].formula, Mean):
-        return f"is not a mean over samples. Give it `aggregation: {name}`"
+        return f"is not a mean over samples. Give it `aggregation: {name}`."
     if extra := entry.keys() - {"metric", "aggregation", "higher_is_better", "hf_evaluate"}:
-        return f"takes no {', '.join(sorted(extra))}. Each variant has a name of its own"
+        return f"takes no {', '.join(sorted(extra))}. Each variant has a name of its own."
     # lm-eval would turn the scores of several targets into 1 if any is above 0.
     has_several = task.multiple_target and METRICS[name].reads in (Kind.TEXT, Kind.CHOICE)
     if has_several or task.OUTPUT_TYPE != "generate_until":
-        return "needs one generated text and one target, which is not a list"
-    if missing := sum(task.doc_to_target(doc) is None for doc in task.eval_docs):
-        return f"has no target for {missing} of the documents"
-    return None
-
-
-def _check_language(task: Any, metric: Metric) -> None:
-    targets = [Pair("", "", str(task.doc_to_target(doc))) for doc in task.eval_docs]
-    for why in compute.unreadable([metric], targets).values():
-        raise SetupError(f"In the task {task.config.task}, {metric.name} cannot be used. {why}")
+        return "needs one generated text and one target, which is not a list."
+    targets = [task.doc_to_target(doc) for doc in task.eval_docs]
+    if missing := sum(target is None for target in targets):
+        return f"has no target for {missing} of the documents."
+    texts = [Pair("", "", str(it)) for it in targets if METRICS[name].reads is Kind.TEXT]
+    why = compute.unreadable([METRICS[name]], texts).get(METRICS[name])
+    return why and f"cannot be used. {why}"
 
 
 def _score_whole_targets(task: Any, metrics: Sequence[Metric]) -> None:

@@ -24,13 +24,11 @@ def attachment_of(request: Any) -> Attachment | None:
 
 
 def reply_of(request: Any) -> Reply | None:
-    attachment = attachment_of(request)
-    return attachment.reply if attachment else None
+    return getattr(attachment_of(request), "reply", None)
 
 
 def wants_boxes(request: Any) -> bool:
-    attachment = attachment_of(request)
-    return bool(attachment and attachment.dialect)
+    return bool(getattr(attachment_of(request), "dialect", None))
 
 
 def media_of(request: Any) -> dict[str, Any]:

@@ -70,25 +70,19 @@ class Results:
 
     def row(self, name: str, baseline: "Results | None") -> tuple[float, float | str]:
         """Give a row's value and standard error. A crashed scorer gives NaN, not an error."""
-        found: Estimate | Score | None
         if name == UNREAD:
             return self.unread_share, "N/A"
         if baseline and name.endswith(_DROP):
-            found = self._drop_from(baseline, name.removesuffix(_DROP))
-        elif name.endswith(_ANSWERED):
-            score = self._scored.scores.get(name.removesuffix(_ANSWERED))
-            found = score and score.answered
-        else:
-            found = self._scored.scores.get(name)
-        return cells(found)
+            return cells(self._drop_from(baseline, name.removesuffix(_DROP)))
+        score = self._scored.scores.get(name.removesuffix(_ANSWERED))
+        return cells(score.answered if score and name.endswith(_ANSWERED) else score)
 
     def _drop_from(self, baseline: "Results", metric: str) -> Estimate | None:
         if self._drops is None:
             first, second = baseline._scored, self._scored
             assert baseline._measured and self._measured
-            self._drops = drop.between(
-                baseline._measured, self._measured, least_patients=LEAST_PATIENTS
-            )
+            both = baseline._measured, self._measured
+            self._drops = drop.between(*both, least_patients=LEAST_PATIENTS)
             # lm-eval's table has no place for an interval or the case mix.
             print(drop.as_text(self._drops, str(first.task), str(second.task)), end="\n\n")  # noqa: T201
         found = self._drops.metrics.get(metric)

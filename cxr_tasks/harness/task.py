@@ -107,7 +107,11 @@ class CxrTask(ConfigurableTask):  # type: ignore[misc]
         else:
             guards.check_own_loop(name, arguments.get("world_size", 1))
 
-        run = self._empty_run()
+        model = backend.described(self.config.metadata or {})
+        if self.runner and self.runner.identity.of_model:
+            model["identity"] = self.runner.identity.of_model
+        parser, accepted = self._task.protocol.parser, self.runner.accepted if self.runner else None
+        run = Run((), parser, self._recorded_names, model=model, accepted_failures=accepted)
         self._builder = RunBuilder(self._task, options, self._questions, asked, adapter, run)
         self._folder = record.folder_for(name, options.records)
         if backend.rank == 0 and not predicts_only(self):
@@ -140,15 +144,6 @@ class CxrTask(ConfigurableTask):  # type: ignore[misc]
         evaluation.when_scored(functools.partial(_finish, runner, tasks))
         evaluator.hide_secret_arguments(evaluation)
         return runner
-
-    def _empty_run(self) -> Run:
-        """Start the record with what is known before any prompt: the metrics and the model."""
-        model = self._adapter.backend.described(self.config.metadata or {})
-        if self.runner and (identity := self.runner.identity.of_model):
-            model["identity"] = identity
-        accepted = self.runner.accepted if self.runner else None
-        parser = self._task.protocol.parser
-        return Run((), parser, self._recorded_names, model=model, accepted_failures=accepted)
 
     def _plan_scoring(self, unanswered: Run) -> Plan:
         """Prepare the scorers now, so that one that cannot run stops us before generation."""

@@ -33,6 +33,10 @@ _PRIVATE_V4 = ("127.0.0.0/8", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "
 _PRIVATE_V6 = ("::1/128", "fc00::/7", "fe80::/10")
 _PRIVATE = tuple(map(ipaddress.ip_network, _PRIVATE_V4 + _PRIVATE_V6))
 _PUBLIC = "is outside the private address ranges"
+_UNREADABLE = (
+    "cannot be read, so restricted data is not sent there. Write it as http://HOST:PORT/PATH, with "
+    "any password percent-encoded."
+)
 _HOST = re.compile(r"[\w.-]+|[\da-f:.]+(%[\w.-]+)?")
 
 
@@ -106,25 +110,18 @@ def _through_backend(backend: str, arguments: Mapping[str, Any], who: str) -> It
 def _at_address(address: str, who: str) -> Iterator[Exposure]:
     from requests.utils import get_environ_proxies, select_proxy
 
-    host = _host(address, f"{who}'s address")
+    if not (host := _host_of(address)):
+        raise SetupError(f"{who}'s address {_UNREADABLE}")
     # A vendor's name is public even where a gateway makes it resolve to a private address.
     if why := _PUBLIC if f"https://{host}" in _VENDORS.values() else why_public(host):
         yield Exposure(host, f"{who} is at {host}, which {why}. Use a server on your own network.")
     url = address.strip() if "://" in address else f"http://{address.strip()}"
     if proxy := select_proxy(url, get_environ_proxies(url)):
-        via = _host(proxy, "The proxy in HTTP_PROXY, HTTPS_PROXY or ALL_PROXY")
+        if not (via := _host_of(proxy)):
+            raise SetupError(f"The proxy in HTTP_PROXY, HTTPS_PROXY or ALL_PROXY {_UNREADABLE}")
         if why := why_public(via):
             cure = f"Add {host} to no_proxy and NO_PROXY."
             yield Exposure(via, f"{who} would go through the proxy {via}, which {why}. {cure}")
-
-
-def _host(address: str, what: str) -> str:
-    if host := _host_of(address):
-        return host
-    raise SetupError(
-        f"{what} cannot be read, so restricted data is not sent there. Write it as "
-        "http://HOST:PORT/PATH, with any password percent-encoded."
-    )
 
 
 def _host_of(address: str) -> str | None:

@@ -234,14 +234,11 @@ def cached_snapshot(
 
 def has_weights(folder: Path) -> bool:
     """Tell whether a folder holds weights, and all their parts if they have an index."""
-    if indexes := list(folder.glob("*.index.json")):
-        return any(map(_is_whole, indexes))
-    return any(path.suffix in _WEIGHT_SUFFIXES and path.is_file() for path in folder.glob("*"))
-
-
-def _is_whole(index: Path) -> bool:
-    try:
-        parts = set(json.loads(index.read_bytes())["weight_map"].values())
-    except (OSError, ValueError, LookupError, TypeError, AttributeError):
-        return False
-    return all((index.parent / part).is_file() for part in parts)
+    if not (indexes := list(folder.glob("*.index.json"))):
+        return any(path.suffix in _WEIGHT_SUFFIXES and path.is_file() for path in folder.glob("*"))
+    for index in indexes:
+        with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+            parts = set(json.loads(index.read_bytes())["weight_map"].values())
+            if all((folder / part).is_file() for part in parts):
+                return True
+    return False

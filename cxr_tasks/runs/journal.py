@@ -10,6 +10,7 @@ import os
 import tempfile
 from collections import defaultdict
 from collections.abc import Collection, Container, Iterator, Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -154,12 +155,10 @@ class _File:
         self._pending.clear()
 
     def close(self) -> None:
-        descriptor, self._descriptor = self._descriptor, None
-        if descriptor is not None:
-            try:
-                os.close(descriptor)
-            except OSError as error:
-                logger.error("Cannot close the journal in %s: %s.", self.folder, error.strerror)
+        if self._descriptor is not None:
+            with suppress(OSError):  # `sync` has just told of any fault of the disk
+                os.close(self._descriptor)
+        self._descriptor = None
         self._pending.clear()  # what comes later starts a new file
         self._synced_bytes = self._written_bytes = 0
 

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from cxr_tasks.core.errors import SetupError
-from cxr_tasks.harness.backends import local
+from cxr_tasks.harness.backends import base
 from cxr_tasks.harness.models.wrapper import CxrLM
 from support import tiny_vlm
 from support.host import evaluate, stored, text_task, values
@@ -61,7 +61,7 @@ def replies(results, task=None):
 def test_the_model_gets_one_start_token(
     run, tmp_path, monkeypatch, caplog, model, start, adds_start
 ):
-    local._tell_of_second_start.cache_clear()
+    base._tell_of_second_start.cache_clear()
     caplog.set_level(logging.INFO, "cxr_tasks")
     written = tiny_vlm.write(tmp_path / "model", start + tiny_vlm.TEMPLATE, adds_start)
     rows = tiny_vlm.script(monkeypatch, lambda _: ["Clear", "</s>"])

@@ -7,6 +7,7 @@ one that we know, we observe it, to get each reply early and to learn how it end
 import copy
 import functools
 import inspect
+import logging
 from collections import Counter, deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -21,6 +22,8 @@ from cxr_tasks.core.replies import Reply
 from cxr_tasks.harness.compat.parts import RESIZING, derives_from, replaced
 from cxr_tasks.harness.replies import from_lm_eval
 from cxr_tasks.harness.request_data import media_of, reply_of, with_arguments
+
+logger = logging.getLogger(__name__)
 
 Item = TypeVar("Item")
 
@@ -83,12 +86,28 @@ class Backend:
 
     def check(self, task: str, *, has_images: bool, is_chat: bool) -> None:
         """Refuse a set-up in which this kind of back end would fail late or without a word."""
+        processor = self.model.processor if self.has_processor else None
+        if is_chat and not getattr(processor, "chat_template", True):
+            raise SetupError("This model has no chat template. Remove --apply_chat_template.")
 
     def correct_defaults(self, arguments: Mapping[str, Any] | None) -> None:
         """Put right what would lose images or replies. `arguments` are the user's, if known."""
+        self.obey_token_limit()
+        if self.has_processor and "tok_batch_multimodal_encode" not in vars(self.model):
+            encode = functools.partial(self._with_one_start, self.model.tok_batch_multimodal_encode)
+            self.model.tok_batch_multimodal_encode = encode
 
     def obey_token_limit(self) -> None:
         """Make max_gen_toks prevail over any limit of the model's own."""
+
+    def _with_one_start(self, encode: Any, prompts: list[str], images: Any, **options: Any) -> Any:
+        """Encode the prompts with one start token, though template and tokenizer both add one."""
+        raise NotImplementedError
+
+    def _starts_twice(self, tokens: list[int]) -> bool:
+        if is_twice := tokens[:2] == [self.model.tokenizer.bos_token_id] * 2:
+            _tell_of_second_start(self.model.tokenizer.bos_token)
+        return is_twice
 
     # What it is
 
@@ -129,8 +148,11 @@ class Backend:
         return given if thinking is None else given | {"enable_thinking": thinking}
 
     def passing_template_arguments(self) -> AbstractContextManager[None]:
-        """Make sure, while prompts are built, that the chat template gets its arguments."""
-        return nullcontext()
+        """Give them to the processor meanwhile: lm-eval's image back ends never do."""
+        if not (self.has_processor and (given := self.template_arguments)):
+            return nullcontext()
+        apply = functools.partial(self.model.processor.apply_chat_template, **given)
+        return replaced(self.model.processor, apply_chat_template=apply)
 
     def generation_settings(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Put the settings in the form that means the same to all back ends."""
@@ -165,6 +187,9 @@ class Backend:
 
     def resized(self, size_px: tuple[int, int]) -> Sequence[int]:
         return _resized(size_px, *map(self._get, RESIZING)) if self.resizing else size_px
+
+    def _resized_images(self, images: Sequence[Any]) -> list[Any]:
+        return [resize_image(image, *map(self._get, RESIZING)) for image in images]
 
     def pixel_limits(self) -> tuple[int | None, int | None]:
         """Find the least and most pixels to which a Qwen-like processor resizes, if it shows."""
@@ -252,3 +277,8 @@ def _distinct_copy(prompt: Any) -> Any:
 @functools.cache
 def _resized(size_px: tuple[int, int], *limits: int | None) -> Sequence[int]:
     return tuple(resize_image(PIL.Image.new("1", size_px), *limits).size)
+
+
+@functools.cache  # once, not for each request
+def _tell_of_second_start(token: str) -> None:
+    logger.info("lm-eval would begin each prompt with %s twice. Sending it once.", token)

@@ -8,8 +8,7 @@ from typing import Any
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.replies import Reply
 from cxr_tasks.core.secrets import safe_excerpt
-from cxr_tasks.harness.backends.base import NO_ROOM
-from cxr_tasks.harness.backends.local import LocalBackend
+from cxr_tasks.harness.backends.base import NO_ROOM, Backend
 from cxr_tasks.harness.compat.parts import wrapped
 from cxr_tasks.harness.request_data import wants_boxes
 
@@ -21,7 +20,7 @@ RUN_ELSEWHERE = (
 )
 
 
-class TransformersBackend(LocalBackend):
+class TransformersBackend(Backend):
     loop_modules = ("lm_eval.models.huggingface", "lm_eval.models.hf_vlms")
     _adds_second_start = False
 
@@ -59,9 +58,7 @@ class TransformersBackend(LocalBackend):
                 f"({safe_excerpt(str(error))}). Choose a chat model, or a task with one image."
             ) from None
 
-    def _with_one_start(
-        self, encode: Callable[..., Any], prompts: list[str], images: Any, **options: Any
-    ) -> Any:
+    def _with_one_start(self, encode: Any, prompts: list[str], images: Any, **options: Any) -> Any:
         # Only the processor knows whether it adds one, so its result is looked at until it does.
         if not self._adds_second_start:
             inputs = encode(prompts, images, **options)
@@ -77,7 +74,7 @@ class TransformersBackend(LocalBackend):
         if self.model.backend == "causal":
             wrappers["_model_generate"] = wrappers["_model_multimodal_generate"] = self._generated
         if self.keeps_tokens(first_request):
-            wrappers["tok_decode"] = self._decode_with_special_tokens
+            wrappers["tok_decode"] = self._decode_special
         return wrapped(self.model, **wrappers)
 
     def _generated(self, generate: Callable[..., Any], /, *inputs: Any, **settings: Any) -> Any:
@@ -90,10 +87,8 @@ class TransformersBackend(LocalBackend):
             self._endings.append(Reply(cut_off=not stopped and self._end_tokens.isdisjoint(tokens)))
         return rows
 
-    def _decode_with_special_tokens(
-        self, decode: Callable[..., str], tokens: Any, **options: Any
-    ) -> str:
-        """Decode a reply, dropping only the start, end and padding tokens."""
+    def _decode_special(self, decode: Callable[..., str], tokens: Any, **options: Any) -> str:
+        """Decode a reply with its special tokens, but for those of start, end and padding."""
         if options or not isinstance(tokens, list):
             return decode(tokens, **options)
         tokenizer = self.model.tokenizer

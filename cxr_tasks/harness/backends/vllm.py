@@ -7,14 +7,13 @@ from typing import Any
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.replies import Reply
 from cxr_tasks.core.secrets import safe_excerpt
-from cxr_tasks.harness.backends.base import IMAGE_MARKER, NO_CHAT_TEMPLATE
-from cxr_tasks.harness.backends.local import LocalBackend
+from cxr_tasks.harness.backends.base import IMAGE_MARKER, NO_CHAT_TEMPLATE, Backend
 from cxr_tasks.harness.compat.parts import derives_from, wrapped
 
 _IMAGES_PER_PROMPT = 8  # the engine must be told before any task is known
 
 
-class VllmBackend(LocalBackend):
+class VllmBackend(Backend):
     loop_modules = ("lm_eval.models.vllm_causallms", "lm_eval.models.vllm_vlms")
 
     def __init__(self, model: Any, box_tokens: bool | None = None) -> None:
@@ -75,9 +74,7 @@ class VllmBackend(LocalBackend):
                 return len(self.model.processor(text=prompt, images=shown, **added)["input_ids"][0])
         return super()._tokens_in(prompt, images)
 
-    def _with_one_start(
-        self, encode: Callable[..., Any], prompts: list[str], images: Any, **options: Any
-    ) -> Any:
+    def _with_one_start(self, encode: Any, prompts: list[str], images: Any, **options: Any) -> Any:
         # vLLM adds one to a text, except for some models, but never to tokens.
         inputs, tokenizer = encode(prompts, images, **options), self.model.tokenizer
         for each in inputs:
@@ -87,9 +84,8 @@ class VllmBackend(LocalBackend):
         return inputs
 
     def _observing(self, first_request: Any) -> AbstractContextManager[None]:
-        return wrapped(
-            self.model, _model_generate=self._generated, _multimodal_model_generate=self._generated
-        )
+        names = ("_model_generate", "_multimodal_model_generate")
+        return wrapped(self.model, **dict.fromkeys(names, self._generated))
 
     def _generated(self, generate: Callable[..., Any], /, *inputs: Any, **settings: Any) -> Any:
         """Generate, and note each output's finish reason."""

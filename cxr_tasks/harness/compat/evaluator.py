@@ -7,7 +7,6 @@ import sys
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -26,16 +25,19 @@ OUR_REQUEST_TYPE = "cxr_tasks"
 _loading: dict[FrameType, dict[Any, Any]] = {}
 
 
-@dataclass(frozen=True)
 class Evaluation:
-    """One call of lm-eval's `evaluate`."""
+    """One call of lm-eval's `evaluate`, given its local variables."""
 
-    outermost: Any  # the model, or the cache of replies around it
-    model: Any
-    tasks: Mapping[str, Any]
-    cache: Path | None  # the file of --use_cache
-    arguments: Mapping[str, Any]  # --model_args
-    is_callers_model: bool  # it was loaded already, so `arguments` do not describe it
+    def __init__(self, variables: Mapping[str, Any]) -> None:
+        self.tasks: Mapping[str, Any] = variables["eval_tasks"]
+        self.outermost = lm = variables["lm"]  # the model, or the cache of replies around it
+        self.model = lm.lm if isinstance(lm, CachingLM) else lm
+        self.cache = Path(lm.cache_db) if isinstance(lm, CachingLM) else None  # of --use_cache
+        simple = variables_of(parts.SIMPLE_EVALUATE)
+        given = simple.get("model_args") or {}
+        self.arguments = simple_parse_args_string(given) if isinstance(given, str) else given
+        # One that was loaded already is not described by `arguments`.
+        self.is_callers_model = not isinstance(simple.get("model"), str)
 
     def answer_with(self, answer: Callable[[Sequence[Any]], list[str]]) -> None:
         """Have lm-eval give `answer` the requests of `OUR_REQUEST_TYPE`, once."""
@@ -63,19 +65,7 @@ class Evaluation:
 
 def current_evaluation() -> Evaluation | None:
     """Return the `evaluate` call that is running, if one is."""
-    if not (variables := variables_of(parts.EVALUATE)):
-        return None
-    outermost, simple = variables["lm"], variables_of(parts.SIMPLE_EVALUATE)
-    is_cached = isinstance(outermost, CachingLM)
-    arguments = simple.get("model_args") or {}
-    return Evaluation(
-        outermost,
-        outermost.lm if is_cached else outermost,
-        variables["eval_tasks"],
-        Path(outermost.cache_db) if is_cached else None,
-        simple_parse_args_string(arguments) if isinstance(arguments, str) else arguments,
-        is_callers_model=not isinstance(simple.get("model"), str),
-    )
+    return Evaluation(variables) if (variables := variables_of(parts.EVALUATE)) else None
 
 
 def calling_task() -> Any:

@@ -83,16 +83,14 @@ def add_loading(module: ModuleType) -> None:
         @functools.wraps(create)
         def created(kind: type, arguments: Any, additional_config: Any = None) -> Any:
             caller = sys._getframe(1)
-            if caller.f_code.co_name != "simple_evaluate":
-                return create(kind, arguments, additional_config)
-            from cxr_tasks.harness.compat.tasks import our_configs
+            if caller.f_code.co_name == "simple_evaluate":
+                from cxr_tasks.harness.compat.tasks import our_configs
 
-            configs = our_configs(caller.f_locals.get("tasks"), caller.f_locals.get("task_manager"))
-            if not configs:
-                return create(kind, arguments, additional_config)
-            from cxr_tasks.harness import loading
+                if configs := our_configs(*map(caller.f_locals.get, ("tasks", "task_manager"))):
+                    from cxr_tasks.harness import loading
 
-            return loading.for_tasks(kind, arguments, additional_config or {}, configs)
+                    return loading.for_tasks(kind, arguments, additional_config or {}, configs)
+            return create(kind, arguments, additional_config)
 
         return classmethod(created)
 

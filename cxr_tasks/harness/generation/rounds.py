@@ -5,10 +5,11 @@ import logging
 import os
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 from tqdm import tqdm
@@ -116,8 +117,7 @@ class Generation:
         self._tries[place] += 1
         if reply.failure:
             self._replies[place] = reply
-            if not is_accepted(reply.failure, self._accepted):
-                self._failures_in_a_row += 1
+            self._failures_in_a_row += self._forbids_a_score(reply)
             return
         self._failures_in_a_row = 0
         watched = [] if self._backend.is_baseline else lazy_images_of(self._requests[place])
@@ -127,12 +127,11 @@ class Generation:
             self._journal.add(key, reply)
         bar.update()
 
+    def _forbids_a_score(self, reply: Reply) -> bool:
+        return bool(reply.failure and not is_accepted(reply.failure, self._accepted))
+
     def _check_failures(self) -> None:
-        failed = {
-            place: reply
-            for place, reply in sorted(self._replies.items())
-            if reply.failure and not is_accepted(reply.failure, self._accepted)
-        }
+        failed = {at: it for at, it in sorted(self._replies.items()) if self._forbids_a_score(it)}
         if not failed:
             return
         only_refused = all(reply.failure == REFUSED for reply in failed.values())
@@ -170,41 +169,32 @@ def _name(request: Any) -> str:
     return f"{name} of {request.task_name}"
 
 
-def _prepared_chunks(
-    chunks: Sequence[Sequence[Any]], prepare: Callable[[Any], Any]
-) -> Generator[list[Any], None, None]:
+def _prepared_chunks(chunks: list[list[Any]], prepare: Any) -> Generator[list[Any], None, None]:
     """Yield each chunk's prepared requests. While the model has one, the next is prepared."""
     pool = ThreadPoolExecutor(min(8, os.cpu_count() or 1), "cxr-images")
-    number = 0
+
+    def started(chunk: Sequence[Any]) -> Iterator[Callable[[], Any]]:
+        room = CHUNK_BYTES
+        for request in chunk:
+            lazy = lazy_images_of(request)
+            room -= sum(image.width * image.height for image in lazy)
+            if lazy and len(lazy) == len(images_of(request)) and room >= 0:
+                yield pool.submit(_decoded, request, prepare).result
+            else:  # other people's images may be shared, so they stay in the main thread
+                yield functools.partial(prepare, request)
+
+    chunk = following = chunks[0]
     try:
-        coming = _started(chunks[0], prepare, pool) if chunks else []
-        for number, chunk in enumerate(chunks):
-            ready = [
-                prepare(request) if future is None else future.result()
-                for request, future in zip(chunk, coming, strict=True)
-            ]
-            coming = _started(chunks[number + 1], prepare, pool) if number + 1 < len(chunks) else []
+        coming = list(started(following))
+        for chunk, following in pairwise([*chunks, []]):
+            ready = [get() for get in coming]
+            coming = list(started(following))
             yield ready
             ready.clear()
             _release(chunk)
     finally:
         pool.shutdown(cancel_futures=True)
-        for chunk in chunks[number : number + 2]:
-            _release(chunk)
-
-
-def _started(
-    chunk: Sequence[Any], prepare: Callable[[Any], Any], pool: ThreadPoolExecutor
-) -> list[Future[Any] | None]:
-    """Start on a chunk. Other people's images may be shared, so they stay in the main thread."""
-    futures: list[Future[Any] | None] = []
-    room = CHUNK_BYTES
-    for request in chunk:
-        lazy = lazy_images_of(request)
-        room -= sum(image.width * image.height for image in lazy)
-        is_ours = lazy and len(lazy) == len(images_of(request))
-        futures.append(pool.submit(_decoded, request, prepare) if is_ours and room >= 0 else None)
-    return futures
+        _release([*chunk, *following])
 
 
 def _decoded(request: Any, prepare: Callable[[Any], Any]) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 from lm_eval.api.model import LM
 
 from cxr_tasks.core.errors import SetupError
-from cxr_tasks.harness import loading
+from cxr_tasks.harness import guards, loading
 from cxr_tasks.harness.compat import evaluator
 from cxr_tasks.harness.compat.tasks import is_ours
 from cxr_tasks.harness.generation.arguments import split_arguments
@@ -59,7 +59,9 @@ class CxrLM(LM):  # type: ignore[misc]
 
     def generate_until(self, requests: Sequence[Any], disable_tqdm: bool = False) -> list[Any]:
         """Answer other people's tasks. Ours go to the same runner by themselves."""
-        self._check_images(requests)
+        if requests and not self._may_drop_images:
+            count, task = max((len(images_of(it)), str(it.task_name)) for it in requests)
+            guards.check_image_count(task, self.runner.backend, count)
         replies = self.runner.replies(requests, quiet=disable_tqdm)
         if self._is_cached and any(reply.failure for reply in replies):
             raise SetupError(
@@ -85,13 +87,3 @@ class CxrLM(LM):  # type: ignore[misc]
 
     loglikelihood = partialmethod(_by_kind, "loglikelihood")
     loglikelihood_rolling = partialmethod(_by_kind, "loglikelihood_rolling")
-
-    def _check_images(self, requests: Sequence[Any]) -> None:
-        """Refuse another task's request whose images the back end would drop without a word."""
-        limit = self.runner.backend.max_images
-        most = max(requests, key=lambda request: len(images_of(request)), default=None)
-        if most and limit and not self._may_drop_images and (count := len(images_of(most))) > limit:
-            raise SetupError(
-                f"{most.task_name} shows up to {count} images at once, but the back end takes "
-                f"{limit}. Add max_images={count} to --model_args."
-            )

@@ -97,8 +97,5 @@ def _save(renderings: dict[Path, Rendering]) -> None:
         with private.writing(path, binary=True) as file:
             renderings[path].pixels().save(file, "PNG", compress_level=1)
 
-    pool = ThreadPoolExecutor(min(8, os.cpu_count() or 1))
-    try:
+    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:  # an error cancels the rest
         list(tqdm(pool.map(save, renderings), "Writing", len(renderings), unit="image", delay=2))
-    finally:
-        pool.shutdown(cancel_futures=True)
