@@ -123,7 +123,7 @@ def _fault(task: Any, entry: Mapping[str, Any], our_aggregation: str | None) -> 
     targets = [task.doc_to_target(doc) for doc in task.eval_docs]
     if missing := sum(target is None for target in targets):
         return f"has no target for {missing} of the documents."
-    texts = [Pair("", "", str(it)) for it in targets if METRICS[name].reads is Kind.TEXT]
+    texts = [Pair("", "", str(it)) for it in targets]
     why = compute.unreadable([METRICS[name]], texts).get(METRICS[name])
     return why and f"cannot be used. {why}"
 

@@ -86,7 +86,8 @@ def add_loading(module: ModuleType) -> None:
             if caller.f_code.co_name == "simple_evaluate":
                 from cxr_tasks.harness.compat.tasks import our_configs
 
-                if configs := our_configs(*map(caller.f_locals.get, ("tasks", "task_manager"))):
+                given = caller.f_locals
+                if configs := our_configs(given.get("tasks"), given.get("task_manager")):
                     from cxr_tasks.harness import loading
 
                     return loading.for_tasks(kind, arguments, additional_config or {}, configs)

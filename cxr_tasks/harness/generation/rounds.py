@@ -117,7 +117,8 @@ class Generation:
         self._tries[place] += 1
         if reply.failure:
             self._replies[place] = reply
-            self._failures_in_a_row += self._forbids_a_score(reply)
+            if self._forbids_a_score(reply):
+                self._failures_in_a_row += 1
             return
         self._failures_in_a_row = 0
         watched = [] if self._backend.is_baseline else lazy_images_of(self._requests[place])
