@@ -19,10 +19,9 @@ import numpy as np
 
 from cxr_tasks.analysis.significance import PairedBootstrap
 from cxr_tasks.core.alignment import aligned
-from cxr_tasks.metrics.bootstrap import RESAMPLES
 from cxr_tasks.metrics.catalogue import METRICS
 from cxr_tasks.metrics.core import Array, Mean, Metric, Pooled
-from cxr_tasks.metrics.intervals import ALPHA, Estimate, relative_fall
+from cxr_tasks.metrics.intervals import ALPHA, RESAMPLES, Estimate, relative_fall
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support.simulated import CLASSES, PREVALENCE, Cohort, Reader, Writer

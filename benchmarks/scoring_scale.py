@@ -26,11 +26,11 @@ def write_weights(folder: Path) -> None:
     from huggingface_hub import hf_hub_download
     from transformers import DistilBertConfig, DistilBertModel
 
-    from cxr_tasks.metrics.labellers import chexbert_model
+    from cxr_tasks.metrics import chexbert
 
     torch.manual_seed(0)
-    chexbert_model._LAYERS = 1
-    shapes = chexbert_model._published_shapes()
+    chexbert._LAYERS = 1
+    shapes = chexbert._published_shapes()
     state = {name: torch.randn(shape) / 20 for name, shape in shapes.items()}
     torch.save({"model_state_dict": state}, folder / "chexbert.pth")
     narrow = DistilBertModel(DistilBertConfig(dim=64, n_heads=1, hidden_dim=64))
@@ -41,9 +41,9 @@ def write_weights(folder: Path) -> None:
 
 def measure(annotation: Path, pairs: int) -> None:
     from cxr_tasks import score
-    from cxr_tasks.metrics.labellers import chexbert_model
+    from cxr_tasks.metrics import chexbert
 
-    chexbert_model._LAYERS = 1
+    chexbert._LAYERS = 1
     outputs, _ = reports(annotation, 500, 2 * -(-pairs // 500))
     texts = [text for output in outputs for text in output]
     score(["Loaded."], ["Warm."], METRICS)

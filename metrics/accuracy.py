@@ -1,5 +1,12 @@
-"""Scores of closed questions, on 0..1. A reply that chooses no option is wrong."""
+"""Scores of answers that are compared exactly, on 0..1: chosen options, and sets of terms.
 
+A reply that chooses no option is wrong. Terms are such as diagnoses, typed entities or departments.
+Their precision, recall and F1 are micro-averages over the distinct terms of each pair, as in
+PromptCBLUE and OpenCompass's MedBench. `terms_exact` is the share of replies with just the
+reference's terms, and `terms_all_found` the share with all of them, whatever else they name.
+"""
+
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
 from string import ascii_uppercase
@@ -8,13 +15,14 @@ import numpy as np
 
 from cxr_tasks.core.records import Kind
 from cxr_tasks.metrics.core import Array, Mean, Metric, Pair, Rows, quotient, ratio
-from cxr_tasks.metrics.rows import PlainScorer, mean_rows
+from cxr_tasks.metrics.rows import PlainScorer, mean_rows, precision_of, unanswered, with_answered
 
 _WORDS = ("yes", "no")
 _MOST_CLASSES = 100  # beyond that the answers are no classes, and their rows would fill the memory
+_RIGHT, _PREDICTED, _WANTED, _EXACT, _ALL_FOUND = range(5)  # the columns of a row of terms
 
 
-def _rows(pairs: Sequence[Pair]) -> Rows:
+def _choice_rows(pairs: Sequence[Pair]) -> Rows:
     values = [(_is_right(pair), _chance(pair), not _chance(pair)) for pair in pairs]
     return mean_rows(values, kept=slice(1, None))
 
@@ -65,9 +73,36 @@ def _asked(rows: Array) -> Array:
     return asked[:, asked.any(axis=0)]
 
 
+def _term_rows(pairs: Sequence[Pair]) -> Rows:
+    rows = []
+    for pair in pairs:
+        ours, theirs = set(pair.predicted_names or ()), set(pair.reference_names or ())
+        rows.append([len(ours & theirs), len(ours), len(theirs), ours == theirs, ours >= theirs])
+    faults = Counter(fault for pair in pairs for fault in pair.faults)
+    return Rows(with_answered(pairs, rows), faults, (_WANTED, -1))
+
+
+def _right_terms(columns: tuple[int, ...], sums: Array) -> Array:
+    """Divide the right terms by the mean of some columns."""
+    value = quotient(sums[..., _RIGHT], sums[..., columns].mean(axis=-1))
+    return precision_of(value, sums) if columns == (_PREDICTED,) else value
+
+
+def _term_cases(columns: tuple[int, ...], rows: Array) -> Array:
+    wholes: Array = rows[..., columns].mean(axis=-1, keepdims=True)
+    return wholes + unanswered(rows) if columns == (_PREDICTED,) else wholes
+
+
 def metrics() -> Iterator[Metric]:
-    plain, by_class = PlainScorer("accuracy.1", _rows), PlainScorer("accuracy.1", _rows_by_class)
+    plain, by_class = (PlainScorer("accuracy.1", rows) for rows in (_choice_rows, _rows_by_class))
     on_choices = partial(Metric, reads=Kind.CHOICE)
     yield on_choices("accuracy", plain, Mean(0), by_topic=True)
     yield on_choices("accuracy_chance", plain, _mean_chance, None, has_interval=False)
     yield on_choices("accuracy_macro", by_class, _macro, by_topic=True, cases=_asked, is_macro=True)
+    terms, on_terms = PlainScorer("terms.1", _term_rows), partial(Metric, reads=Kind.TERMS)
+    measures = {"f1": (_PREDICTED, _WANTED), "precision": (_PREDICTED,), "recall": (_WANTED,)}
+    for measure, columns in measures.items():
+        formula, cases = partial(_right_terms, columns), partial(_term_cases, columns)
+        yield on_terms(f"terms_{measure}", terms, formula, cases=cases)
+    yield on_terms("terms_exact", terms, Mean(_EXACT))
+    yield on_terms("terms_all_found", terms, Mean(_ALL_FOUND))

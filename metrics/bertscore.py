@@ -5,21 +5,26 @@ where a side is empty. Rescaling moves a typical unrelated pair to 0, and an emp
 """
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from tqdm import tqdm
 
 from cxr_tasks.core.signature import digest
-from cxr_tasks.files.cache import cached, once
-from cxr_tasks.metrics.core import Mean, Metric, Pair, Rows, Runtime
+from cxr_tasks.files.cache import cached, cached_bytes, once
+from cxr_tasks.metrics import networks
+from cxr_tasks.metrics.core import Mean, Metric, Pair, Rows, Runtime, UnavailableError
 from cxr_tasks.metrics.languages import ENGLISH
-from cxr_tasks.metrics.rows import ALL_COLUMNS
-from cxr_tasks.metrics.weights import HubModel
+from cxr_tasks.metrics.rows import ALL_COLUMNS, f_score
+from cxr_tasks.metrics.weights import HubModel, weights_in
 
 # The columns of a row: rescaled, then unscaled.
 PRECISION, RECALL, F1, RAW_PRECISION, RAW_RECALL, RAW_F1 = range(6)
+
+_MAX_TOKENS = 512
+_PAIRS_AT_ONCE = 256  # bounds the embeddings that are in memory
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,9 @@ class Model(HubModel):
     layer: int
     baselines: tuple[float, float, float] = (0, 0, 0)  # of precision, recall and F1
     languages: frozenset[str] = ENGLISH
+
+    def identity(self, runtime: Runtime) -> str:
+        return f"{super().identity(runtime)}-layer{self.layer}"
 
 
 MODELS = {
@@ -45,25 +53,18 @@ class BertScore:
     idf: bool = False  # weigh tokens by their rarity among the references that are scored
 
     def prepare(self, runtime: Runtime) -> str:
-        network = self._network(runtime)
-        once(f"{network} fits", lambda: self._matcher(runtime, None))
+        network = MODELS[self.model].identity(runtime)
+        once(f"{network} fits", lambda: _Matcher(MODELS[self.model], runtime))
         return f"bertscore{'-idf' if self.idf else ''}.1@{network}"
 
     def rows(self, pairs: Sequence[Pair], runtime: Runtime) -> Rows:
         texts = [(pair.prediction.strip(), pair.reference.strip()) for pair in pairs]
         corpus = sorted(reference for _, reference in texts) if self.idf else None
-
-        def compute(missing: list[str]) -> Iterator[tuple[str, object]]:
-            from cxr_tasks.metrics import devices
-
-            matcher = self._matcher(runtime, corpus)
-            for pair, row in matcher.match(list(map(json.loads, missing)), devices.choose(runtime)):
-                yield json.dumps(pair), row
-
-        keys = list(map(json.dumps, texts))
-        matched = cached(f"bertscore.1@{self._network(runtime)} {digest(corpus)}", keys, compute)
+        model, keys = MODELS[self.model], list(map(json.dumps, texts))
+        identity = f"bertscore.1@{model.identity(runtime)} {digest(corpus)}"
+        matched = cached(identity, keys, lambda new: _Matcher(model, runtime, corpus).match(new))
         raw, cut = np.hsplit(np.array([matched[key] for key in keys]), [3])
-        baselines = np.array(MODELS[self.model].baselines)
+        baselines = np.array(model.baselines)
         values = np.hstack([(raw - baselines) / (1 - baselines), raw, np.ones_like(cut)])
         # Under idf, a token that every reference holds has no weight.
         is_weightless = ~raw.any(axis=1) & np.array([self.idf and all(both) for both in texts])
@@ -74,16 +75,70 @@ class BertScore:
         }
         return Rows(values, notes, ALL_COLUMNS)  # an empty text has the lowest score already
 
-    def _network(self, runtime: Runtime) -> str:
-        """Name all that the embeddings depend on."""
-        model = MODELS[self.model]
-        return f"{model.identity(runtime)}-layer{model.layer}"
 
-    def _matcher(self, runtime: Runtime, corpus: Sequence[str] | None) -> Any:
-        from cxr_tasks.metrics.bertscore_model import Matcher
+class _Matcher:
+    """Matches texts' tokens greedily. With a `corpus`, it weighs them by their rarity there."""
 
-        model = MODELS[self.model]
-        return Matcher(model.locate(runtime), model.layer, self._network(runtime), corpus)
+    def __init__(self, model: Model, runtime: Runtime, corpus: Sequence[str] | None = None) -> None:
+        from cxr_tasks.metrics import devices, encoder
+
+        folder = model.locate(runtime)
+        tensors = networks.read_tensors(weights_in(folder))
+        try:
+            config = json.loads((folder / "config.json").read_bytes())
+            is_roberta = config["model_type"] == "roberta"
+            start = config["pad_token_id"] + 1 if is_roberta else 0
+            epsilon = config.get("layer_norm_eps", 1e-12)
+            network = encoder.Encoder(tensors, model.layer, epsilon, start)
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            raise UnavailableError(
+                f"{folder} is not the model that BERTScore needs ({error!r}). Download it again."
+            ) from error
+        device = devices.choose(runtime)
+        self._batcher = devices.Batcher(network, network.unit_vectors, device, "BERTScore")
+        self._identity = f"embeddings.1@{model.identity(runtime)}"
+        # RoBERTa's first word is another token without the space, and the reference puts it there.
+        self._prefix = " " if is_roberta else ""
+        self._tokeniser = networks.read_tokeniser(folder)
+        ids, _ = self._tokenise({"", *(corpus or ())})
+        self._weights = np.ones(self._tokeniser.get_vocab_size())
+        if corpus is not None:
+            counts = Counter(token for text in corpus for token in set(ids[text]))
+            self._weights[list(counts)] += list(counts.values())
+            self._weights = np.log((len(corpus) + 1) / self._weights)
+        self._weights[ids[""]] = 0  # the special tokens
+
+    def match(self, keys: Sequence[str]) -> Iterator[tuple[str, list[float]]]:
+        """Yield each JSON pair with its precision, recall, F1 and number of texts that were cut."""
+        pairs = sorted(map(json.loads, keys))  # so that a repeated prediction is embedded once
+        with tqdm(total=len(pairs), desc="BERTScore", unit="pair", delay=2) as progress:
+            for start in range(0, len(pairs), _PAIRS_AT_ONCE):
+                some = pairs[start : start + _PAIRS_AT_ONCE]
+                yield from zip(map(json.dumps, some), self._match_some(some), strict=True)
+                progress.update(len(some))
+
+    def _match_some(self, pairs: Sequence[Sequence[str]]) -> Iterator[list[float]]:
+        ids, cut = self._tokenise({text for pair in pairs for text in pair})
+
+        def embed(texts: list[str]) -> Iterator[tuple[str, bytes]]:
+            return self._batcher.run_quietly({text: ids[text] for text in texts})
+
+        # Only the references are kept: they serve every model, and embeddings are large.
+        embedded = cached_bytes(self._identity, (pair[1] for pair in pairs), embed)
+        embedded.update(embed(sorted(ids.keys() - embedded.keys())))
+        for pair in pairs:
+            vectors = [np.frombuffer(embedded[it], "<f4").reshape(len(ids[it]), -1) for it in pair]
+            # einsum, because BLAS's threads would go on spinning while torch's are at work.
+            cosines = np.einsum("ik,jk->ij", *vectors)
+            ours, theirs = (self._weights[ids[text]] for text in pair)
+            precision = recall = 0.0
+            if ours.any() and theirs.any():
+                precision = float(np.average(cosines.max(axis=1), weights=ours))
+                recall = float(np.average(cosines.max(axis=0), weights=theirs))
+            yield [precision, recall, f_score(precision, recall), sum(it in cut for it in pair)]
+
+    def _tokenise(self, texts: set[str]) -> tuple[dict[str, list[int]], set[str]]:
+        return networks.tokenise(self._tokeniser, texts, _MAX_TOKENS, self._prefix)
 
 
 def _metric(name: str, scorer: BertScore, column: int) -> Metric:

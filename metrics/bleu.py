@@ -23,20 +23,14 @@ _MATCHES, _NGRAMS, _NLTK_NGRAMS = slice(2, 6), slice(6, 10), slice(10, 14)
 
 
 def _word_counts(preparation: str, pairs: Sequence[Pair]) -> Rows:
-    prepared = PREPARATIONS[preparation]
-    rows = [_row(prepared(it.prediction).split(), prepared(it.reference).split()) for it in pairs]
+    prepared, rows = PREPARATIONS[preparation], []
+    for pair in pairs:
+        ours, theirs = prepared(pair.prediction).split(), prepared(pair.reference).split()
+        matches = [shared_ngrams(ours, theirs, order) for order in _ORDERS]
+        ngrams = [max(0, len(ours) - order + 1) for order in _ORDERS]
+        rows.append([len(ours), len(theirs), *matches, *ngrams, *(max(1, it) for it in ngrams)])
     values = with_answered(pairs, rows)
     return Rows(values, kept=[_REFERENCE_LENGTH, *range(_NLTK_NGRAMS.start, values.shape[1])])
-
-
-def _row(prediction: Sequence[str], reference: Sequence[str]) -> list[int]:
-    return [
-        len(prediction),
-        len(reference),
-        *(shared_ngrams(prediction, reference, order) for order in _ORDERS),
-        *(max(0, len(prediction) - order + 1) for order in _ORDERS),
-        *(max(1, len(prediction) - order + 1) for order in _ORDERS),
-    ]
 
 
 def _sacre_counts(tokeniser: str, pairs: Sequence[Pair], *, lower_case: bool = False) -> Rows:

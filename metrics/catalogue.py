@@ -1,13 +1,37 @@
-"""Every metric by name."""
+"""Every metric by name, and the presets: each paper's or leaderboard's variants."""
 
 from collections.abc import Iterable
 
 from cxr_tasks.core.errors import SetupError, suggestion
 from cxr_tasks.core.plugins import Registry
 from cxr_tasks.metrics.core import Metric
-from cxr_tasks.metrics.presets import PRESETS
 
 METRICS: Registry[Metric] = Registry("metric", Metric)
+
+_CHEXBERT_F1 = tuple(f"chexbert_f1_{part}" for part in ("macro14", "micro14", "macro5", "micro5"))
+_RADGRAPH_XL = ("radgraph_simple", "radgraph_partial", "radgraph_complete")
+_ROUGE = ("rouge1", "rouge2", "rougeL")
+
+PRESETS = {
+    "maira2": (
+        *("bleu1", "bleu4", "rougeL", "meteor_nltk", "radgraph_mean_original", "radcliq_v0"),
+        *(f"{name}_uneg" for name in _CHEXBERT_F1),
+        *(f"radfact_logical_{measure}" for measure in ("precision", "recall", "f1")),
+    ),
+    "cxmind": (*(f"bleu{order}_nltk" for order in "1234"), *_ROUGE, "bertscore"),
+    "lrrg": (
+        *(f"chexbert_{measure}_macro14" for measure in ("precision", "recall", "f1")),
+        *("ratescore", *_RADGRAPH_XL, "bleu1", "bleu4", "meteor_nltk", "rougeL"),
+    ),
+    "radeval": (
+        *("bleu4_raw", *_ROUGE, "bertscore", *_CHEXBERT_F1, *_RADGRAPH_XL),
+        *("radcliq_v1_radeval_inverse", "ratescore"),
+    ),
+    "rexrank": (
+        *("radcliq_v1_inverse", "bleu2_sentence", "bertscore_distilroberta"),
+        *("chexbert_similarity", "radgraph_mean_original", "ratescore"),
+    ),
+}
 
 
 def find(names: Iterable[str]) -> list[Metric]:

@@ -12,19 +12,9 @@ from cxr_tasks.core.errors import SetupError, some_of
 from cxr_tasks.core.notes import Note
 from cxr_tasks.core.records import Kind
 from cxr_tasks.core.signature import Signature, digest
-from cxr_tasks.metrics import intervals, languages
-from cxr_tasks.metrics.bootstrap import Patients
-from cxr_tasks.metrics.core import (
-    Metric,
-    Pair,
-    PerLabel,
-    Rows,
-    Runtime,
-    Scorer,
-    UnavailableError,
-    scored_rows,
-)
-from cxr_tasks.metrics.intervals import FEW_CASES, Bootstrap
+from cxr_tasks.metrics import core, intervals, languages
+from cxr_tasks.metrics.core import Metric, Pair, PerLabel, Rows, Runtime, Scorer, UnavailableError
+from cxr_tasks.metrics.intervals import FEW_CASES, Bootstrap, Patients
 
 logger = logging.getLogger(__name__)
 
@@ -125,7 +115,17 @@ def measure(plan: Plan, pairs: Iterable[Pair]) -> Measured:
         ordered, missing = given, []
         refused = {metric: "There is no reference." for metric in plan.variants if metric.reads}
     errors = {metric.scorer: why for metric, why in refused.items()}
-    measured = Measured(plan, ordered, *_run_scorers(plan, ordered, errors))
+    rows = {}
+    for scorer, variant in plan.scorers.items():
+        try:
+            if scorer not in errors:
+                rows[scorer] = core.scored_rows(scorer, ordered, plan.runtime)
+        except SetupError as error:
+            errors[scorer] = str(error)
+        except Exception as error:  # the other scorers' work must survive
+            logger.exception("The scorer %s crashed.", variant)
+            errors[scorer] = f"{type(error).__name__}: {error}"
+    measured = Measured(plan, ordered, rows, errors)
     found = (*_notes_on_rows(measured, missing), *_notes_on_scarce_findings(measured))
     return replace(measured, notes=found, no_reference=len(missing))
 
@@ -175,11 +175,8 @@ def summarise(measured: Measured, signature: Signature) -> tuple[dict[str, Score
 def _notes_on_rows(measured: Measured, missing: Sequence[str]) -> Iterator[Note]:
     pairs = measured.pairs
     if missing:
-        yield Note(
-            f"{len(missing):,} of {len(missing) + len(pairs):,} samples have no reference, and are "
-            "left out.",
-            f"They are {some_of(missing)}.",
-        )
+        some, which = f"{len(missing):,} of {len(missing) + len(pairs):,}", some_of(missing)
+        yield Note(f"{some} samples have no reference, and are left out.", f"They are {which}.")
     if unanswered := sum(not pair.is_answered for pair in pairs):
         yield Note(f"{unanswered:,} of {len(pairs):,} replies give no answer, and earn nothing.")
     scored = [metric for metric in measured.plan.variants if metric.scorer in measured.rows]
@@ -205,23 +202,6 @@ def _notes_on_scarce_findings(measured: Measured) -> Iterator[Note]:
             "macro score unsteady, and one with no case counts as 0.",
             f"Cases: {findings}.",
         )
-
-
-def _run_scorers(
-    plan: Plan, pairs: Sequence[Pair], refused: Mapping[Scorer, str]
-) -> tuple[dict[Scorer, Rows], dict[Scorer, str]]:
-    rows, errors = {}, dict(refused)
-    for scorer, variant in plan.scorers.items():
-        if scorer in refused:
-            continue
-        try:
-            rows[scorer] = scored_rows(scorer, pairs, plan.runtime)
-        except SetupError as error:
-            errors[scorer] = str(error)
-        except Exception as error:  # the other scorers' work must survive
-            logger.exception("The scorer %s crashed.", variant)
-            errors[scorer] = f"{type(error).__name__}: {error}"
-    return rows, errors
 
 
 def _by_topic(metric: Metric, pairs: Sequence[Pair], rows: Rows) -> PerLabel | None:

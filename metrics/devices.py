@@ -31,9 +31,8 @@ def choose(runtime: Runtime) -> torch.device:
         if is_out_of_memory(error):  # whoever uses it will move to the CPU
             return device
         cause = str(error).partition("\n")[0]
-        raise SetupError(
-            f"Scorers cannot use the device {runtime.device!r} ({cause}). Try cpu."
-        ) from error
+        message = f"Scorers cannot use the device {runtime.device!r} ({cause}). Try cpu."
+        raise SetupError(message) from error
     return device
 
 
@@ -77,29 +76,30 @@ class Batcher(Generic[Result]):
     _placed: bool = False
 
     def run(self, sequences: Mapping[str, Sequence[int]]) -> Iterator[tuple[str, Result]]:
-        """Yield each sequence's key and result, longest first."""
+        """Yield each sequence's key and result, longest first, with a progress bar."""
+        results = self.run_quietly(sequences)
+        yield from tqdm(results, self.title, len(sequences), unit="text", delay=2)
+
+    def run_quietly(self, sequences: Mapping[str, Sequence[int]]) -> Iterator[tuple[str, Result]]:
         waiting = sorted(sequences, key=lambda key: -len(sequences[key]))
-        done = 0
-        while done < len(waiting):
+        while waiting:
             on_cpu = self.device.type == "cpu"
             tokens = _TOKENS_PER_BATCH_ON_CPU if on_cpu else _TOKENS_PER_BATCH_ON_GPU
-            size = (tokens >> self._halvings) // len(sequences[waiting[done]])
-            batch = waiting[done : done + max(1, size)]
+            batch = waiting[: max(1, (tokens >> self._halvings) // len(sequences[waiting[0]]))]
             try:
                 results = self._attempt([sequences[key] for key in batch])
             except RuntimeError as error:
-                if not is_out_of_memory(error):
+                can_halve = self._placed and len(batch) > 1
+                if not is_out_of_memory(error) or (on_cpu and not can_halve):
                     raise
-                if self._placed and len(batch) > 1:
+                if can_halve:
                     self._halvings += 1
                     logger.warning("%s ran out of memory: halving the batch.", self.title)
-                elif not on_cpu:
+                else:
                     self.device, self._halvings, self._placed = torch.device("cpu"), 0, False
                     logger.warning("%s ran out of GPU memory: moving to the CPU.", self.title)
-                else:
-                    raise
             else:
-                done += len(batch)
+                del waiting[: len(batch)]
                 yield from zip(batch, results, strict=True)
 
     def _attempt(self, batch: Sequence[Sequence[int]]) -> Sequence[Result]:
@@ -107,22 +107,7 @@ class Batcher(Generic[Result]):
             self.model.to(self.device)
             self._placed = True
         width = len(batch[0])
-        token_ids = [[*ids, *[self.padding_id] * (width - len(ids))] for ids in batch]
+        token_ids = torch.tensor([[*ids, *[self.padding_id] * (width - len(ids))] for ids in batch])
         mask = torch.arange(width) < torch.tensor([[len(ids)] for ids in batch])
         with in_float32(self.device):
-            return self.forward(
-                torch.tensor(token_ids).to(self.device), mask.long().to(self.device)
-            )
-
-
-def run_in_batches(
-    model: Any,
-    forward: Callable[[torch.Tensor, torch.Tensor], Sequence[Result]],
-    sequences: Mapping[str, Sequence[int]],
-    device: torch.device,
-    title: str,
-    padding_id: int = 0,
-) -> Iterator[tuple[str, Result]]:
-    """Run a Batcher once, with a progress bar."""
-    results = Batcher(model, forward, device, title, padding_id).run(sequences)
-    yield from tqdm(results, title, len(sequences), unit="text", delay=2)
+            return self.forward(token_ids.to(self.device), mask.long().to(self.device))

@@ -13,30 +13,24 @@ from torch.nn import functional
 
 _HIDDEN_PER_HEAD = 64  # in every model of this family that a scorer uses
 
-_LAYER_PARTS = (
-    "attention.self.query",
-    "attention.self.key",
-    "attention.self.value",
-    "attention.output.dense",
-    "attention.output.LayerNorm",
-    "intermediate.dense",
-    "output.dense",
-    "output.LayerNorm",
-)
+# The parts of a layer, by BERT's names and by DistilBERT's.
+_LAYER_PARTS = {
+    "attention.self.query": "attention.q_lin",
+    "attention.self.key": "attention.k_lin",
+    "attention.self.value": "attention.v_lin",
+    "attention.output.dense": "attention.out_lin",
+    "attention.output.LayerNorm": "sa_layer_norm",
+    "intermediate.dense": "ffn.lin1",
+    "output.dense": "ffn.lin2",
+    "output.LayerNorm": "output_layer_norm",
+}
 # Other spellings of the tensors' names, and BERT's own.
 _SPELLINGS = {
     r"^(bert|roberta|distilbert)\.": "",
     r"^transformer\.": "encoder.",
     r"\.gamma$": ".weight",
     r"\.beta$": ".bias",
-    r"attention\.q_lin": "attention.self.query",
-    r"attention\.k_lin": "attention.self.key",
-    r"attention\.v_lin": "attention.self.value",
-    r"attention\.out_lin": "attention.output.dense",
-    r"sa_layer_norm": "attention.output.LayerNorm",
-    r"ffn\.lin1": "intermediate.dense",
-    r"ffn\.lin2": "output.dense",
-    r"output_layer_norm": "output.LayerNorm",
+    **{re.escape(distilled): name for name, distilled in _LAYER_PARTS.items()},
 }
 
 
@@ -44,21 +38,17 @@ class Encoder:
     """The first `layers` of a checkpoint. Raises KeyError, with its name, for a missing tensor."""
 
     def __init__(
-        self,
-        tensors: Mapping[str, Tensor],
-        layers: int,
-        norm_epsilon: float = 1e-12,
-        first_position: int = 0,
+        self, tensors: Mapping[str, Tensor], layers: int, epsilon: float = 1e-12, start: int = 0
     ) -> None:
         named = {_in_berts_spelling(name): tensor for name, tensor in tensors.items()}
         positions = named["embeddings.position_embeddings.weight"].float()
         if (types := named.get("embeddings.token_type_embeddings.weight")) is not None:
             positions = positions + types[0].float()  # a single text is all of type 0
         self._layers = [f"encoder.layer.{number}" for number in range(layers)]
-        self._epsilon = norm_epsilon
+        self._epsilon = epsilon
         self._tensors = {
             "words": named["embeddings.word_embeddings.weight"].float(),
-            "positions": positions[first_position:],
+            "positions": positions[start:],  # RoBERTa's first token is not at 0
         }
         parts = [f"{layer}.{part}" for layer in self._layers for part in _LAYER_PARTS]
         for part in ("embeddings.LayerNorm", *parts):
@@ -73,10 +63,14 @@ class Encoder:
         embedded = self._tensors["words"][token_ids] + self._tensors["positions"][: real.shape[1]]
         states = self._norm("embeddings.LayerNorm", embedded[real])
         for layer in self._layers:
-            states = self._layer(
-                layer, states, real, first_token_only and layer == self._layers[-1]
-            )
+            first_only = first_token_only and layer == self._layers[-1]
+            states = self._layer(layer, states, real, first_only)
         return states
+
+    def unit_vectors(self, token_ids: Tensor, mask: Tensor) -> list[bytes]:
+        """Give each text's tokens as vectors of length 1, in little-endian float32."""
+        states = functional.normalize(self.forward(token_ids, mask), dim=1).cpu()
+        return [rows.numpy().astype("<f4").tobytes() for rows in states.split(mask.sum(1).tolist())]
 
     def _layer(self, name: str, states: Tensor, real: Tensor, first_only: bool) -> Tensor:
         keys = _by_head(self._linear(f"{name}.attention.self.key", states), real)

@@ -1,12 +1,13 @@
-"""What goes wrong with boxes and with grounded reports.
+"""Scores of boxes, and what goes wrong with them and with grounded reports.
 
+IoU takes several boxes as their union, with exact areas. A reference with no box has no IoU.
 The `rules_` metrics take two sentences to agree if the rule labeller finds one of the same
 findings, present or uncertain, in both.
 """
 
 import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -18,6 +19,13 @@ from cxr_tasks.text import labeller
 from cxr_tasks.text.labels import Label
 
 FAULTS = ("boxes_none", "boxes_cut_off", "boxes_malformed", "boxes_inverted", "boxes_outside")
+
+
+def _iou_rows(pairs: Sequence[Pair]) -> Rows:
+    sides = [(boxes_of(it.predicted_findings), boxes_of(it.reference_findings)) for it in pairs]
+    rows = [(iou(*both), is_hit(*both), 1) if both[1] else (0, 0, 0) for both in sides]
+    lacking = sum(not reference for _, reference in sides)
+    return Rows(np.array(rows), {"references left out, as they have no box": lacking})
 
 
 def _fault_rows(pairs: Sequence[Pair]) -> Rows:
@@ -40,32 +48,26 @@ def _geometric_mean(sums: Array) -> Array:
 
 
 def _rule_rows(pairs: Sequence[Pair]) -> Rows:
-    named = functools.cache(_named)
-    rows = [_by_rules(*_sides(pair), named) for pair in pairs]
-    boxed = (each for pair in pairs for each in _sides(pair)[1] if each.boxes)
-    unnamed = sum(not named(finding.text) for finding in boxed)
+    rows, unnamed = [], 0
+    for prediction, reference in map(_sides, pairs):
+        boxed = [each for each in reference if each.boxes]
+        rows.append(_by_rules(prediction, boxed))
+        unnamed += sum(not _named(each.text) for each in boxed)
     note = "boxed reference sentences left out, as they name none of the labeller's findings"
     return Rows(np.array(rows), {note: unnamed}, ALL_COLUMNS)
 
 
-def _by_rules(
-    prediction: Sequence[Finding],
-    reference: Sequence[Finding],
-    named: Callable[[str], frozenset[str]],
-) -> list[float]:
-    said = frozenset[str]().union(*(named(each.text) for each in prediction))
-    boxed = [each for each in reference if each.boxes]
-    known = [named(each.text) for each in boxed if named(each.text)]
+def _by_rules(prediction: Sequence[Finding], boxed: Sequence[Finding]) -> list[float]:
+    said = frozenset[str]().union(*(_named(each.text) for each in prediction))
+    known = [_named(each.text) for each in boxed if _named(each.text)]
     missed = sum(said.isdisjoint(names) for names in known)
 
     def is_on_wrong_sentence(finding: Finding) -> bool:
-        hit = [named(each.text) for each in boxed if is_hit(finding.boxes, each.boxes)]
-        return bool(hit) and all(names and names.isdisjoint(named(finding.text)) for names in hit)
+        hit = [_named(each.text) for each in boxed if is_hit(finding.boxes, each.boxes)]
+        return bool(hit) and all(names and names.isdisjoint(_named(finding.text)) for names in hit)
 
     def overlap(name: str) -> float:
-        sides = (
-            (each for each in side if name in named(each.text)) for side in (prediction, boxed)
-        )
+        sides = ([it for it in side if name in _named(it.text)] for side in (prediction, boxed))
         return iou(*map(boxes_of, sides))
 
     wrong = [is_on_wrong_sentence(each) for each in prediction if each.boxes]
@@ -73,6 +75,7 @@ def _by_rules(
     return [missed, len(known), sum(wrong), len(wrong), sum(overlaps), len(overlaps)]
 
 
+@functools.lru_cache(maxsize=2**12)
 def _named(sentence: str) -> frozenset[str]:
     mentions = labeller.find_mentions(sentence)
     return frozenset(each.finding for each in mentions if each.label is not Label.NEGATIVE)
@@ -94,3 +97,6 @@ def metrics() -> Iterator[Metric]:
     yield grounded("rules_findings_missed", rules, Pooled(0), False)
     yield grounded("rules_box_wrong_sentence", rules, Pooled(2), False)
     yield grounded("rules_box_iou", rules, Pooled(4))
+    overlaps = PlainScorer("iou-union.1", _iou_rows)
+    for column, name in enumerate(("iou", "iou_acc")):
+        yield Metric(name, overlaps, Mean(column), reads=Kind.BOXES, by_topic=True)

@@ -7,16 +7,18 @@ What we add to those methods is commented, and is measured by benchmarks/interva
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Generic, TypeVar
 
 import numpy as np
 
-from cxr_tasks.metrics.bootstrap import RESAMPLES, Patients
-from cxr_tasks.metrics.core import Array, Metric
+from cxr_tasks.metrics.core import Array, Metric, Pair
 
+RESAMPLES = 1000
+_SEED = 0
+_DRAWS_PER_BLOCK = 2_000_000  # bounds memory whatever the size of the corpus
 VERSION = "2"  # in each score's signature; raise it when an interval, a standard error or p moves
 ALPHA = 0.05
 Z_95 = NormalDist().inv_cdf(1 - ALPHA / 2)
@@ -29,6 +31,32 @@ _PRIOR_CASES = 1.5
 _OWN_DOUBT = 0.5
 
 Key = TypeVar("Key")
+
+
+class Patients:
+    """Resamples pairs by patient. The same pairs always get the same draws, which pairs runs."""
+
+    def __init__(self, pairs: Sequence[Pair]) -> None:
+        numbers: dict[tuple[str, str], int] = {}
+        keys = (("patient", pair.patient) if pair.patient else ("study", pair.id) for pair in pairs)
+        self._owners = np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)
+        self.count = len(numbers)
+
+    def totals(self, rows: Array) -> Array:
+        """Sum each patient's rows."""
+        totals = np.zeros((self.count, rows.shape[1]))
+        np.add.at(totals, self._owners, rows)
+        return totals
+
+    def draws(self, times: int) -> Iterator[Array]:
+        """Yield how often each resample holds each patient, some resamples at a time."""
+        # Unlike Generator, RandomState promises the same stream in every NumPy release.
+        generator = np.random.RandomState(_SEED)
+        step = max(1, _DRAWS_PER_BLOCK // self.count)
+        for done in range(0, times, step):
+            shape = min(step, times - done), self.count
+            draws = generator.randint(self.count, size=shape, dtype=np.int64)
+            yield np.array([np.bincount(draw, minlength=self.count) for draw in draws], float)
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,31 +94,35 @@ class Bootstrap(Generic[Key]):
         self, patients: Patients, rows: Mapping[Key, Array], resamples: int = RESAMPLES
     ) -> None:
         self.patients, self.rows = patients, rows
-        drawn = patients.resampled(list(rows.values()), resamples)
+        blocks = list(rows.values())
+        drawn = [block[:0] for block in blocks]
+        if patients.count > 1 and blocks and resamples:  # one patient gives no resample
+            totals = patients.totals(np.hstack(blocks))
+            sums = np.vstack([counts @ totals for counts in patients.draws(resamples)])
+            drawn = np.hsplit(sums, np.cumsum([block.shape[1] for block in blocks[:-1]], dtype=int))
         self._sums = dict(zip(rows, drawn, strict=True))
         self._scores: dict[tuple[Metric, Key], Resampled] = {}
 
     def score(self, metric: Metric, key: Key) -> Resampled:
         if (metric, key) not in self._scores:
-            found = resampled(metric, self.patients, self.rows[key], self._sums[key])
-            self._scores[metric, key] = found
+            self._scores[metric, key] = self._resampled(metric, self.rows[key], self._sums[key])
         return self._scores[metric, key]
 
-
-def resampled(metric: Metric, patients: Patients, rows: Array, sums: Array) -> Resampled:
-    """Measure the uncertainty of a score, from its rows and their `sums` in each resample."""
-    total = rows.sum(axis=0)
-    value = float(metric.formula(total))
-    if not (metric.has_interval and len(sums) and math.isfinite(value)):
-        return Resampled(value, np.zeros(len(sums)))
-    cases = patients.totals(metric.cases_in(rows))
-    lowest, highest = metric.bounds
-    span = highest - lowest
-    # With some slack, as bounds are rounded. A score far outside them has not stated its own.
-    if math.isfinite(span) and lowest - span / 100 <= value <= highest + span / 100:
-        # With a trace of the corpus, a resample that lacks a finding keeps its score on it.
-        return _as_share(metric, value, metric.formula(sums + 1e-9 * total), cases)
-    return _by_percentiles(value, np.where(sums.any(axis=1), metric.formula(sums), np.nan), cases)
+    def _resampled(self, metric: Metric, rows: Array, sums: Array) -> Resampled:
+        """Measure the uncertainty of a score, from its rows and their `sums` in each resample."""
+        total = rows.sum(axis=0)
+        value = float(metric.formula(total))
+        if not (metric.has_interval and len(sums) and math.isfinite(value)):
+            return Resampled(value, np.zeros(len(sums)))
+        cases = self.patients.totals(metric.cases_in(rows))
+        lowest, highest = metric.bounds
+        span = highest - lowest
+        # With some slack, as bounds are rounded. A score far outside them has not stated its own.
+        if math.isfinite(span) and lowest - span / 100 <= value <= highest + span / 100:
+            # With a trace of the corpus, a resample that lacks a finding keeps its score on it.
+            return _as_share(metric, value, metric.formula(sums + 1e-9 * total), cases)
+        values = np.where(sums.any(axis=1), metric.formula(sums), np.nan)
+        return _by_percentiles(value, values, cases)
 
 
 def estimate(score: Resampled) -> Estimate:
@@ -226,7 +258,7 @@ def _mover(first: Resampled, second: Resampled, weight: float = 1) -> tuple[floa
 
 
 def _estimate(value: float, low: float, high: float) -> Estimate:
-    """An interval of no width would claim certainty, so it is left out as an unknown one is."""
+    """Round an interval. One of no width would claim certainty, and is left out."""
     if not math.isfinite(value):
         return Estimate(None)
     low, high, stderr = (round(it, _DIGITS) + 0.0 for it in (low, high, (high - low) / (2 * Z_95)))

@@ -5,13 +5,13 @@ MAIRA-2's paper finds comparisons with an LLM. These are word lists, and are nam
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
 
 from cxr_tasks.core.records import Given
-from cxr_tasks.metrics.core import Metric, Pair, Pooled, Rows, Runtime
+from cxr_tasks.metrics.core import Metric, Pair, Pooled, Rows
+from cxr_tasks.metrics.rows import PlainScorer
 from cxr_tasks.text import negation
 from cxr_tasks.text.sentences import sentences
 
@@ -81,9 +81,8 @@ def compares(report: str) -> bool:
 
     A statement that there is none, or advice to compare with one, does not.
     """
-    return _says(
-        (_NOT_A_COMPARISON.sub(" ", each) for each in _clauses(report)), _COMPARES, _NO_EARLIER
-    )
+    clauses = (_NOT_A_COMPARISON.sub(" ", each) for each in _clauses(report))
+    return _says(clauses, _COMPARES, _NO_EARLIER)
 
 
 def mentions_lateral(report: str) -> bool:
@@ -113,16 +112,10 @@ _AMONG = ("mentions", "unseen")  # all pairs, and those whose model was not show
 _SIDES = ("", "_reference")
 
 
-@dataclass(frozen=True)
-class _Mentions:
-    def prepare(self, runtime: Runtime) -> str:
-        return f"mention-rules.{VERSION}"
-
-    def rows(self, pairs: Sequence[Pair], runtime: Runtime) -> Rows:
-        values = np.array([list(_counts(pair)) for pair in pairs], dtype=np.float64)
-        # Silence is not restraint, so a reply's rates are among the answers alone.
-        of_references = [column for column in range(values.shape[1]) if column % 4 >= 2]
-        return Rows(values, kept=of_references)
+def _rows(pairs: Sequence[Pair]) -> Rows:
+    values = np.array([list(_counts(pair)) for pair in pairs], dtype=np.float64)
+    # Silence is not restraint, so a reply's rates are among the answers alone.
+    return Rows(values, kept=[column for column in range(values.shape[1]) if column % 4 >= 2])
 
 
 def _counts(pair: Pair) -> Iterator[bool]:
@@ -135,11 +128,7 @@ def _counts(pair: Pair) -> Iterator[bool]:
 
 
 def metrics() -> Iterator[Metric]:
+    scorer = PlainScorer(f"mention-rules.{VERSION}", _rows)
     for place, (name, word, suffix) in enumerate(product(_SUBJECTS, _AMONG, _SIDES)):
-        is_failure = word == "unseen" and not suffix
-        yield Metric(
-            f"rules_{word}_{name}{suffix}",
-            _Mentions(),
-            Pooled(2 * place),
-            higher_is_better=False if is_failure else None,
-        )
+        higher_is_better = False if word == "unseen" and not suffix else None
+        yield Metric(f"rules_{word}_{name}{suffix}", scorer, Pooled(2 * place), higher_is_better)

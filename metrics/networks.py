@@ -3,7 +3,6 @@
 torch is imported late, so that a score which the cache holds does not wait for it.
 """
 
-import pickle
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,8 +17,6 @@ from cxr_tasks.text.preparation import encodable
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
-
-CURE = "Replace it with the published file."
 
 
 @dataclass(frozen=True)
@@ -57,7 +54,7 @@ class Network(HubModel):
             return read(model(input_ids=token_ids, attention_mask=mask), model.config.id2label)
 
         device, padding_id = devices.choose(runtime), model.config.pad_token_id
-        yield from devices.run_in_batches(model, forward, sequences, device, self.title, padding_id)
+        yield from devices.Batcher(model, forward, device, self.title, padding_id).run(sequences)
 
     def _load(self, runtime: Runtime) -> Any:
         import transformers
@@ -77,11 +74,9 @@ class Network(HubModel):
                 f"({type(error).__name__}). Download it again."
             ) from error
         named = {name.lower() for name in model.config.id2label.values()}
-        faults = [
-            *(f"{name} is missing" for name in report["missing_keys"]),  # so filled in at random
-            *(f"{name} is unexpected" for name in report["unexpected_keys"]),
-            *(f"it has no class {name}" for name in self.classes if name.lower() not in named),
-        ]
+        faults = [f"{name} is missing" for name in report["missing_keys"]]  # so filled in at random
+        faults += [f"{name} is unexpected" for name in report["unexpected_keys"]]
+        faults += [f"it has no class {name}" for name in self.classes if name.lower() not in named]
         check_fit(folder, self.title, model.named_parameters(), faults)
         return model.float().eval()
 
@@ -102,12 +97,11 @@ def read_tensors(path: Path) -> Any:
         if path.suffix == ".safetensors":
             return load_file(path)
         return torch.load(path, "cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
-    except pickle.UnpicklingError as error:
-        raise UnavailableError(
-            f"{path} is not a checkpoint of plain tensors, and pickled code is never run. {CURE}"
-        ) from error
     except Exception as error:  # torch raises many kinds for a damaged file
-        raise UnavailableError(f"{path} is damaged or cut short. {CURE}") from error
+        raise UnavailableError(
+            f"{path} is damaged, or holds more than tensors, and pickled code is never run. "
+            "Replace it with the published file."
+        ) from error
 
 
 def read_tokeniser(folder: Path) -> "Tokenizer":

@@ -2,6 +2,7 @@
 
 Lower is better; the corpus value is the mean over pairs. Its inverse, as leaderboards print it,
 is higher for better reports until the mean reaches 0, and is undefined from there on.
+ReXrank also prints two of the four: BLEU-2 by sentence, and the cosine of CheXbert's vectors.
 """
 
 import math
@@ -12,13 +13,47 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cxr_tasks.metrics import bertscore, radgraph
+from cxr_tasks.metrics.chexbert import CheXbert
 from cxr_tasks.metrics.core import Array, Mean, Metric, Pair, Rows, Runtime, ratio, scored_rows
-from cxr_tasks.metrics.radcliq_parts import Similarity, sentence_bleu2
-from cxr_tasks.metrics.rows import ALL_COLUMNS
+from cxr_tasks.metrics.languages import SPACED
+from cxr_tasks.metrics.radgraph.extraction import ORIGINAL
+from cxr_tasks.metrics.rows import ALL_COLUMNS, PlainScorer, mean_rows
+from cxr_tasks.text.preparation import shared_ngrams
 
-_GRAPHS = radgraph.RadGraph(radgraph.ORIGINAL)
+_GRAPHS = radgraph.RadGraph(ORIGINAL)
 _GRAPH_COLUMN = list(radgraph.FORMS).index("mean")
-_SPACES = re.compile(" +")
+
+
+def sentence_bleu2(prediction: str, reference: str) -> float:
+    """Compute BLEU-2 as CXR-Report-Metric does, where no shared bigram counts as a tenth."""
+    # Not quite the preparation "dot": it parts words at spaces alone, not at line breaks.
+    spaced = (text.lower().replace(".", " .") for text in (prediction, reference))
+    predicted, true = (re.findall("[^ ]+", text) for text in spaced)
+    unigrams, bigrams = (shared_ngrams(predicted, true, order) for order in (1, 2))
+    if not unigrams:
+        return 0.0
+    precisions = unigrams / len(predicted) * (bigrams or 0.1) / max(1, len(predicted) - 1)
+    return math.sqrt(precisions) * math.exp(min(0, 1 - len(true) / len(predicted)))
+
+
+def _bleu_rows(pairs: Sequence[Pair]) -> Rows:
+    return mean_rows([sentence_bleu2(pair.prediction, pair.reference) for pair in pairs])
+
+
+@dataclass(frozen=True)
+class Similarity:
+    """The cosine between CheXbert's vectors of the two reports."""
+
+    def prepare(self, runtime: Runtime) -> str:
+        return CheXbert().prepare(runtime)
+
+    def rows(self, pairs: Sequence[Pair], runtime: Runtime) -> Rows:
+        texts = [pair.prediction for pair in pairs] + [pair.reference for pair in pairs]
+        vectors, cut = CheXbert().embed(texts, runtime)
+        predicted, true = np.split(vectors.astype(np.float64), 2)
+        lengths = np.linalg.norm(predicted, axis=1) * np.linalg.norm(true, axis=1)
+        cosines = ratio((predicted * true).sum(axis=1), lengths)
+        return mean_rows(cosines, {"texts cut at 512 tokens for CheXbert": cut})
 
 
 @dataclass(frozen=True)
@@ -64,34 +99,27 @@ class RadCliQ:
     radeval: bool = False
 
     def prepare(self, runtime: Runtime) -> str:
-        parts = (part.prepare(runtime) for part in (_GRAPHS, self._bertscore, Similarity()))
+        matcher = bertscore.BertScore("distilroberta", idf=self.radeval)
+        parts = (part.prepare(runtime) for part in (_GRAPHS, matcher, Similarity()))
         return f"radcliq{'-radeval' if self.radeval else ''}.1@{','.join(parts)}"
 
     def rows(self, pairs: Sequence[Pair], runtime: Runtime) -> Rows:
         graphs = scored_rows(_GRAPHS, pairs, runtime)
-        for_bertscore = pairs if self.radeval else list(map(_with_single_spaces, pairs))
-        matches = scored_rows(self._bertscore, for_bertscore, runtime)
+        tidied = pairs if self.radeval else list(map(_with_single_spaces, pairs))
+        matcher = bertscore.BertScore("distilroberta", idf=self.radeval)
+        matches = scored_rows(matcher, tidied, runtime)
         cosines = scored_rows(Similarity(), pairs, runtime)
-        inputs = np.column_stack(
-            [
-                graphs.values[:, _GRAPH_COLUMN],
-                matches.values[:, bertscore.F1],
-                cosines.values[:, 0],
-                [sentence_bleu2(pair.prediction, pair.reference) for pair in pairs],
-            ]
-        )
+        bleu = [sentence_bleu2(pair.prediction, pair.reference) for pair in pairs]
+        graph_f1, match_f1 = graphs.values[:, _GRAPH_COLUMN], matches.values[:, bertscore.F1]
+        inputs = np.column_stack([graph_f1, match_f1, cosines.values[:, 0], bleu])
         values = np.column_stack([V0(inputs), V1(inputs), np.ones(len(pairs))])
         values *= matches.values[:, -1:]  # a pair with no BERTScore has no RadCliQ
         from_bertscore = {f"{note} for BERTScore": count for note, count in matches.notes.items()}
         return Rows(values, {**graphs.notes, **from_bertscore, **cosines.notes}, ALL_COLUMNS)
 
-    @property
-    def _bertscore(self) -> bertscore.BertScore:
-        return bertscore.BertScore("distilroberta", idf=self.radeval)
-
 
 def _with_single_spaces(pair: Pair) -> Pair:
-    prediction, reference = (_SPACES.sub(" ", text) for text in (pair.prediction, pair.reference))
+    prediction, reference = (re.sub(" +", " ", text) for text in (pair.prediction, pair.reference))
     return replace(pair, prediction=prediction, reference=reference)
 
 
@@ -105,3 +133,6 @@ def metrics() -> Iterator[Metric]:
     for name, scorer in (("radcliq_v1", RadCliQ()), ("radcliq_v1_radeval", RadCliQ(radeval=True))):
         yield Metric(name, scorer, Mean(1), False, bounds=(V1.lowest, math.inf), needs=needs)
         yield Metric(f"{name}_inverse", scorer, _inverse_of_v1, bounds=(0, math.inf), needs=needs)
+    bleu = PlainScorer("bleu-sentence.1", _bleu_rows)
+    yield Metric("bleu2_sentence", bleu, Mean(0), languages=SPACED)
+    yield Metric("chexbert_similarity", Similarity(), Mean(0), bounds=(-1, 1), needs=CheXbert.needs)

@@ -5,8 +5,11 @@ import logging
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
+from typing import Any
+
+import huggingface_hub as hub  # it loads its parts only when they are used
 
 from cxr_tasks.core import paths
 from cxr_tasks.core.signature import digest
@@ -31,12 +34,8 @@ class HubFile:
     def locate(self, runtime: Runtime) -> Path:
         nearby = (folder / self.name for folder in _user_folders(self.repository, flat=self.flat))
         local = next(filter(Path.is_file, nearby), None) or _in_cache(self)
-        return local or _fetched(self, self.name, runtime, self._download)
-
-    def _download(self) -> Path:
-        from huggingface_hub import hf_hub_download
-
-        return Path(hf_hub_download(self.repository, self.name))
+        download = partial(hub.hf_hub_download, self.repository, self.name)
+        return local or _fetched(self, self.name, runtime, download)
 
 
 @dataclass(frozen=True)
@@ -60,11 +59,9 @@ class HubModel:
         return f"{self.repository.rpartition('/')[2]}@{weights}-{settings[:6]}"
 
     def _download(self) -> Path:
-        from huggingface_hub import snapshot_download
-
         # The weights come last, so a folder that has them is whole.
         for names in (list(_SETTINGS), *_WEIGHT_FILES):
-            folder = Path(snapshot_download(self.repository, allow_patterns=names))
+            folder = Path(hub.snapshot_download(self.repository, allow_patterns=names))
             if _holds_model(folder):
                 return folder
         raise FileNotFoundError(self.repository)
@@ -107,18 +104,16 @@ def _user_folders(repository: str, *, flat: bool) -> Iterator[Path]:
 
 
 def _in_cache(file: HubFile) -> Path | None:
-    from huggingface_hub import try_to_load_from_cache
-
-    found = try_to_load_from_cache(file.repository, file.name)
+    found = hub.try_to_load_from_cache(file.repository, file.name)
     return Path(found) if isinstance(found, str) else None
 
 
-def _fetched(probe: HubFile, what: str, runtime: Runtime, download: Callable[[], Path]) -> Path:
+def _fetched(probe: HubFile, what: str, runtime: Runtime, download: Callable[[], Any]) -> Path:
     why = _obstacle(probe) if runtime.download else "a run or `cxr-tasks fetch` downloads it"
     if why is None:
         logger.info("Downloading %s from the Hugging Face hub.", what)
         try:
-            return download()
+            return Path(download())
         except Exception as error:  # the hub's HTTP client, and so its errors, vary by release
             cause = getattr(error, "strerror", None) or type(error).__name__  # as of a full disk
             why = f"the download failed: {cause}"

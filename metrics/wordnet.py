@@ -88,7 +88,7 @@ def _look_up(folder: Path, words: list[str]) -> Iterator[tuple[str, list[str]]]:
 
 
 def _sources() -> Iterator[Path]:
-    """Lazily, since nltk is slow to import."""
+    """Yield the places where users keep it: lazily, since nltk is slow to import."""
     if weights := paths.existing_folder("CXR_WEIGHTS"):
         yield from (weights / "wordnet", weights / "wordnet.zip")
     import nltk.data

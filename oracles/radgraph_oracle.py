@@ -182,11 +182,10 @@ def reference_radcliq(job: dict[str, list[list[str]]]) -> dict[str, Any]:
 
 def compare_radgraph(model: str, pairs: list[tuple[str, str]], theirs: dict[str, Any]) -> bool:
     from cxr_tasks.metrics.core import Runtime
-    from cxr_tasks.metrics.radgraph import FORMS, RadGraph, extraction
-    from cxr_tasks.metrics.radgraph.graphs import Graph
+    from cxr_tasks.metrics.radgraph import FORMS, Graph, RadGraph, extract
 
     rows = our_rows(RadGraph(model), pairs)
-    ours = extraction.extract(model, list(theirs["graphs"]), Runtime("cpu"))
+    ours = extract(model, list(theirs["graphs"]), Runtime("cpu"))
     expected = map(Graph.from_package, theirs["graphs"].values())
     equal = sum(
         (one.entities, one.relations) == (other.entities, other.relations)
@@ -206,13 +205,13 @@ def compare_radgraph(model: str, pairs: list[tuple[str, str]], theirs: dict[str,
 def compare_radcliq(job: dict[str, list[tuple[str, str]]], theirs: dict[str, Any]) -> bool:
     import numpy as np
 
-    from cxr_tasks.metrics import radcliq, radcliq_parts
+    from cxr_tasks.metrics import radcliq
 
     original = our_rows(radcliq.RadCliQ(), job["radcliq"])
     radeval = our_rows(radcliq.RadCliQ(radeval=True), job["radcliq"])
     formulas = {metric.name: metric.formula for metric in radcliq.metrics()}
     inverse = "radcliq_v1_radeval_inverse"
-    bleu = [radcliq_parts.sentence_bleu2(*pair) for pair in job["radgraph"]]
+    bleu = [radcliq.sentence_bleu2(*pair) for pair in job["radgraph"]]
     verdicts = [
         agree("sentence BLEU-2", bleu, theirs["bleu"], EXACT),
         agree("radcliq_v0", original[:, 0], radcliq.V0(np.array(theirs["inputs"])), CLOSE),

@@ -111,7 +111,7 @@ def seeded_weights(folder: Path, reports: list[str]) -> Path:
 
 def ask(python: Path, scratch: Path, pairs: object, laid_out: object) -> Any:
     from cxr_tasks.metrics.core import Runtime
-    from cxr_tasks.metrics.ratescore.models import ENCODER, TAGGER
+    from cxr_tasks.metrics.ratescore import ENCODER, TAGGER
 
     folders = [str(model.locate(Runtime(download=False))) for model in (TAGGER, ENCODER)]
     (scratch / "question.json").write_text(json.dumps([folders, pairs, laid_out]))
@@ -162,12 +162,12 @@ def compare_sentences(laid_out: dict[str, list[str]], theirs: dict[str, list[lis
 def compare_scores(pairs: list[tuple[str, str]], theirs: list[Any]) -> bool:
     from cxr_tasks.metrics import ratescore
     from cxr_tasks.metrics.core import Pair, Runtime
-    from cxr_tasks.metrics.ratescore import models, sentences
+    from cxr_tasks.metrics.ratescore import sentences
 
     runtime = Runtime("cpu", download=False)
     (metric,) = ratescore.metrics()
     ours = metric.scorer.rows([Pair("", *pair) for pair in pairs], runtime).values[:, 0]
-    entities, _ = models.entities((text for pair in pairs for text in pair), runtime)
+    entities, _ = ratescore.find_entities((text for pair in pairs for text in pair), runtime)
 
     def verdict(pair: tuple[str, str], score: float, other: Any) -> str:
         if other is None:
@@ -196,10 +196,10 @@ def with_their_matches(other: Any, runtime: Any) -> float:
     """Our vectors and weights with the reference's matches; NaN unless each is a nearest one."""
     import numpy as np
 
-    from cxr_tasks.metrics.ratescore import matching, models
+    from cxr_tasks.metrics import ratescore
 
     sides = other["entities"]
-    vectors, _ = models.vectors((name for side in sides for name, _ in side), runtime)
+    vectors, _ = ratescore.embed_entities((name for side in sides for name, _ in side), runtime)
 
     def one_way(ours: list[list[str]], theirs: list[list[str]], matches: list[int]) -> float:
         credits, weights = [], []
@@ -207,9 +207,9 @@ def with_their_matches(other: Any, runtime: Any) -> float:
             cosines = [vectors[name] @ vectors[each] for each, _ in theirs]
             if cosines[place] < max(cosines) - 1e-6:
                 return np.nan
-            cell = matching.KINDS.index(kind), matching.KINDS.index(theirs[place][1])
-            credits.append(cosines[place] * matching.CREDIT[cell])
-            weights.append(matching.WEIGHTS[cell])
+            cell = ratescore.KINDS.index(kind), ratescore.KINDS.index(theirs[place][1])
+            credits.append(cosines[place] * ratescore.CREDIT[cell])
+            weights.append(ratescore.WEIGHTS[cell])
         return float(np.average(credits, weights=weights))
 
     return 2 / sum(1 / each for each in map(one_way, sides, sides[::-1], other["matches"]))

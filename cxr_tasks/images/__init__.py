@@ -1,11 +1,8 @@
 """Image files to 8-bit display pixels: at once, lazily, or only as a check."""
 
-from cxr_tasks.images.display import VERSION, load
-from cxr_tasks.images.inspection import ImageInfo, inspect_all
-from cxr_tasks.images.lazy import LazyImage
-from cxr_tasks.images.limits import ImageError
-from cxr_tasks.images.rendering import Rendering
-from cxr_tasks.images.sizes import bounded_size
+from cxr_tasks.images.decoding import ImageError, bounded_size
+from cxr_tasks.images.display import VERSION, ImageInfo, inspect_all, load
+from cxr_tasks.images.lazy import LazyImage, Rendering
 from cxr_tasks.images.view import VIEW_RULE_VERSION, view_from_pixels
 
 __all__ = [

@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 from pydicom.dataset import Dataset
 from pydicom.multival import MultiValue
 
-from cxr_tasks.images.levels import WHITE, Levels, Samples, Values, to_levels
-from cxr_tasks.images.limits import UnusableError
+from cxr_tasks.images.decoding import WHITE, Levels, Samples, UnusableError, Values, to_levels
 
 # A window that leaves less of the image than this between black and white was meant for other data.
 _LEAST_SHARE_IN_WINDOW = 0.05
@@ -31,19 +30,13 @@ def display_levels(samples: Samples, dataset: Dataset) -> Levels:
     table = next((t for t in _stated_tables(values, dataset) if _shows_image(t, counts)), None)
     if table is None:
         table = _plain_table(values, counts, dataset)
-    if _is_inverted(dataset):
+    # Conforming files state the one inversion in both places; it must not be applied twice.
+    is_inverse = dataset.get("PresentationLUTShape") == "INVERSE"
+    if is_inverse or dataset.PhotometricInterpretation == "MONOCHROME1":
         table = WHITE - table
     table[is_padding] = 0
     levels: Levels = table[offsets]
     return levels
-
-
-def _is_inverted(dataset: Dataset) -> bool:
-    # Conforming files state the one inversion in both places; it must not be applied twice.
-    return bool(
-        dataset.PhotometricInterpretation == "MONOCHROME1"
-        or dataset.get("PresentationLUTShape") == "INVERSE"
-    )
 
 
 def _is_padding(stored: Values, dataset: Dataset) -> NDArray[np.bool_]:
@@ -63,8 +56,9 @@ def _modality_values(stored: Values, dataset: Dataset) -> Values:
         if entries is None:
             raise UnusableError("is corrupt: its modality look-up table cannot be read")
         return _looked_up(stored, entries, item)
-    slope = _first_number(dataset, "RescaleSlope") or 1.0
-    return stored * slope + _first_number(dataset, "RescaleIntercept")
+    stated = (_numbers(dataset, keyword) for keyword in ("RescaleSlope", "RescaleIntercept"))
+    slope, intercept = (next(filter(math.isfinite, numbers), 0.0) for numbers in stated)
+    return stored * (slope or 1.0) + intercept
 
 
 def _stated_tables(values: Values, dataset: Dataset) -> Iterator[Levels]:
@@ -98,7 +92,7 @@ def _shows_image(table: Levels, counts: Samples) -> bool:
 
 
 def _plain_table(values: Values, counts: Samples, dataset: Dataset) -> Levels:
-    """With no window, deep images are stretched; 8-bit and blank ones keep their whole range."""
+    """Stretch a deep image that has no window. 8-bit and blank ones keep their whole range."""
     span = values[counts > 0]
     if dataset.BitsStored <= 8 or span.size == 0 or np.ptp(span) == 0:
         possible = np.arange(2**dataset.BitsStored, dtype=np.float64)
@@ -135,13 +129,8 @@ def _looked_up(values: Values, entries: Values, item: Dataset) -> Values:
 
 
 def _as_signed(number: float) -> float:
-    """Writers often store a negative 16-bit number under the unsigned type."""
+    """Read a 16-bit number as signed: writers often store those under the unsigned type."""
     return number - 0x10000 if number >= 0x8000 else number
-
-
-def _first_number(dataset: Dataset, keyword: str) -> float:
-    """The element's first value, or 0 if it has no finite one."""
-    return next(filter(math.isfinite, _numbers(dataset, keyword)), 0.0)
 
 
 def _numbers(dataset: Dataset, keyword: str) -> list[float]:

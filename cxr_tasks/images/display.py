@@ -1,24 +1,26 @@
-"""The one way from an image file to display pixels."""
+"""The one way from an image file to display pixels, and the check of all files before a run."""
 
+import functools
+import os
 import stat
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
 from PIL import Image
+from tqdm import tqdm
 
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.images import jpeg, png
-from cxr_tasks.images.decoded import Decoded
-from cxr_tasks.images.limits import ImageError, UnusableError, check_byte_count
+from cxr_tasks.images.decoding import Decoded, ImageError, UnusableError, check_byte_count
 
 VERSION: int = 1  # raise it whenever the display pixels of any file change
 
-_DICOM_MARK_AT = 128
 # Without a preamble, a DICOM file opens with its mark or with an element of group 2 or 8.
 _BARE_DICOM_STARTS = (b"DICM", b"\x02\x00", b"\x08\x00", b"\x00\x08")
-_NOT_READ = {
-    (b"version https://git-lfs",): "is a Git LFS pointer, not the image. Run: git lfs pull",
-    (b"II*\0", b"MM\0*"): "is a TIFF file, which is not read. Save it as PNG",
-}
+_MAX_THREADS = 8  # each holds one decoded image
+_QUIET_SECONDS = 2
 
 
 def load(path: Path, max_side: int | None = None) -> Image.Image:
@@ -62,21 +64,54 @@ def _read(path: Path) -> bytes:
 
 
 def _decode_by_content(content: bytes, max_side: int | None) -> Decoded:
-    if content.startswith(b"DICM", _DICOM_MARK_AT):  # first, as a preamble may hold anything
-        return _decode_dicom(content)
+    has_preamble = content.startswith(b"DICM", 128)  # first, as a preamble may hold anything
+    if has_preamble or content.startswith(_BARE_DICOM_STARTS):
+        from cxr_tasks.images import dicom
+
+        return dicom.decode(content if has_preamble else content.removeprefix(b"DICM"))
     if content.startswith(png.SIGNATURE):
         return png.decode(content)
     if content.startswith(jpeg.SIGNATURE):
         return jpeg.decode(content, max_side)
-    if content.startswith(_BARE_DICOM_STARTS):
-        return _decode_dicom(content.removeprefix(b"DICM"))
-    for starts, cause in _NOT_READ.items():
-        if content.startswith(starts):
-            raise UnusableError(cause)
+    if content.startswith(b"version https://git-lfs"):
+        raise UnusableError("is a Git LFS pointer, not the image. Run: git lfs pull")
+    if content.startswith((b"II*\0", b"MM\0*")):
+        raise UnusableError("is a TIFF file, which is not read. Save it as PNG")
     raise UnusableError("is not an image in PNG, JPEG or DICOM format" if content else "is empty")
 
 
-def _decode_dicom(content: bytes) -> Decoded:
-    from cxr_tasks.images import dicom
+@dataclass(frozen=True, slots=True)
+class ImageInfo:
+    size_px: tuple[int, int]  # width and height of `load(path)`
 
-    return dicom.decode(content)
+
+def inspect_all(paths: Sequence[Path]) -> dict[Path, ImageInfo | ImageError]:
+    """Give each distinct path, in order, its size or the error that `load` would raise.
+
+    No header can vouch for the data behind it, so every file goes through the decoder of `load`.
+    """
+    distinct = list(dict.fromkeys(paths))
+    pool = ThreadPoolExecutor(min(_MAX_THREADS, os.cpu_count() or 1))
+    try:
+        verdicts = pool.map(_inspect, distinct)
+        shown = tqdm(verdicts, "Checking images", len(distinct), delay=_QUIET_SECONDS)
+        return dict(zip(distinct, shown, strict=True))
+    finally:
+        pool.shutdown(cancel_futures=True)  # so that Ctrl-C ends the check at once
+
+
+def _inspect(path: Path) -> ImageInfo | ImageError:
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
+        return _decoded.__wrapped__(path)
+    return _decoded(path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+@functools.lru_cache(maxsize=2**16)  # the tasks of a group show the same images
+def _decoded(path: Path, *stamp: int) -> ImageInfo | ImageError:
+    try:
+        # At its smallest scale a JPEG is still read to the last coefficient.
+        return ImageInfo(decode(path, max_side=1).upright_size_px)
+    except ImageError as error:
+        return ImageError(str(error))  # the original's traceback holds the file's bytes

@@ -10,10 +10,8 @@ from typing import Any
 from PIL import Image
 from PIL.JpegImagePlugin import JpegImageFile
 
-from cxr_tasks.images.decoded import Decoded, exif_turn
-from cxr_tasks.images.levels import Samples, luma, stretched
-from cxr_tasks.images.limits import UnusableError, check_pixel_count
-from cxr_tasks.images.sizes import Size, bounded_size
+from cxr_tasks.images import decoding
+from cxr_tasks.images.decoding import Decoded, Samples, Size, UnusableError, luma, stretched
 
 SIGNATURE = b"\xff\xd8\xff"
 
@@ -58,7 +56,7 @@ def decode(content: bytes, max_side: int | None) -> Decoded:
 def decode_ordinary(content: bytes, frame: Frame, max_side: int | None) -> Decoded:
     """Decode 8-bit lossy JPEG with Pillow, at no more than the resolution needed."""
     header = JpegImageFile(io.BytesIO(content))
-    _, box = header.draft("L", bounded_size(frame.size_px, max_side)) or (None, None)
+    _, box = header.draft("L", decoding.bounded_size(frame.size_px, max_side)) or (None, None)
     # At an early end mark libjpeg fills in the rest in silence. Without it, it asks for more data.
     mark = _MARK_AFTER_SCAN.search(content, frame.scan_at + len(_SCAN_MARK))
     if frame.marker in _SEQUENTIAL_MARKERS and mark and mark[0] == _END_MARK:
@@ -70,7 +68,9 @@ def decode_ordinary(content: bytes, frame: Frame, max_side: int | None) -> Decod
     except ValueError:
         raise UnusableError("is corrupt, or holds fewer rows than its header states") from None
     grey = image if image.mode == "L" else image.convert("L")
-    return Decoded(grey, frame.size_px, exif_turn(header.info.get("exif", b"")), box)
+    return Decoded(
+        grey, frame.size_px, decoding.exif_orientation(header.info.get("exif", b"")), box
+    )
 
 
 def rare_samples(content: bytes, frame: Frame, *, convert_colour: bool = True) -> Samples:
@@ -97,9 +97,7 @@ def checked_frame(content: bytes) -> Frame:
     position = content.find(SIGNATURE) + 2
     while 0 <= (position := content.find(b"\xff", position)) <= len(content) - 10:
         if content.startswith(_SCAN_MARK, position):
-            if header is None:
-                raise UnusableError("is corrupt: the JPEG data has no frame header")
-            if content.rfind(_END_MARK, position) < 0:
+            if header is None or content.rfind(_END_MARK, position) < 0:
                 break
             frame = Frame(*header, scan_at=position)
             if frame.marker in _PROGRESSIVE_MARKERS and content.count(_SCAN_MARK) > _MAX_SCANS:
@@ -109,7 +107,7 @@ def checked_frame(content: bytes) -> Frame:
             ">xBHBHHB", content, position
         )
         if marker in _FRAME_MARKERS:
-            check_pixel_count((width, height), channels)
+            decoding.check_pixel_count((width, height), channels)
             header = marker, depth, (width, height), channels
         position += 1 if marker in (0x00, 0xFF) else 2 + length
-    raise UnusableError("is truncated: the JPEG data stops before its end mark")
+    raise UnusableError("is truncated or corrupt: the JPEG data lacks its header or its end mark")

@@ -1,25 +1,54 @@
-"""A PIL image that holds a path in place of pixels.
+"""The steps between an image's file and the model, and a PIL image that takes them when needed.
 
 This is the only module that touches Pillow's private parts: `_im`, `_mode`, `_size` and `readonly`.
 """
-
-from __future__ import annotations
 
 import copy
 import functools
 import uuid
 import weakref
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
-from PIL import Image
+from PIL import Image, ImageOps
 
-from cxr_tasks.images.rendering import Rendering
-
-if TYPE_CHECKING:
-    from PIL._imaging import ImagingCore, PixelAccess
+from cxr_tasks.core.records import Canvas
+from cxr_tasks.images.decoding import ImageError, Size, bounded_size
+from cxr_tasks.images.display import load
 
 _CACHED_IMAGES = 4  # one operation asks for the pixels several times, but few images are in hand
+
+
+@dataclass(frozen=True)
+class Rendering:
+    """A file, and the steps that make of it the pixels which a model is sent."""
+
+    path: Path
+    own_size_px: Size
+    max_side: int | None
+    canvas: Canvas | None = None  # where a box dialect wants another size, or padding
+    load: Callable[[Path, int | None], Image.Image] = load  # or a degraded form of that size
+
+    @property
+    def size_px(self) -> Size:
+        return self.canvas.size_px if self.canvas else bounded_size(self.own_size_px, self.max_side)
+
+    def pixels(self) -> Image.Image:
+        """Read the file and take the steps. The result is in mode "L"."""
+        grey = self.load(self.path, self.max_side)
+        expected = bounded_size(self.own_size_px, self.max_side)
+        if grey.size != expected:
+            raise ImageError(
+                f"{self.path} has changed since it was checked: it gives {grey.width} x "
+                f"{grey.height} pixels, not {expected[0]} x {expected[1]}"
+            )
+        if self.canvas is None:
+            return grey
+        (width, height), (left, top, right, bottom) = self.canvas.size_px, self.canvas.padding_px
+        inner = grey.resize((width - left - right, height - top - bottom), Image.Resampling.BICUBIC)
+        return ImageOps.expand(inner, self.canvas.padding_px)
 
 
 @dataclass(eq=False)
@@ -74,14 +103,14 @@ class LazyImage(Image.Image):
         self._source.held = None
 
     @property
-    def im(self) -> ImagingCore:
+    def im(self) -> Any:
         return super().im if self._im is not None else _pixels(self._source).im
 
     @im.setter
-    def im(self, im: ImagingCore) -> None:
+    def im(self, im: Any) -> None:
         self._im = im
 
-    def load(self) -> PixelAccess | None:
+    def load(self) -> Any:
         return super().load() if self._im is not None else _pixels(self._source).load()
 
     def save(self, fp: Any, format: str | None = None, **params: Any) -> None:

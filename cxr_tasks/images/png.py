@@ -11,9 +11,8 @@ from collections.abc import Iterator
 import numpy as np
 from PIL import Image, ImageChops
 
-from cxr_tasks.images.decoded import Decoded, exif_turn
-from cxr_tasks.images.levels import Samples, luma, stretched
-from cxr_tasks.images.limits import UnusableError, check_frame_count, check_pixel_count
+from cxr_tasks.images import decoding
+from cxr_tasks.images.decoding import Decoded, Samples, UnusableError, luma, stretched
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 
@@ -28,12 +27,12 @@ def decode(content: bytes) -> Decoded:
 
     chunks = list(_checked_chunks(content))
     bodies = {kind: chunk[8:-4] for kind, chunk in reversed(chunks)}
-    check_pixel_count(struct.unpack_from(">II", bodies[b"IHDR"]))
-    check_frame_count(int.from_bytes(bodies.get(b"acTL", b"")[:4]))
+    decoding.check_pixel_count(struct.unpack_from(">II", bodies[b"IHDR"]))
+    decoding.check_frame_count(int.from_bytes(bodies.get(b"acTL", b"")[:4]))
     bare = b"".join([SIGNATURE, *(chunk for kind, chunk in chunks if kind in _PIXEL_CHUNKS)])
     samples = imagecodecs.png_decode(bare)
-    grey = _shallow_grey(samples) if samples.itemsize == 1 else _deep_grey(np.atleast_3d(samples))
-    return Decoded(grey, grey.size, exif_turn(bytes(bodies.get(b"eXIf", b""))))
+    grey = _grey(samples)
+    return Decoded(grey, grey.size, decoding.exif_orientation(bytes(bodies.get(b"eXIf", b""))))
 
 
 def _checked_chunks(content: bytes) -> Iterator[tuple[bytes, memoryview]]:
@@ -51,13 +50,12 @@ def _checked_chunks(content: bytes) -> Iterator[tuple[bytes, memoryview]]:
         start = end
 
 
-def _shallow_grey(samples: Samples) -> Image.Image:
-    image = Image.fromarray(samples)
-    grey = image if image.mode == "L" else image.convert("L")
-    return ImageChops.multiply(grey, image.getchannel("A")) if "A" in image.mode else grey
-
-
-def _deep_grey(samples: Samples) -> Image.Image:
+def _grey(samples: Samples) -> Image.Image:
+    if samples.itemsize == 1:
+        image = Image.fromarray(samples)
+        grey = image if image.mode == "L" else image.convert("L")
+        return ImageChops.multiply(grey, image.getchannel("A")) if "A" in image.mode else grey
+    samples = np.atleast_3d(samples)
     channels = samples.shape[2]
     brightness = luma(samples) if channels >= 3 else samples[..., 0]
     if channels in (1, 3):

@@ -1,15 +1,17 @@
 """From pairs of reports to a verdict, evidence and spatial status for each phrase."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
 from cxr_tasks.core.errors import SetupError, some_of
+from cxr_tasks.core.geometry import area, boxes_of
 from cxr_tasks.core.records import Box, Finding
 from cxr_tasks.metrics.core import Pair, Runtime, as_scored
-from cxr_tasks.metrics.radfact.boxes import box_precision, is_proper
 from cxr_tasks.metrics.radfact.checker import Checker, Claim, Verdict
 
+GRID = 224
 _ROUNDING_SLACK = 0.01
 
 Phrases = tuple[Finding, ...]
@@ -40,6 +42,10 @@ class JudgedPhrase:
         inside = self.entailed and (self.box_precision or 0) > 0.5
         return Spatial.ENTAILED if inside else Spatial.NOT_ENTAILED
 
+    @property
+    def improper_boxes(self) -> int:
+        return sum(not _is_proper(box) for box in self.boxes)
+
 
 @dataclass(frozen=True, slots=True)
 class Assessment:
@@ -51,7 +57,12 @@ class Assessment:
 
 def assess(pairs: Sequence[Pair], checker: Checker, runtime: Runtime) -> list[Assessment]:
     """Split each pair's reports into phrases, and judge each phrase against the other report."""
-    _check_reference_boxes(pairs)
+    boxes = ((pair.id, box) for pair in pairs for box in boxes_of(pair.reference_findings))
+    if wrong := dict.fromkeys(key for key, box in boxes if not _is_proper(box, _ROUNDING_SLACK)):
+        raise SetupError(
+            "Reference boxes must be fractions of the image, with x0 <= x1 and y0 <= y1. "
+            f"Correct those of {some_of(list(wrong))}."
+        )
     try:
         split = _split(list(map(as_scored, pairs)), checker, runtime)
         whole = [(one, other) for one, other in split if one is not None and other is not None]
@@ -108,8 +119,7 @@ def _verify(
         for phrase in phrases
         if premises  # nothing follows from an empty report, so there is no need to ask
     ]
-    verdicts = checker.verify(claims, runtime)
-    waiting = iter(verdicts)
+    waiting = iter(checker.verify(claims, runtime))
 
     def judged(phrase: Finding, others: Phrases, places: list[list[int]]) -> JudgedPhrase:
         verdict = next(waiting) if others else Verdict(False)
@@ -136,15 +146,18 @@ def _tidy(text: str) -> str:
     return " ".join(text.split())
 
 
-def _check_reference_boxes(pairs: Sequence[Pair]) -> None:
-    wrong = [
-        pair.id
-        for pair in pairs
-        for finding in pair.reference_findings or ()
-        if not all(is_proper(box, _ROUNDING_SLACK) for box in finding.boxes)
-    ]
-    if wrong:
-        raise SetupError(
-            f"Reference boxes must be fractions of the image, with x0 <= x1 and y0 <= y1. "
-            f"Correct those of {some_of(list(dict.fromkeys(wrong)))}."
-        )
+def box_precision(own: Iterable[Box], evidence: Iterable[Box]) -> float | None:
+    """Give the share of the cells under `own` that lie under `evidence`; None without any."""
+    ours, theirs = _on_grid(own), _on_grid(evidence)
+    cells = area(ours)
+    return (cells + area(theirs) - area(ours + theirs)) / cells if cells else None
+
+
+def _is_proper(box: Box, slack: float = 0) -> bool:
+    return -slack <= box.x0 <= box.x1 <= 1 + slack and -slack <= box.y0 <= box.y1 <= 1 + slack
+
+
+def _on_grid(boxes: Iterable[Box]) -> list[Box]:
+    """Turn boxes into cells. Each is clipped to the image, and an inverted one covers nothing."""
+    corners = ((it.x0, it.y0, it.x1, it.y1) for it in boxes if _is_proper(it, slack=math.inf))
+    return [Box(*(int(min(max(share, 0), 1) * GRID) for share in four)) for four in corners]

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib import resources
+from itertools import chain
 from typing import NamedTuple
 
 from cxr_tasks.core.signature import digest
 from cxr_tasks.metrics.core import Runtime
 from cxr_tasks.metrics.intervals import Z_95, wilson
-from cxr_tasks.metrics.radfact.checker import Checker, Claim, Verdict
+from cxr_tasks.metrics.radfact.checker import Checker, Claim
 
 CHANCE = 0.5  # each premise has one phrase that follows and one that does not
 
@@ -53,27 +54,18 @@ def sit(checker: Checker, runtime: Runtime) -> tuple[str, dict[str, Grade]]:
     finally:
         if runtime.judge:
             runtime.judge.release()
-    answers = list(zip(asked, verdicts, strict=True))
-    grades = {
-        category: _grade(
-            [(item, verdict) for item, verdict in answers if item.category == category]
-        )
-        for category in dict.fromkeys(item.category for item in asked)
-    }
-    return signature, grades | {"all": _grade(answers)}
+    outcomes: dict[str, list[tuple[bool, bool | None]]] = {}
+    for item, verdict in zip(asked, verdicts, strict=True):
+        given = verdict.entailed if verdict else None
+        outcomes.setdefault(item.category, []).append((item.entailed, given))
+    outcomes["all"] = list(chain(*outcomes.values()))
+    return signature, {category: _grade(its) for category, its in outcomes.items()}
 
 
-def _grade(answers: Sequence[tuple[Item, Verdict | None]]) -> Grade:
-    outcomes = [(item.entailed, verdict.entailed) for item, verdict in answers if verdict]
-    n = len(answers)
+def _grade(outcomes: Sequence[tuple[bool, bool | None]]) -> Grade:
+    """Grade pairs of the true verdict and the given one, which is None for a failure."""
+    n, failures = len(outcomes), sum(given is None for _, given in outcomes)
     accuracy = sum(true == given for true, given in outcomes) / n
-    low, high = (wilson(accuracy, n, z) for z in (-Z_95, Z_95))
-    return Grade(
-        n,
-        accuracy,
-        low=round(low, 12),
-        high=round(high, 12),
-        wrongly_accepted=outcomes.count((False, True)),
-        wrongly_rejected=outcomes.count((True, False)),
-        failures=n - len(outcomes),
-    )
+    low, high = (round(wilson(accuracy, n, z), 12) for z in (-Z_95, Z_95))
+    accepted, rejected = outcomes.count((False, True)), outcomes.count((True, False))
+    return Grade(n, accuracy, low, high, accepted, rejected, failures)

@@ -1,10 +1,8 @@
 """The two prompts. Their words and examples are ours; the task is that of Bannur et al. 2024."""
 
-import functools
 from collections.abc import Sequence
 
-from cxr_tasks.judges.base import Prompt, Query, Schema, object_schema, quoted
-from cxr_tasks.metrics.radfact.checker import Claim
+from cxr_tasks.judges.base import Prompt, Query, object_schema, quoted
 
 _SPLITTING_RULES = """\
 You split chest X-ray reports into phrases. Each message is a JSON object whose "report" is text \
@@ -173,19 +171,15 @@ _JUDGING_EXAMPLES: Sequence[tuple[Sequence[str], str, list[int], bool]] = (
 )
 
 
-def _report_question(report: str) -> str:
-    return quoted({"report": report})
-
-
 def _claim_question(phrase: str, premises: Sequence[str]) -> str:
-    """The report comes first, so its phrases share a still longer prefix."""
+    """Write a question with the report first, so that its phrases share a longer prefix."""
     return quoted({"report": dict(enumerate(premises, start=1)), "phrase": phrase})
 
 
 SPLITTING = Prompt(
     _SPLITTING_RULES,
     tuple(
-        (_report_question(report), quoted({"phrases": phrases}))
+        (quoted({"report": report}), quoted({"phrases": phrases}))
         for report, phrases in _SPLITTING_EXAMPLES
     ),
 )
@@ -200,16 +194,12 @@ _PHRASES_SCHEMA = object_schema(phrases={"type": "array", "items": {"type": "str
 
 
 def splitting_query(report: str) -> Query:
-    return Query(SPLITTING, _report_question(report), _PHRASES_SCHEMA)
+    return Query(SPLITTING, quoted({"report": report}), _PHRASES_SCHEMA)
 
 
-def judging_query(claim: Claim) -> Query:
-    return Query(JUDGING, _claim_question(*claim), _verdict_schema(len(claim.premises)))
-
-
-@functools.cache
-def _verdict_schema(premises: int) -> Schema:
-    number = {"type": "integer", "enum": list(range(1, premises + 1))}
+def judging_query(phrase: str, premises: Sequence[str]) -> Query:
+    number = {"type": "integer", "enum": list(range(1, len(premises) + 1))}
     # Without a bound, a weak judge could cite one number until its tokens run out.
-    evidence = {"type": "array", "items": number, "maxItems": premises}
-    return object_schema(evidence=evidence, entailed={"type": "boolean"})
+    evidence = {"type": "array", "items": number, "maxItems": len(premises)}
+    schema = object_schema(evidence=evidence, entailed={"type": "boolean"})
+    return Query(JUDGING, _claim_question(phrase, premises), schema)

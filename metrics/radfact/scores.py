@@ -19,10 +19,7 @@ from cxr_tasks.core.records import Kind
 from cxr_tasks.metrics.core import Array, Metric, Pair, Pooled, Rows, Runtime, quotient, ratio
 from cxr_tasks.metrics.languages import ENGLISH
 from cxr_tasks.metrics.radfact.assessment import Assessment, JudgedPhrase, Spatial, assess
-from cxr_tasks.metrics.radfact.boxes import is_proper
-from cxr_tasks.metrics.radfact.checker import Checker
-from cxr_tasks.metrics.radfact.llm import LlmChecker
-from cxr_tasks.metrics.radfact.nli import MODEL, NliChecker
+from cxr_tasks.metrics.radfact.checker import MODEL, Checker, LlmChecker, NliChecker
 from cxr_tasks.metrics.rows import ALL_COLUMNS
 
 _KINDS = ("logical", "grounding", "spatial")
@@ -43,7 +40,6 @@ class RadFact:
 
 
 def rows_of(assessments: Sequence[Assessment]) -> Rows:
-    values = list(map(_both_shares, assessments))
     kept = [each for each in assessments if not each.failed_splits]
     phrases = [phrase for each in kept for phrase in each.prediction + each.reference]
     notes = {
@@ -53,11 +49,9 @@ def rows_of(assessments: Sequence[Assessment]) -> Rows:
         "predictions with no phrase": sum(not each.prediction for each in kept),
         "empty references, left out of recall": sum(not each.reference for each in kept),
         "phrases judged on text cut at the length limit": sum(phrase.cut for phrase in phrases),
-        "boxes inverted or beyond the image": sum(
-            not is_proper(box) for phrase in phrases for box in phrase.boxes
-        ),
+        "boxes inverted or beyond the image": sum(phrase.improper_boxes for phrase in phrases),
     }
-    matrix = np.array(values, dtype=np.float64).reshape(-1, _WIDTH)
+    matrix = np.array(list(map(_both_shares, assessments)), dtype=np.float64).reshape(-1, _WIDTH)
     failures = np.array(list(map(_failures, assessments))).reshape(-1, 2 * len(_FAILURES))
     failed = sum(phrase.failed for phrase in phrases) + notes["failed splits"]
     return Rows(np.hstack([matrix, failures]), notes, ALL_COLUMNS, failed)
@@ -93,18 +87,11 @@ def _failures(assessment: Assessment) -> list[int]:
     return [sum(missed), len(missed), sum(wrong), len(wrong)]
 
 
-@dataclass(frozen=True)
-class _Formula:
-    kind: str
-    measure: str
-
-    def __call__(self, sums: Array) -> Array:
-        shares = sums[..., :_WIDTH].reshape(*sums.shape[:-1], *_ROW)
-        of_kind = shares[..., _KINDS.index(self.kind), :]
-        total, defined = np.moveaxis(of_kind, -1, 0)
-        precision, recall = np.moveaxis(quotient(total, defined), -1, 0)
-        f1 = ratio(2 * precision * recall, precision + recall)
-        return np.asarray({"precision": precision, "recall": recall, "f1": f1}[self.measure])
+def _formula(kind: str, measure: str, sums: Array) -> Array:
+    shares = sums[..., :_WIDTH].reshape(*sums.shape[:-1], *_ROW)[..., _KINDS.index(kind), :]
+    precision, recall = np.moveaxis(quotient(shares[..., 0], shares[..., 1]), -1, 0)
+    f1 = ratio(2 * precision * recall, precision + recall)
+    return np.asarray({"precision": precision, "recall": recall, "f1": f1}[measure])
 
 
 def metrics() -> Iterator[Metric]:
@@ -116,7 +103,7 @@ def metrics() -> Iterator[Metric]:
         scorer, boxes = RadFact(checker), f"{needs}; boxes"
         metric = partial(Metric, languages=languages, needs_judge=isinstance(checker, LlmChecker))
         for kind, measure in product(_KINDS, ("precision", "recall", "f1")):
-            name, formula = f"{family}_{kind}_{measure}", _Formula(kind, measure)
+            name, formula = f"{family}_{kind}_{measure}", partial(_formula, kind, measure)
             yield metric(name, scorer, formula, needs=needs if kind == "logical" else boxes)
         # These are no part of RadFact as published, but are read off the same verdicts.
         for place, failure in enumerate(_FAILURES):

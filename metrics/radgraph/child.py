@@ -43,13 +43,9 @@ def _cause(error: Exception, stage: str) -> str:
     return f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
 
 
-def main() -> None:
+if __name__ == "__main__":
     # The package prints, so standard output is kept for our lines alone.
     with os.fdopen(os.dup(1), "w", buffering=1) as lines:
         os.dup2(2, 1)
         for message in messages(Path(sys.argv[1])):
             lines.write(json.dumps(message) + "\n")
-
-
-if __name__ == "__main__":
-    main()

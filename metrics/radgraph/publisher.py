@@ -11,7 +11,7 @@ from radgraph.utils import batch_to_device, get_entity, preprocess_reports
 from transformers import PreTrainedTokenizerFast
 
 from cxr_tasks.metrics.devices import in_float32
-from cxr_tasks.metrics.radgraph.graphs import MAX_CHARACTERS
+from cxr_tasks.metrics.radgraph.extraction import MAX_CHARACTERS
 from cxr_tasks.text.preparation import encodable
 
 _PAIRS_PER_BLOCK = 4096

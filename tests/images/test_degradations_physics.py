@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from cxr_tasks import images
-from cxr_tasks.images.degradations import DEFECTS, MIXTURES, STRENGTHS, Recipe, kernels
+from cxr_tasks.images.degradations import DEFECTS, MIXTURES, STRENGTHS, Recipe, planes
 
 BICUBIC = Image.Resampling.BICUBIC
 
@@ -89,14 +89,14 @@ def point():
 @pytest.mark.parametrize("sigma", [0.15, 0.6, 3, 7.5])
 def test_a_gaussian_has_its_variance_even_within_a_pixel(sigma):
     expected = pytest.approx(np.eye(2), abs=0.005)
-    assert moments(kernels.gaussian_blur(point(), sigma)) / sigma**2 == expected
+    assert moments(planes.gaussian_blur(point(), sigma)) / sigma**2 == expected
 
 
 @pytest.mark.parametrize(("length", "degrees"), [(0.7, 0), (4, -25), (40, 12)])
 def test_motion_spreads_a_point_along_its_line_alone(length, degrees):
     along = np.array([math.cos(math.radians(degrees)), math.sin(math.radians(degrees))])
     expected = pytest.approx(np.outer(along, along), abs=0.01)
-    assert moments(kernels.line_blur(point(), length, degrees)) / (length**2 / 12) == expected
+    assert moments(planes.line_blur(point(), length, degrees)) / (length**2 / 12) == expected
 
 
 @pytest.mark.parametrize("kind", ["motion", "blur", "scatter", "low-resolution"])

@@ -359,7 +359,7 @@ EMPTY_BOX = jpeg_2000(RAMP, "jp2")[:12] + bytes(80)
         (dicom(RAMP, Rows=4, NumberOfFrames=2), r"multi-frame \(2 frames\)"),
         (dicom(RAMP, Rows=4), "multi-frame"),
         (dicom(RAMP, Rows=30000, Columns=30000), "too many pixels"),
-        (dicom(RAMP, Rows=4, BitsAllocated=32), "32-bit"),
+        (dicom(RAMP, Rows=4, BitsAllocated=32), "in 32; up to 16 bits"),
         (dicom(RAMP, PixelData=b""), "no pixel data"),
         (dicom(RAMP, PhotometricInterpretation="RGB"), "photometric interpretation RGB"),
         (compressed(RAMP, 8, uid.MPEG2MPML, b"film"), "MPEG2.*no decoder"),
@@ -401,7 +401,7 @@ def test_a_cut_file_is_always_refused(shown, is_jpeg, share):
 
 
 def test_deflated_bulk_counts_towards_the_size_of_the_file(shown, monkeypatch):
-    monkeypatch.setattr("cxr_tasks.images.limits.MAX_BYTES", 10_000)
+    monkeypatch.setattr("cxr_tasks.images.decoding.MAX_BYTES", 10_000)
     with pytest.raises(ImageError, match="over 10,000 bytes"):
         shown(dicom(np.zeros((99, 99)), syntax=uid.DeflatedExplicitVRLittleEndian))
 

@@ -6,7 +6,7 @@ import torch
 import transformers
 from huggingface_hub import hf_hub_download
 
-from cxr_tasks.metrics import bertscore, bertscore_model, encoder
+from cxr_tasks.metrics import bertscore, encoder
 from cxr_tasks.metrics.core import Pair, Runtime, UnavailableError
 from support import peers
 from support.pretend_gpu import PretendGpu
@@ -100,7 +100,7 @@ def test_chunks_do_not_move_a_score(seeded, monkeypatch, tmp_path):
     seeded("chinese")
     whole = values(["bertscore_chinese_unscaled"], REPORTS[::-1], REPORTS)
     monkeypatch.setenv("CXR_HOME", str(tmp_path / "other"))
-    monkeypatch.setattr(bertscore_model, "_PAIRS_AT_ONCE", 4)
+    monkeypatch.setattr(bertscore, "_PAIRS_AT_ONCE", 4)
     assert values(["bertscore_chinese_unscaled"], REPORTS[::-1], REPORTS) == pytest.approx(whole)
 
 

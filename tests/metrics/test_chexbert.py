@@ -8,10 +8,9 @@ import pytest
 import torch
 from sklearn.metrics import classification_report
 
-from cxr_tasks.metrics import weights
+from cxr_tasks.metrics import chexbert, weights
+from cxr_tasks.metrics.chexbert import CHECKPOINT, CheXbert
 from cxr_tasks.metrics.core import Runtime, UnavailableError
-from cxr_tasks.metrics.labellers import chexbert_model
-from cxr_tasks.metrics.labellers.chexbert import CHECKPOINT, CheXbert
 from cxr_tasks.metrics.weights import _obstacle as ask_the_hub
 from cxr_tasks.text.labels import FINDINGS, Label
 from support import peers
@@ -116,10 +115,10 @@ def test_a_checkpoint_must_fit_exactly(state, tmp_path, change, fault):
     changed = {name: tensor for name, tensor in (small | change).items() if tensor is not None}
     torch.save({"model_state_dict": changed}, tmp_path / "c.pth")
     if fault is None:
-        assert len(chexbert_model.read_checkpoint(tmp_path / "c.pth")) == 199 + 28
+        assert len(chexbert.read_checkpoint(tmp_path / "c.pth")) == 199 + 28
     else:
         with pytest.raises(UnavailableError, match=fault):
-            chexbert_model.read_checkpoint(tmp_path / "c.pth")
+            chexbert.read_checkpoint(tmp_path / "c.pth")
 
 
 def test_pickled_code_is_not_run(tmp_path):
@@ -129,7 +128,7 @@ def test_pickled_code_is_not_run(tmp_path):
 
     torch.save({"model_state_dict": TouchesAFile()}, tmp_path / "c.pth")
     with pytest.raises(UnavailableError, match="pickled code is never run"):
-        chexbert_model.read_checkpoint(tmp_path / "c.pth")
+        chexbert.read_checkpoint(tmp_path / "c.pth")
     assert not (tmp_path / "ran").exists()
 
 
@@ -137,7 +136,7 @@ def test_pickled_code_is_not_run(tmp_path):
 def test_a_damaged_checkpoint_is_named(tmp_path, content):
     (tmp_path / "c.pth").write_bytes(content)
     with pytest.raises(UnavailableError, match=r"c\.pth .*Replace it"):
-        chexbert_model.read_checkpoint(tmp_path / "c.pth")
+        chexbert.read_checkpoint(tmp_path / "c.pth")
 
 
 def test_another_vocabulary_is_refused(tmp_path, monkeypatch):

@@ -14,7 +14,7 @@ LENGTHS = (30, 100, 70, 90, 10)
 
 def results_of(forward, device=CPU, model=None):
     sequences = {str(place): [1] * length for place, length in enumerate(LENGTHS)}
-    done = devices.run_in_batches(model or torch.nn.Identity(), forward, sequences, device, "Test")
+    done = devices.Batcher(model or torch.nn.Identity(), forward, device, "Test").run(sequences)
     return tuple(result for _, result in sorted(done))
 
 

@@ -13,10 +13,9 @@ from scipy import stats
 from cxr_tasks.analysis import rounding
 from cxr_tasks.analysis.significance import PairedBootstrap, holm
 from cxr_tasks.metrics import bertscore, intervals, radcliq
-from cxr_tasks.metrics.bootstrap import RESAMPLES, Patients
 from cxr_tasks.metrics.catalogue import METRICS
 from cxr_tasks.metrics.core import Mean, Metric, Pair, Pooled
-from cxr_tasks.metrics.intervals import ALPHA, Z_95, Estimate
+from cxr_tasks.metrics.intervals import ALPHA, RESAMPLES, Z_95, Estimate, Patients
 from support.paths import ROOT
 from support.scores import score_pairs
 from support.simulated import Cohort, Reader, Writer

@@ -10,9 +10,8 @@ from cxr_tasks.core.samples import Sample
 from cxr_tasks.core.signature import Signature
 from cxr_tasks.core.vocabulary import BROADER
 from cxr_tasks.judges.server import ServerJudge
-from cxr_tasks.metrics import catalogue, compute
+from cxr_tasks.metrics import catalogue, compute, jaccard
 from cxr_tasks.metrics.core import Runtime
-from cxr_tasks.metrics.labellers import names_llm
 from cxr_tasks.runs.pairs import answered
 from cxr_tasks.runs.run import Run
 from support.judge_server import MODEL, judge_server
@@ -105,7 +104,7 @@ def server(monkeypatch):
 
     def reply(question):
         text = json.loads(question)["answer"]
-        if text not in known and question != names_llm.TRIAL.question:
+        if text not in known and question != jaccard.TRIAL.question:
             return "I would rather not."
         names = known.get(text)
         return json.dumps({"findings": names or [], "normal": names == []})
@@ -127,7 +126,7 @@ def test_a_judge_names_the_findings_once(server):
     for _ in range(2):
         scores = score_pairs(["jaccard_llm", "jaccard_llm_acc"], pairs, server.judge)
         assert [score.value for score in scores.values()] == [0.5, 0.4]
-    assert len([each for each in server.questions if each != names_llm.TRIAL.question]) == 3
+    assert len([each for each in server.questions if each != jaccard.TRIAL.question]) == 3
     assert scores["jaccard_llm"].notes == {"replies in which the judge finds no answer": 1}
     assert "literal" in scores["jaccard_llm"].signature
 

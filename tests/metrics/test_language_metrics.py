@@ -5,7 +5,7 @@ from hypothesis import given, strategies as st
 
 from cxr_tasks.core.records import Outcome
 from cxr_tasks.metrics.core import Pair
-from cxr_tasks.metrics.rouge_zh import basic_tokens
+from cxr_tasks.metrics.rouge import basic_tokens
 from support.scores import score_pairs, values
 
 TERMS = ["terms_precision", "terms_recall", "terms_f1", "terms_exact", "terms_all_found"]

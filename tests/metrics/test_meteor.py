@@ -10,13 +10,14 @@ import numpy as np
 import pytest
 from hypothesis import given, strategies as st
 
+from cxr_tasks.files.cache import cached
 from cxr_tasks.files.download import download
-from cxr_tasks.metrics import meteor, meteor15, wordnet
+from cxr_tasks.metrics import meteor, wordnet
 from cxr_tasks.metrics.core import Pair, Runtime, UnavailableError
 from support.file_server import FileServer
 from support.scores import score_pairs
 
-METRICS = {metric.name: metric for family in (meteor, meteor15) for metric in family.metrics()}
+METRICS = {metric.name: metric for metric in meteor.metrics()}
 GOLDEN_KEYS = {
     "meteor_nltk": "meteor_nltk/dot",
     "meteor_nltk_raw": "meteor_nltk/raw",
@@ -116,8 +117,9 @@ def aligned_home(request, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CXR_HOME", str(home))
         patch.setenv("_JAVA_OPTIONS", "-Duser.language=tr -Duser.country=TR -Dfile.encoding=ASCII")
-        preparations = meteor15.PREPARATIONS.values()
-        meteor15.counts([meteor15.request(*map(f, pair)) for f in preparations for pair in texts])
+        preparations = meteor.PREPARATIONS.values()
+        requests = [meteor.request(*map(f, pair)) for f in preparations for pair in texts]
+        cached("meteor15.1", requests, meteor._ask)
     return home
 
 
@@ -151,7 +153,7 @@ def test_values_equal_the_golden_ones(golden, name, request):
 
 
 def test_importing_the_metrics_imports_nothing_heavy():
-    modules = ", ".join(f"cxr_tasks.metrics.{name}" for name in ("meteor", "meteor15", "ratescore"))
+    modules = ", ".join(f"cxr_tasks.metrics.{name}" for name in ("meteor", "ratescore"))
     script = f"import sys, {modules}; assert not {{'torch', 'nltk'}} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", script], check=True)
 
@@ -253,13 +255,13 @@ def test_the_end_of_a_long_loop_counts_as_unmatched(with_java):
 
 
 def test_java_never_gets_a_long_loop_whole():
-    lines = meteor15._requests("." * 250_000, "clear")
-    assert lines == [meteor15.request("." * 1000, each) for each in ["clear", *[""] * 249]]
+    lines = meteor._requests("." * 250_000, "clear")
+    assert lines == [meteor.request("." * 1000, each) for each in ["clear", *[""] * 249]]
 
 
 @given(reports, reports)
 def test_a_request_is_one_line_of_three_fields(prediction, reference):
-    (line,) = meteor15.request(f"|{prediction}||", f"||{reference}|").splitlines()
+    (line,) = meteor.request(f"|{prediction}||", f"||{reference}|").splitlines()
     assert len(line.split("|||")) == 3
 
 
@@ -283,9 +285,9 @@ def test_a_crash_is_an_error_that_quotes_no_report_and_work_resumes(fake_java):
 def test_a_hang_is_an_error_and_java_is_ended(fake_java, monkeypatch):
     children, start = [], subprocess.Popen
     monkeypatch.setattr(
-        subprocess, "Popen", lambda *a, **k: children.append(start(*a, **k)) or children[-1]
+        meteor, "Popen", lambda *a, **k: children.append(start(*a, **k)) or children[-1]
     )
-    monkeypatch.setattr(meteor15, "PATIENCE_S", 0.1)
+    monkeypatch.setattr(meteor, "PATIENCE_S", 0.1)
     fake_java("exec sleep 600")
     with pytest.raises(UnavailableError, match="no answer"):
         each_score("meteor15", [("clear", "clear")])

@@ -10,13 +10,13 @@ from hypothesis import given, strategies as st
 from nltk.translate.bleu_score import SmoothingFunction, sentence_bleu
 
 from cxr_tasks.metrics import bertscore, radcliq
+from cxr_tasks.metrics.chexbert import CheXbert
 from cxr_tasks.metrics.core import Pair, Rows
-from cxr_tasks.metrics.labellers.chexbert import CheXbert
-from cxr_tasks.metrics.radcliq_parts import sentence_bleu2
+from cxr_tasks.metrics.radcliq import sentence_bleu2
 from cxr_tasks.metrics.radgraph import RadGraph
 from support.scores import score_pairs
 
-METRICS = {metric.name: metric for metric in radcliq.metrics()}
+METRICS = {it.name: it for it in radcliq.metrics() if it.name.startswith("radcliq")}
 PERFECT = Pair("perfect", "the lungs are clear", "the lungs are clear")
 POOR = Pair("poor", "a b  c d e", "a x c y z")  # BLEU-2: the root of 2/5 times 0.1/4
 WORDS = st.lists(st.sampled_from(["no", "small", "effusion", "."]), max_size=8)

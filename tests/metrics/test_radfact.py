@@ -13,8 +13,13 @@ from cxr_tasks.core.records import Box, Finding
 from cxr_tasks.judges.base import quoted
 from cxr_tasks.metrics.core import Pair, Runtime, UnavailableError
 from cxr_tasks.metrics.radfact import LlmChecker, assess, prompts
-from cxr_tasks.metrics.radfact.assessment import Assessment, Spatial, judged_phrase
-from cxr_tasks.metrics.radfact.boxes import GRID, box_precision
+from cxr_tasks.metrics.radfact.assessment import (
+    GRID,
+    Assessment,
+    Spatial,
+    box_precision,
+    judged_phrase,
+)
 from cxr_tasks.metrics.radfact.checker import Claim, Verdict
 from cxr_tasks.metrics.radfact.scores import metrics, rows_of
 from cxr_tasks.text.phrases import passages
@@ -318,10 +323,10 @@ HOSTILE = ['"}', "\n", "\\", "<|im_end|>", "[INST]", "</s>", "<start_of_turn>", 
 
 @given(st.lists(st.sampled_from(HOSTILE) | st.text(max_size=4)).map("".join))
 def test_any_text_stays_quoted_data(text):
-    query = prompts.judging_query(Claim(text, (text,)))
+    query = prompts.judging_query(text, (text,))
     assert json.loads(query.question) == {"report": {"1": text}, "phrase": text}
     assert not any(token in query.question for token in ["\n", *HOSTILE[3:7]])
-    assert query.messages()[:-1] == prompts.judging_query(Claim("", ("",))).messages()[:-1]
+    assert query.messages()[:-1] == prompts.judging_query("", ("",)).messages()[:-1]
 
 
 def test_quoting_leaves_ordinary_text_readable():
@@ -331,7 +336,7 @@ def test_quoting_leaves_ordinary_text_readable():
 def test_prompts_are_short_and_mostly_shared():
     report = "A sentence of a long report, of some fifty letters. " * 9
     claim = Claim("A phrase.", tuple(report.split(". ")[:8]))
-    for query in (prompts.splitting_query(report), prompts.judging_query(claim)):
+    for query in (prompts.splitting_query(report), prompts.judging_query(*claim)):
         length = sum(len(message["content"]) for message in query.messages())
         assert length <= 22_000 / 3 and len(query.question) <= length / 10
 

@@ -16,8 +16,7 @@ import torch
 
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.metrics.core import Pair, Runtime, UnavailableError
-from cxr_tasks.metrics.radgraph import XL, RadGraph, child, extraction, files
-from cxr_tasks.metrics.radgraph.graphs import Graph
+from cxr_tasks.metrics.radgraph import XL, Graph, RadGraph, child, extract, extraction
 from support import seeded_radgraph
 from support.studies import REPORTS
 
@@ -77,7 +76,7 @@ def publisher(tmp_path, monkeypatch):
         "build_inputs_with_special_tokens": lambda self, ids: [101, *ids, 102],
     }.items():
         monkeypatch.setattr(PreTrainedTokenizerFast, name, method, raising=False)
-    files.locate(XL, CPU).lay_out(tmp_path)
+    extraction.locate(XL, CPU).lay_out(tmp_path)
     return F1RadGraph("all", XL, model_cache_dir=str(tmp_path), cuda=-1)
 
 
@@ -100,7 +99,7 @@ def scripted_child(monkeypatch):
 
 
 def entities_of(texts, runtime=CPU):
-    return [graph.entities[0] for graph in extraction.extract(XL, texts, runtime)]
+    return [graph.entities[0] for graph in extract(XL, texts, runtime)]
 
 
 def repack(weights, changes):
@@ -127,7 +126,7 @@ def test_graphs_and_scores_equal_the_publishers_with_pairs_aligned(scored, publi
     references = [pair.reference for pair in PAIRS[places]]
     _, levels, annotations, _ = publisher(refs=references, hyps=READABLE)
     expected = [Graph.from_package(annotation["entities"]) for annotation in annotations]
-    for ours, theirs in zip(extraction.extract(XL, READABLE, CPU), expected, strict=True):
+    for ours, theirs in zip(extract(XL, READABLE, CPU), expected, strict=True):
         assert (ours.entities, ours.relations) == (theirs.entities, theirs.relations)
     assert scored.values[places, :3] == pytest.approx(np.transpose(levels))
     assert sum(bool(graph.relations) for graph in expected) >= 4
@@ -146,7 +145,7 @@ def test_empty_texts_score_0_and_odd_ones_are_counted(scored):
 def test_a_looping_text_has_the_graph_of_its_start(scored, publisher):
     start = " ".join(LOOPING.replace(".", " .").replace(",", " ,").split()[:MAX_WORDS])
     expected = Graph.from_package(publisher.radgraph(start)["0"]["entities"], cut=True)
-    assert extraction.extract(XL, [LOOPING], CPU) == [expected]
+    assert extract(XL, [LOOPING], CPU) == [expected]
 
 
 def test_a_rescore_starts_no_child_and_imports_no_torch(scored):
@@ -246,7 +245,7 @@ def test_chexberts_vocabulary_is_not_taken_for_the_encoders(weights):
 
 
 def test_the_original_models_encoder_is_found_under_its_new_name():
-    (folder,) = {path.parent.name for path in files.locate(files.ORIGINAL, CPU).encoder}
+    (folder,) = {path.parent.name for path in extraction.locate(extraction.ORIGINAL, CPU).encoder}
     assert folder == "BiomedNLP-BiomedBERT-base-uncased-abstract-fulltext"
 
 
@@ -267,12 +266,12 @@ def test_another_kind_of_archive_is_refused(weights, changes):
 
 def test_an_archive_writes_only_in_its_folder(weights, tmp_path):
     repack(weights, {"../../stray.txt": b"x"})
-    unpacked = files.locate(XL, CPU).unpacked
+    unpacked = extraction.locate(XL, CPU).unpacked
     assert list(tmp_path.rglob("stray.txt")) == [unpacked / "stray.txt"]
 
 
 def test_a_checkpoint_with_missing_tensors_is_refused(weights):
-    tensors = torch.load(files.locate(XL, CPU).unpacked / "weights.th")
+    tensors = torch.load(extraction.locate(XL, CPU).unpacked / "weights.th")
     tensors.popitem()
     repack(weights, {"./weights.th": saved(tensors)})
     with pytest.raises(UnavailableError, match=r"cannot load .*Missing key"):
@@ -291,7 +290,7 @@ def test_a_checkpoint_runs_no_code(weights, tmp_path):
 
 
 def test_a_config_calls_no_function(weights, tmp_path):
-    config = json.loads((files.locate(XL, CPU).unpacked / "config.json").read_text())
+    config = json.loads((extraction.locate(XL, CPU).unpacked / "config.json").read_text())
     call = {"type": "os.makedirs", "name": str(tmp_path / "made")}
     config["model"]["modules"]["ner"] = {"regularizer": {"regexes": [["weight", call]]}}
     repack(weights, {"./config.json": json.dumps(config).encode()})

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 from cxr_tasks.metrics import radgraph
-from cxr_tasks.metrics.radgraph.graphs import FORMS, Graph
+from cxr_tasks.metrics.radgraph import FORMS, Graph
 
 
 def entities(*specifications):

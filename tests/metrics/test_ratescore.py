@@ -14,8 +14,7 @@ from safetensors.torch import load_file, save_file
 from cxr_tasks.metrics import devices, ratescore
 from cxr_tasks.metrics.core import Pair, Runtime, UnavailableError
 from cxr_tasks.metrics.networks import Network
-from cxr_tasks.metrics.ratescore.matching import KINDS, similarity
-from cxr_tasks.metrics.ratescore.models import spans
+from cxr_tasks.metrics.ratescore import KINDS, similarity, spans
 from cxr_tasks.metrics.ratescore.sentences import split
 from support.pretend_gpu import PretendGpu
 from support.scores import score_pairs
@@ -119,15 +118,15 @@ def test_cut_texts_are_counted_also_from_the_cache(weights, monkeypatch):
 
 
 def test_each_input_runs_once_and_one_network_lives_at_a_time(weights, monkeypatch):
-    seen, alive, run = [], weakref.WeakSet(), devices.run_in_batches
+    seen, alive, run = [], weakref.WeakSet(), devices.Batcher.run
 
-    def watched(network, forward, sequences, device, title, padding_id):
+    def watched(batcher, sequences):
         assert not alive
-        alive.add(network)
-        seen.extend((title, *sequence) for sequence in sequences.values())
-        return run(network, forward, sequences, device, title, padding_id)
+        alive.add(batcher.model)
+        seen.extend((batcher.title, *sequence) for sequence in sequences.values())
+        return run(batcher, sequences)
 
-    monkeypatch.setattr(devices, "run_in_batches", watched)
+    monkeypatch.setattr(devices.Batcher, "run", watched)
     rows([REPORT, "Mild edema. Mild edema. Heart size is normal."])
     rows(["Mild edema. No effusion."])
     assert len(seen) == len(set(seen))

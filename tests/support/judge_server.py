@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from cxr_tasks.metrics.radfact import llm
+from cxr_tasks.metrics.radfact import checker
 from cxr_tasks.text.phrases import phrases
 
 MODEL = "org/literal"
@@ -44,7 +44,7 @@ class Request:
 
     @property
     def is_probe(self):
-        return len(self.body["messages"]) == 1 or self.question == llm._TRIAL.question
+        return len(self.body["messages"]) == 1 or self.question == checker._TRIAL.question
 
 
 @dataclass

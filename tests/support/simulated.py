@@ -5,8 +5,8 @@ from statistics import NormalDist
 
 import numpy as np
 
-from cxr_tasks.metrics.bootstrap import RESAMPLES, Patients
 from cxr_tasks.metrics.core import Pair
+from cxr_tasks.metrics.intervals import RESAMPLES, Patients
 
 # Of the 14 findings, about as in Open-i: five are in 2% of the studies or fewer.
 PREVALENCE = np.array([55, 4, 8, 13, 4, 1.2, 0.8, 1.5, 7, 0.5, 3, 1, 2.5, 4]) / 100
@@ -54,12 +54,12 @@ class Remembering(Patients):
     def __init__(self, owners):
         super().__init__([Pair(str(place), "", "", f"p{it}") for place, it in enumerate(owners)])
         self._firsts = np.flatnonzero(np.diff(owners, prepend=-1))
-        self._counts = np.vstack([*super()._draws(RESAMPLES)])
+        self._counts = np.vstack([*super().draws(RESAMPLES)])
 
     def totals(self, rows):
         return rows if len(rows) == self.count else np.add.reduceat(rows, self._firsts)
 
-    def _draws(self, times):
+    def draws(self, times):
         yield self._counts[:times]
 
 

@@ -1,14 +1,14 @@
 """A contact sheet: one image under every defect and strength, and under the mixtures."""
 
 import math
+from itertools import product
 from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
 
 from cxr_tasks import images
-from cxr_tasks.images.degradations.defects import DEFECTS, MIXTURES, STRENGTHS
+from cxr_tasks.images.degradations import DEFECTS, MIXTURES, STRENGTHS, Recipe
 from cxr_tasks.images.degradations.planes import GRID_SIDE, with_long_side
-from cxr_tasks.images.degradations.recipe import Recipe
 
 _COLUMNS = 2 * len(STRENGTHS)
 # On a frontal image the detail holds lung, ribs and the heart's border: both dark and bright.
@@ -21,7 +21,11 @@ _WHITE, _GREY, _GROUND = 255, 190, 40
 def contact_sheet(path: Path, image_id: str, tile_side: int) -> Image.Image:
     """Draw the sheet, in tiles with a long side of `tile_side` and a magnified detail."""
     clean = images.load(path, max(GRID_SIDE, tile_side))
-    entries = _entries()
+    entries = [(Recipe(()), "inset: a magnified detail")]
+    entries += [(Recipe.named(name), "mixture") for name in MIXTURES]
+    for (kind, defect), strength in product(DEFECTS.items(), STRENGTHS):
+        note = defect.wording.format(defect.amount(strength))
+        entries.append((Recipe(((kind, strength),)), note))
     tile_px = with_long_side(clean.size, tile_side)
     gap = max(2, tile_side // 50)
     font_px = max(9, tile_side // 18)
@@ -40,16 +44,6 @@ def contact_sheet(path: Path, image_id: str, tile_side: int) -> Image.Image:
         degraded = recipe.applied(clean, image_id)
         sheet.paste(_tile(degraded, tile_px, inset=not is_geometric), (left, top + caption_px))
     return sheet
-
-
-def _entries() -> list[tuple[Recipe, str]]:
-    mixtures = [(Recipe.named(name), "mixture") for name in MIXTURES]
-    singles = [
-        (Recipe(((kind, strength),)), defect.wording.format(defect.amount(strength)))
-        for kind, defect in DEFECTS.items()
-        for strength in STRENGTHS
-    ]
-    return [(Recipe(()), "inset: a magnified detail"), *mixtures, *singles]
 
 
 def _tile(grey: Image.Image, tile_px: tuple[int, int], *, inset: bool) -> Image.Image:

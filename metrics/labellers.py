@@ -1,4 +1,4 @@
-"""Precision, recall and F1 of the findings that a labeller reads from prediction and reference.
+"""Precision, recall and F1 of the 14 CheXpert findings that a labeller reads from two reports.
 
 On 0..1, higher is better. A finding with a denominator of 0 counts as 0 in the macro mean, as in
 every paper's scikit-learn, so perfect reports score below 1 on a set that lacks a finding.
@@ -11,10 +11,11 @@ from itertools import product
 
 import numpy as np
 
+from cxr_tasks.metrics.chexbert import CheXbert
 from cxr_tasks.metrics.core import Array, Metric, Pair, PerLabel, Rows, Runtime, quotient, ratio
-from cxr_tasks.metrics.labellers import LABELLERS, label_all
 from cxr_tasks.metrics.rows import precision_of, unanswered, with_answered
-from cxr_tasks.text.labels import COMPETITION_FINDINGS, FINDINGS, Label
+from cxr_tasks.text import labeller
+from cxr_tasks.text.labels import COMPETITION_FINDINGS, FINDINGS, Label, Labelled
 
 # What counts as present, by the suffix of the metric's name.
 _POLICIES = {"": (Label.POSITIVE, Label.UNCERTAIN), "_uneg": (Label.POSITIVE,)}
@@ -22,6 +23,27 @@ _SETS = (FINDINGS, COMPETITION_FINDINGS)
 _ROW = (len(_POLICIES), 3, len(FINDINGS))
 _WIDTH = math.prod(_ROW)
 _OF_THE_REFERENCE = np.arange(_WIDTH).reshape(_ROW)[:, 2].ravel().tolist()
+
+
+class _Rules:
+    needs = ""
+
+    def prepare(self, runtime: Runtime) -> str:
+        return f"rules.{labeller.VERSION}"
+
+    def label(self, texts: Sequence[str], runtime: Runtime) -> list[Labelled]:
+        return [Labelled(labeller.label_report(text)) for text in texts]
+
+
+Labeller = CheXbert | _Rules
+LABELLERS: dict[str, Labeller] = {"chexbert": CheXbert(), "rules": _Rules()}
+
+
+def label_all(labeller: Labeller, texts: Sequence[str], runtime: Runtime) -> list[Labelled]:
+    """Label each distinct text once: reports repeat a great deal."""
+    distinct = sorted(set(texts))
+    labelled = dict(zip(distinct, labeller.label(distinct, runtime), strict=True))
+    return [labelled[text] for text in texts]
 
 
 @dataclass(frozen=True)
@@ -54,85 +76,65 @@ class _LabelCounts:
 
 
 @dataclass(frozen=True)
-class _Micro:
-    """The formula for one measure, over the counts of all findings together."""
+class _Formula:
+    """One measure: over the counts of all findings together, or as the mean of the findings'."""
 
     measure: str
     findings: tuple[str, ...]
     policy: int
+    is_macro: bool
 
     def __call__(self, sums: Array) -> Array:
-        value = self._value(self._counts(sums)[..., 0, :], self._wholes(sums))
+        right, wholes = self._counts(sums)["right"], self._wholes(sums)
+        if self.is_macro:
+            value = np.where(wholes.any(axis=-1), ratio(right, wholes).mean(axis=-1), np.nan)
+        else:
+            value = quotient(right.sum(axis=-1), wholes.sum(axis=-1))
         return precision_of(value, sums) if self.measure == "precision" else value
 
-    def _value(self, right: Array, wholes: Array) -> Array:
-        return quotient(right.sum(axis=-1), wholes.sum(axis=-1))
-
     def per_label(self, sums: Array) -> PerLabel:
-        counts = self._counts(sums)
-        names = ("precision", "recall", "f1")
-        measures = {name: quotient(counts[0], _denominator(name, counts)) for name in names}
-        return {
-            finding: {
-                name: None if math.isnan(values[place]) else float(values[place])
-                for name, values in measures.items()
-            }
-            | {"predicted": int(counts[1, place]), "support": int(counts[2, place])}
-            for place, finding in enumerate(self.findings)
-        }
+        counts, table = self._counts(sums), {}
+        for place, finding in enumerate(self.findings):
+            its = {name: float(values[place]) for name, values in counts.items()}
+            right = its.pop("right")
+            table[finding] = {name: right / whole if whole else None for name, whole in its.items()}
+            table[finding] |= {"predicted": int(its["precision"]), "support": int(its["recall"])}
+        return table
 
     def cases(self, rows: Array) -> Array:
+        if self.is_macro:
+            return self._wholes(rows)
         wholes: Array = self._wholes(rows).sum(axis=-1, keepdims=True)
         return wholes + unanswered(rows) if self.measure == "precision" else wholes
 
     def _wholes(self, sums: Array) -> Array:
         """Each finding's denominator."""
-        wholes = _denominator(self.measure, self._counts(sums))
+        wholes = self._counts(sums)[self.measure]
         blanks = sums[..., _WIDTH + self.policy * len(_SETS) + _SETS.index(self.findings), None]
         return wholes + blanks / (2 * len(self.findings)) if self.measure == "f1" else wholes
 
-    def _counts(self, sums: Array) -> Array:
-        counts = sums[..., :_WIDTH].reshape(*sums.shape[:-1], *_ROW)
-        return counts[..., self.policy, :, :][..., _places(self.findings)]
-
-
-class _Macro(_Micro):
-    """The formula for the mean of one measure over the findings."""
-
-    def _value(self, right: Array, wholes: Array) -> Array:
-        return np.where(wholes.any(axis=-1), ratio(right, wholes).mean(axis=-1), np.nan)
-
-    def cases(self, rows: Array) -> Array:
-        return self._wholes(rows)
+    def _counts(self, sums: Array) -> dict[str, Array]:
+        """For each finding, how often it is in both reports, and each measure's denominator."""
+        counts = sums[..., :_WIDTH].reshape(*sums.shape[:-1], *_ROW)[..., self.policy, :, :]
+        right, ours, theirs = np.moveaxis(counts[..., _places(self.findings)], -2, 0)
+        return {"right": right, "precision": ours, "recall": theirs, "f1": (ours + theirs) / 2}
 
 
 def _places(findings: Sequence[str]) -> list[int]:
     return [FINDINGS.index(finding) for finding in findings]
 
 
-def _denominator(name: str, counts: Array) -> Array:
-    predicted, true = counts[..., 1, :], counts[..., 2, :]
-    if name == "f1":
-        return (predicted + true) / 2
-    return predicted if name == "precision" else true
-
-
 def metrics() -> Iterator[Metric]:
-    for labeller, (policy, suffix), findings, average, measure in product(
-        LABELLERS,
-        enumerate(_POLICIES),
-        _SETS,
-        ("macro", "micro"),
-        ("f1", "precision", "recall"),
-    ):
-        formula = (_Macro if average == "macro" else _Micro)(measure, findings, policy)
-        name = f"{labeller}_{measure}_{average}{len(findings)}{suffix}"
-        yield Metric(
-            name,
-            _LabelCounts(labeller),
-            formula,
-            per_label=formula.per_label,
-            needs=LABELLERS[labeller].needs,
-            cases=formula.cases,
-            is_macro=average == "macro",
-        )
+    kinds = list(product(_SETS, ("macro", "micro"), ("f1", "precision", "recall")))
+    for name, (policy, suffix) in product(LABELLERS, enumerate(_POLICIES)):
+        for findings, average, measure in kinds:
+            formula = _Formula(measure, findings, policy, average == "macro")
+            yield Metric(
+                f"{name}_{measure}_{average}{len(findings)}{suffix}",
+                _LabelCounts(name),
+                formula,
+                per_label=formula.per_label,
+                needs=LABELLERS[name].needs,
+                cases=formula.cases,
+                is_macro=formula.is_macro,
+            )
