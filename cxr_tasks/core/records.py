@@ -144,6 +144,11 @@ class Question:
     facts: Facts = Facts()
     donors: tuple[Image, ...] = ()  # under the shuffled control, shown in place of `images`
 
+    @property
+    def shown(self) -> tuple[Image, ...]:
+        """Every image whose file is read for it."""
+        return (*self.images, *self.donors)
+
 
 class Kind(StrEnum):
     """What a parser makes of a reply, and so which metrics can score it."""

@@ -11,8 +11,7 @@ from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.signature import digest
 from cxr_tasks.runs import identity
 from cxr_tasks.sweeps import processes
-from cxr_tasks.sweeps.model_files import Download, Source
-from cxr_tasks.sweeps.processes import Command
+from cxr_tasks.sweeps.probe import Download
 from cxr_tasks.sweeps.settings import REPOSITORY_ARGS
 from cxr_tasks.sweeps.sweep import Model
 
@@ -47,38 +46,28 @@ class Environments:
 
     def look_at(self, model: Model) -> Found:
         """Check the versions and files, and identify the model, without importing torch."""
-        versions = self._ask(model, "versions", model.backend)
+        variables = processes.resolved(model.env)
+        versions = self.answer(model, "versions", model.backend)
         if (theirs := versions.get("cxr-tasks")) != __version__:
             raise SetupError(f"{model.python} has cxr-tasks {theirs}. Install {__version__} in it.")
         if "lm_eval" not in versions:
             raise SetupError(f"{model.python} has no lm_eval. Install cxr-tasks with all it needs.")
         args = identity.moving_arguments(model.args)
         files = {name: self._files(model, name) for name in args if _names_files(name, args[name])}
-        variables = processes.resolved(model.env)
         prompting = [model.chat_template, model.system_prompt, model.generation]
         key = identity.of_planned(model.backend, args | files, variables, prompting, versions)
         return Found(key, versions, files)
 
-    def check_backend(self, model: Model) -> None:
-        self._ask(model, "import_backend", model.backend)
+    def _files(self, model: Model, argument: str) -> Any:
+        args = model.args
+        place = {"cache": args.get("cache_dir") or args.get("download_dir")}
+        if argument == "pretrained":
+            place |= {name: args[name] for name in ("revision", "subfolder") if name in args}
+        needs_weights = argument in REPOSITORY_ARGS and argument != "tokenizer"
+        return self.answer(model, "identity", args[argument], self.download, needs_weights, place)
 
-    def check_other_tasks(self, model: Model) -> None:
-        folder = model.include_path and str(model.include_path)
-        self._ask(model, "find_tasks", model.other_tasks, folder, self.download == "always")
-
-    def _files(self, model: Model, argument: str) -> str | None:
-        args, is_main = model.args, argument == "pretrained"
-        source = Source(
-            name=args[argument],
-            revision=args.get("revision") if is_main else None,
-            subfolder=args.get("subfolder", "") if is_main else "",
-            cache=args.get("cache_dir") or args.get("download_dir"),
-            has_weights=argument in REPOSITORY_ARGS and argument != "tokenizer",
-        )
-        found: str | None = self._ask(model, "identity", source, self.download)
-        return found
-
-    def _ask(self, model: Model, question: str, *arguments: object) -> Any:
+    def answer(self, model: Model, question: str, *arguments: object) -> Any:
+        """Return what a function of `probe.py` gives in the model's Python, or raise its error."""
         key = digest([str(model.python), model.env, question, arguments])
         if key not in self._answers:
             # A download shows its progress.
@@ -98,8 +87,9 @@ def ask(model: Model, question: str, arguments: Sequence[object], *, quiet: bool
     """Run one question of `probe.py` in the model's Python, and return its answer or problem."""
     if not model.python.is_file():
         raise SetupError(f"There is no {model.python}. Name an environment, or its python.")
-    processes.resolved(model.env)
-    command = Command([str(model.python), "-P", "-m", "cxr_tasks.sweeps.probe"], model.env)
+    command = processes.Command(
+        [str(model.python), "-P", "-m", "cxr_tasks.sweeps.probe"], model.env
+    )
     try:
         output = processes.output_of(command, json.dumps([question, arguments]), quiet=quiet)
         return dict(json.loads(output.splitlines()[-1]))

@@ -15,7 +15,7 @@ import re
 import shutil
 import stat
 from collections.abc import Mapping
-from dataclasses import dataclass
+from contextlib import suppress
 from pathlib import Path
 
 import filelock
@@ -31,7 +31,7 @@ FORMAT = 1
 OTHER_TASKS = "host"
 _WORK, _STALE = ".work", ".stale"
 _MARK = Path(_WORK, "_format.json")  # no model's name begins so
-_RESULT = re.compile(r"(?P<name>.+)\.(?P<model>[0-9a-f]{12})-(?P<task>[0-9a-f]{12})(\.jsonl?)?")
+_RESULT = re.compile(r"(.+)\.([0-9a-f]{12})-([0-9a-f]{12})(?:\.jsonl?)?")
 
 
 def prepare(output: Path) -> None:
@@ -47,9 +47,7 @@ def prepare(output: Path) -> None:
         if all(path.name in ours for path in output.iterdir()):
             output.chmod(0o700)
         elif output.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO):
-            logger.warning(
-                "%s holds other files too, so only its models' folders are private.", output
-            )
+            logger.warning("%s holds other files too, so only the models' are private.", output)
     except OSError as error:
         raise SetupError(f"Cannot write to {output}: {error.strerror}. Change output.") from None
 
@@ -59,12 +57,10 @@ def check_usable(output: Path) -> None:
     nearest = next(path for path in (output, *output.parents) if os.path.lexists(path))
     if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
         raise SetupError(f"Cannot write to {output}, because of {nearest}. Change output.")
-    try:
-        is_later = json.loads((output / _MARK).read_bytes())["format"] != FORMAT
-    except (OSError, ValueError, LookupError, TypeError):
-        return  # a new folder, or a damaged mark: each file still states its own format
-    if is_later:
-        raise SetupError(f"{output} is from a later release of cxr-tasks. Upgrade.")
+    # The mark may be missing or damaged. Each file still states its own format.
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        if json.loads((output / _MARK).read_bytes())["format"] != FORMAT:
+            raise SetupError(f"{output} is from a later release of cxr-tasks. Upgrade.")
 
 
 def models_in(output: Path) -> list[str]:
@@ -72,31 +68,19 @@ def models_in(output: Path) -> list[str]:
     return sorted(path.name for path in (output / _WORK).glob("*") if (output / path.name).is_dir())
 
 
-@dataclass(frozen=True)
 class ModelFolder:
-    """The places of one model's files. `key` stands for all that moves its replies."""
+    """The places of one model's files, for one shard. `key` stands for all that moves a reply."""
 
-    output: Path
-    name: str
-    key: str
-
-    @property
-    def path(self) -> Path:
-        return self.output / self.name
-
-    @property
-    def journal(self) -> Path:
-        """The journal for this key, so that other weights or versions never replay a reply."""
-        return self._work / "journal" / self.key
-
-    @property
-    def suites(self) -> Path:
-        """The folder for the records of our tasks in a group that lm-eval runs whole."""
-        return self._work / "suites"
-
-    @property
-    def _work(self) -> Path:
-        return self.output / _WORK / self.name
+    def __init__(self, output: Path, name: str, key: str, shard: Shard | None) -> None:
+        self.path, self._key = output / name, key
+        self._work, self._stale = output / _WORK / name, output / _STALE / name
+        self._suffix = f".{shard.file_name}" if shard else ""
+        self.log = self.path / f"run{self._suffix}.log"
+        self.journal = self._work / "journal" / key  # other weights must never replay a reply
+        self.suites = self._work / "suites"  # the records from groups that lm-eval runs whole
+        lock = self._work / f"generation{self._suffix}.lock"
+        self.generation_lock = filelock.FileLock(lock, mode=0o600)
+        self.results_lock = filelock.FileLock(self._work / "results.lock", mode=0o600)
 
     def make(self) -> None:
         for folder in (self._work, self.path):
@@ -105,52 +89,38 @@ class ModelFolder:
 
     def result(self, name: str, key: str) -> Path:
         suffix = ".json" if name == OTHER_TASKS else ".jsonl"
-        return self.path / f"{name}.{self.key}-{key}{suffix}"
+        return self.path / f"{name}.{self._key}-{key}{suffix}"
 
     def stale(self, result: Path) -> Path:
-        return self.output / _STALE / self.name / result.name
+        return self._stale / result.name
 
     def shard(self, result: Path, shard: Shard) -> Path:
         return self._work / "shards" / result.stem / f"{shard.file_name}.jsonl"
 
-    def inbox(self, key: str, shard: Shard | None) -> Path:
-        return self._work / "inbox" / _for_shard(f"{self.key}-{key}", shard)
+    def inbox(self, key: str) -> Path:
+        return self._work / "inbox" / f"{self._key}-{key}{self._suffix}"
 
-    def log(self, shard: Shard | None) -> Path:
-        return self.path / f"{_for_shard('run', shard)}.log"
-
-    def generation_lock(self, shard: Shard | None) -> filelock.BaseFileLock:
-        return self._lock(_for_shard("generation", shard))
-
-    def results_lock(self) -> filelock.BaseFileLock:
-        return self._lock("results")
-
-    def _lock(self, name: str) -> filelock.BaseFileLock:
-        return filelock.FileLock(self._work / f"{name}.lock", mode=0o600)
-
-    def tidy(self, keys: Mapping[str, str]) -> list[Path]:
+    def tidy(self, keys: Mapping[str, str]) -> None:
         """Hide what other settings made, and bring back what these made before.
 
         `keys` are today's, by name. A task that is no longer listed stays while its model does.
         """
-        hidden = []
+        hidden = 0
         for path in sorted(self.path.iterdir()):
             parts = _RESULT.fullmatch(path.name)
-            if parts and (
-                parts["model"] != self.key
-                or keys.get(parts["name"], parts["task"]) != parts["task"]
-            ):
-                make_folder(self.stale(path).parent)
+            if not parts:
+                continue
+            name, model_key, task_key = parts.groups()
+            if model_key != self._key or keys.get(name, task_key) != task_key:
+                make_folder(self._stale)
                 if self.stale(path).is_dir():
                     shutil.rmtree(self.stale(path))
-                hidden.append(path.replace(self.stale(path)))
+                path.replace(self.stale(path))
+                hidden += 1
+        if hidden:
+            logger.info("Results of other settings, moved to %s: %d.", self._stale, hidden)
         for name, key in keys.items():
             result = self.result(name, key)
             for path in (result, result.with_suffix("")):  # the second holds a file to submit
                 if not path.exists() and self.stale(path).exists():
                     self.stale(path).replace(path)
-        return hidden
-
-
-def _for_shard(name: str, shard: Shard | None) -> str:
-    return f"{name}.{shard.file_name}" if shard else name

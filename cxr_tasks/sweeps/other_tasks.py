@@ -6,7 +6,7 @@ Their results are stored as lm-eval's own JSON, with our kind and format added.
 import json
 import shutil
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,6 @@ from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.signature import digest
 from cxr_tasks.files import private
 from cxr_tasks.files.hashes import hash_of
-from cxr_tasks.sweeps.commands import Batch, lm_eval_command
 from cxr_tasks.sweeps.folder import OTHER_TASKS, ModelFolder
 from cxr_tasks.sweeps.sweep import Model
 
@@ -23,46 +22,32 @@ HEADER = {"kind": "cxr-tasks host results", "format": 1}
 Results = dict[str, Any]
 
 
-@dataclass
 class OtherTasks:
     """Those of one model. Their key knows their names and files, but not their data."""
 
-    model: Model
-    folder: ModelFolder
-
-    def __post_init__(self) -> None:
-        model, options, top = self.model, self.model.options, self.model.include_path
+    def __init__(self, model: Model, folder: ModelFolder) -> None:
+        options, top = model.options, model.include_path
         files = {str(path.relative_to(top)): hash_of(path) for path in _below(top)} if top else {}
         # They may name metrics of ours.
         names = [name for name in model.metadata if name.startswith(("cxr_judge", "cxr_boxes"))]
         scoring = {name: model.metadata[name] for name in names}
         dialects = options.box_dialects and hash_of(options.box_dialects)
         self.key = digest([sorted(model.other_tasks), files, options.limit, scoring, dialects])
-        self.result = self.folder.result(OTHER_TASKS, self.key)
-        self._inbox = self.folder.inbox(self.key, None)
+        self.result, self.inbox = folder.result(OTHER_TASKS, self.key), folder.inbox(self.key)
+        self._stale = folder.stale(self.result)
 
     def is_done(self) -> bool:
         """Tell whether results are stored. Those of a group with a CxrTask are never final."""
-        results = read(self.result) or read(self.folder.stale(self.result))
+        results = read(self.result) or read(self._stale)
         return results is not None and all("cxr" not in it for it in results["configs"].values())
-
-    def batch(self) -> Batch:
-        flags = ["--output_path", str(self._inbox / "results.json")]
-        if limit := self.model.options.limit:
-            flags += ["--limit", str(limit)]
-        names = list(self.model.other_tasks)
-        metadata = {**self.model.metadata, "cxr_records": str(self.folder.suites)}
-        # A group with a CxrTask runs each time, and must not ask a server again.
-        command = lm_eval_command(self.model, self.folder, names, metadata, flags, reuse=True)
-        return Batch((), self._inbox, command)
 
     def collect(self) -> bool:
         """Store the results, and say if there were any: lm-eval may have died as it wrote."""
-        written = max(self._inbox.glob("results_*.json"), default=None)
+        written = max(self.inbox.glob("results_*.json"), default=None)
         if results := written and _parsed(written):
             with private.writing(self.result) as file:
                 json.dump(results | HEADER, file, indent=2)
-        shutil.rmtree(self._inbox, ignore_errors=True)
+        shutil.rmtree(self.inbox, ignore_errors=True)
         return bool(results)
 
 
@@ -84,12 +69,10 @@ def first_score(results: Results) -> str:
 
 
 def _parsed(path: Path) -> Results | None:
-    try:
+    with suppress(OSError, ValueError):
         match json.loads(path.read_bytes()):
             case {"configs": dict(), "results": dict()} as results:
                 return dict(results)
-    except (OSError, ValueError):
-        pass
     return None
 
 

@@ -6,8 +6,9 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from cxr_tasks.core.errors import some_of
 from cxr_tasks.core.options import Options
-from cxr_tasks.core.records import Image, Question
+from cxr_tasks.core.records import Question
 from cxr_tasks.core.signature import digest
 from cxr_tasks.files.hashes import hashes_of
 from cxr_tasks.runs import scoring
@@ -15,7 +16,7 @@ from cxr_tasks.runs.run import Run
 from cxr_tasks.sweeps.sweep import Condition, ListedTask, Model, Shard
 from cxr_tasks.tasks import definitions, presentation, questions
 from cxr_tasks.tasks.presentation import Presentation
-from cxr_tasks.tasks.questions import QuestionSet, Releases
+from cxr_tasks.tasks.questions import QuestionSet
 from cxr_tasks.tasks.registry import Task
 
 # These move no reply, or the key has what was made of them. An option that is added later counts.
@@ -56,19 +57,25 @@ class RunPlan:
         whole = self.question_set.questions
         return whole[shard.number :: shard.of] if shard else whole
 
-    def check_images_and_prompts(self, shard: Shard | None) -> None:
-        asked = self.asked(shard)
-        self.presentation.samples(asked, questions.check_images(asked))
-
-    def difference(self, run: Run, shard: Shard | None) -> str | None:
-        """Say how a record differs from the plan, as it does if a file was edited meanwhile."""
-        answered = [(each.id, each.clean_reference or each.reference) for each in run.samples]
-        if answered != [(each.id, each.reference) for each in self.asked(shard)]:
-            return "studies or references"
-        expected = self.presentation.signed(self.question_set.signature)
-        found = {**run.signature.benchmark, **run.signature.condition}
-        settings = {**expected.benchmark, **expected.condition}.items()
-        return next((name for name, value in settings if found.get(name) != value), None)
+    def fault_in(self, run: Run, path: Path, shard: Shard | None, accept: str | None) -> str | None:
+        """Say why a record cannot be taken: it differs from the plan, or has failed requests."""
+        signed = self.presentation.signed(self.question_set.signature)
+        expected: dict[str, object] = {**signed.benchmark, **signed.condition}
+        found: dict[str, object] = {**run.signature.benchmark, **run.signature.condition}
+        expected["samples"] = [(it.id, it.reference) for it in self.asked(shard)]
+        found["samples"] = [(it.id, it.clean_reference or it.reference) for it in run.samples]
+        if different := [name for name in expected if found.get(name) != expected[name]]:
+            return (
+                f"{path} differs from the sweep's plan in its {some_of(different)}. If a file was "
+                "edited meanwhile, run the sweep again."
+            )
+        if failed := run.failed(accept):
+            return (
+                f"{len(failed):,} of the {len(run.samples):,} requests of {self.name} failed "
+                f"({some_of(failed)}). Run the sweep again to ask for them, or add "
+                "`accept_failures: all` to args to score them as empty replies."
+            )
+        return None
 
 
 @dataclass
@@ -76,7 +83,7 @@ class Planner:
     """Plans runs. It reads each dataset and each image once, however many models there are."""
 
     download: bool
-    _releases: Releases = field(default_factory=dict)
+    _data: questions.Releases = field(default_factory=dict)
     _read: dict[object, tuple[QuestionSet, str]] = field(default_factory=dict)
 
     def plan(self, model: Model, listed: ListedTask, condition: Condition) -> RunPlan:
@@ -111,10 +118,8 @@ class Planner:
         task, options = listed.task, replace(options, metrics=None, boxes=None, prompts=None)
         key = task.name, listed.include_path, options  # two folders may define one name
         if key not in self._read:
-            asked = questions.for_task(
-                task, options, download=self.download, releases=self._releases
-            )
-            hashes = hashes_of(image.path for each in asked.questions for image in _shown(each))
+            asked = questions.for_task(task, options, download=self.download, releases=self._data)
+            hashes = hashes_of(image.path for each in asked.questions for image in each.shown)
             contents = digest([asked.counts, [_content(each, hashes) for each in asked.questions]])
             self._read[key] = asked, contents
         return self._read[key]
@@ -122,9 +127,5 @@ class Planner:
 
 def _content(question: Question, hashes: Mapping[Path, str]) -> dict[str, Any]:
     """Describe a question with a hash in place of each path, so that the data may be moved."""
-    images = [asdict(each) | {"path": hashes[each.path]} for each in _shown(question)]
+    images = [asdict(each) | {"path": hashes[each.path]} for each in question.shown]
     return asdict(replace(question, images=(), donors=())) | {"images": images}
-
-
-def _shown(question: Question) -> tuple[Image, ...]:
-    return (*question.images, *question.donors)

@@ -13,12 +13,13 @@ from cxr_tasks.privacy import restricted
 from cxr_tasks.runs import scoring
 from cxr_tasks.sweeps.environments import Environments, Found
 from cxr_tasks.sweeps.folder import ModelFolder
-from cxr_tasks.sweeps.job import Job
-from cxr_tasks.sweeps.model_files import Download
 from cxr_tasks.sweeps.other_tasks import OtherTasks
 from cxr_tasks.sweeps.planning import Planner, RunPlan
+from cxr_tasks.sweeps.probe import Download
+from cxr_tasks.sweeps.runner import Job
 from cxr_tasks.sweeps.scorers import Scorers
 from cxr_tasks.sweeps.sweep import Model, Shard, Sweep
+from cxr_tasks.tasks.questions import check_images
 
 logger = logging.getLogger(__name__)
 
@@ -40,37 +41,26 @@ class Preflight:
     problems: dict[str, None] = field(default_factory=dict)  # each once, in order
     unready: dict[str, str] = field(default_factory=dict)  # a model's name, and the reason
     lacking: dict[str, str] = field(default_factory=dict)  # a default metric, and the reason
+    _checked: dict[str, Scorers] = field(default_factory=dict)  # models may share their scorers
 
     def run(self, *, thorough: bool) -> None:
         """Check and plan. Unless `thorough`, end at a problem, and skip what is already done."""
-        if self.download != "always":  # a fetch sends nothing to a model
-            self._check_privacy()
         planner = Planner(download=self.download != "never")
-        plans = {model.name: self._plans(model, planner) for model in self.sweep.models}
-        checked: dict[str, Scorers] = {}
-        scorers = {
-            model.name: self._scorers(model, plans[model.name], checked)
-            for model in self.sweep.models
-        }
+        plans = [self._plans(model, planner) for model in self.sweep.models]
+        scorers = list(map(self._scorers, self.sweep.models, plans))
         environments = Environments(self.download)
-        for model in self.sweep.models:
+        for model, its_plans, its_scorers in zip(self.sweep.models, plans, scorers, strict=True):
             if self.problems and not thorough:
                 return
             try:
-                job = self._job(model, plans[model.name], scorers[model.name], environments)
+                found = self.found[model.name] = environments.look_at(model)
+                folder = ModelFolder(self.sweep.output, model.name, found.key, self.shard)
+                others = OtherTasks(model, folder) if model.other_tasks else None
+                job = Job(found.pinned(model), folder, its_plans, others, its_scorers, self.shard)
                 self._check(job, environments, thorough)
+                self.jobs.append(job)
             except SetupError as error:
                 self.unready[model.name] = str(error)
-            else:
-                self.jobs.append(job)
-
-    def _check_privacy(self) -> None:
-        """Refuse now what the model's process would refuse only when its turn had come."""
-        for model in self.sweep.models:
-            for task in (listed.task for listed in model.tasks):
-                options = Options.from_metadata({**task.metadata, **model.metadata})
-                with self._noting(f"{model.where}: "):
-                    restricted.check_backend(model.backend, model.args, task.dataset, options)
 
     @contextmanager
     def _noting(self, prefix: str = "") -> Iterator[None]:
@@ -81,6 +71,12 @@ class Preflight:
             self.problems[f"{prefix}{error}"] = None
 
     def _plans(self, model: Model, planner: Planner) -> list[RunPlan]:
+        """Plan a model's runs, and refuse now what its process would refuse only in its turn."""
+        if self.download != "always":  # a fetch sends nothing to a model
+            for task in (listed.task for listed in model.tasks):
+                options = Options.from_metadata({**task.metadata, **model.metadata})
+                with self._noting(f"{model.where}: "):
+                    restricted.check_backend(model.backend, model.args, task.dataset, options)
         plans = []
         for condition in self.sweep.conditions:
             for listed in model.tasks:
@@ -91,23 +87,23 @@ class Preflight:
                     plans.append(planner.plan(model, listed, condition))
         return plans
 
-    def _scorers(
-        self, model: Model, plans: Sequence[RunPlan], checked: dict[str, Scorers]
-    ) -> Scorers:
-        """Check a model's scorers, unless `checked` has them from another model."""
+    def _scorers(self, model: Model, plans: Sequence[RunPlan]) -> Scorers:
+        """Find out which of a model's metrics can run."""
         metadata = {name: it for name, it in model.metadata.items() if name.startswith(_SCORERS)}
         metadata["cxr_accept_failures"] = model.accepted_failures
         folders = list(map(str, model.include_paths))
         metrics = sorted({name for plan in plans for name in plan.metrics})
-        dataset = _most_guarded(plans)
+        # The check takes a restricted dataset that a judge will read. Scoring checks each again.
+        judged = [it for it in plans if any(METRICS[name].needs_judge for name in it.metrics)]
+        datasets = (plan.task.dataset for plan in judged)
+        dataset = max(datasets, key=restricted.is_restricted, default="demo")
         key = digest([metadata, folders, metrics, restricted.is_restricted(dataset)])
-        if key not in checked:
-            checked[key] = Scorers(metadata, folders)
-            if metrics:
-                with self._noting():
-                    download = self.download != "never"
-                    checked[key] = checked[key].checked(metrics, dataset, download=download)
-        left_out = checked[key].left_out
+        if key not in self._checked:
+            self._checked[key] = Scorers(metadata, folders)
+            with self._noting():
+                self._checked[key].check(metrics, dataset, download=self.download != "never")
+        scorers = self._checked[key]
+        left_out = scorers.left_out
         named = {name for plan in plans for name in plan.named_metrics} & left_out.keys()
         reasons = scoring.by_reason({name: left_out[name] for name in sorted(named)})
         for why, names in reasons.items():
@@ -115,31 +111,18 @@ class Preflight:
         self.lacking |= {name: why for name, why in left_out.items() if name not in named}
         # Unless told otherwise, they take the GPU that the model has just left.
         gpus = {name: its for name, its in model.env.items() if name.endswith("_VISIBLE_DEVICES")}
-        return checked[key] if model.options.device else replace(checked[key], env=gpus)
-
-    def _job(
-        self, model: Model, plans: Sequence[RunPlan], scorers: Scorers, environments: Environments
-    ) -> Job:
-        found = self.found[model.name] = environments.look_at(model)
-        folder = ModelFolder(self.sweep.output, model.name, found.key)
-        model = found.pinned(model)
-        others = OtherTasks(model, folder) if model.other_tasks else None
-        return Job(model, folder, plans, others, scorers, self.shard)
+        return scorers if model.options.device else replace(scorers, env=gpus)
 
     def _check(self, job: Job, environments: Environments, thorough: bool) -> None:
-        batches = job.pending()
+        model, batches = job.model, job.pending()
         for plan in job.plans if thorough else [each for batch in batches for each in batch.plans]:
             with self._noting(f"{plan.listed.where}: {plan.task.name}: "):
-                plan.check_images_and_prompts(self.shard)
+                asked = plan.asked(self.shard)
+                plan.presentation.samples(asked, check_images(asked))
         # A machine that only fetches may have no GPU, without which an engine cannot be imported.
         if (batches or thorough) and self.download != "always":
-            environments.check_backend(job.model)
+            environments.answer(model, "import_backend", model.backend)
         if job.others and (thorough or any(not batch.plans for batch in batches)):
+            path, fetch = model.include_path and str(model.include_path), self.download == "always"
             with self._noting():
-                environments.check_other_tasks(job.model)
-
-
-def _most_guarded(plans: Sequence[RunPlan]) -> str:
-    """Pick a restricted dataset that a judge will read, if any. Scoring checks each again."""
-    judged = [plan for plan in plans if any(METRICS[name].needs_judge for name in plan.metrics)]
-    return max((plan.task.dataset for plan in judged), key=restricted.is_restricted, default="demo")
+                environments.answer(model, "find_tasks", model.other_tasks, path, fetch)

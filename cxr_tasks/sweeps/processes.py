@@ -1,6 +1,7 @@
 """Child processes that end when the sweep does, together with all that they started."""
 
 import ctypes
+import json
 import os
 import re
 import shlex
@@ -9,13 +10,11 @@ import signal
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from types import FrameType
 from typing import Any
 
 from cxr_tasks.core.errors import SetupError
@@ -65,7 +64,7 @@ def resolved(env: Mapping[str, str]) -> dict[str, str]:
 def stopping_on_signals() -> Iterator[None]:
     """Raise Stopped, as for Ctrl-C. A signal that is ignored, as under nohup, stays so."""
 
-    def stop(number: int, frame: FrameType | None) -> None:
+    def stop(number: int, frame: object) -> None:
         raise Stopped(number)
 
     heeded = [each for each in _STOP_SIGNALS if signal.getsignal(each) is not signal.SIG_IGN]
@@ -83,8 +82,10 @@ def run(command: Command, log: Path, given: str = "") -> str | None:
         file.write(os.fsencode(f"\n[{datetime.now():%F %T}] {command}\n"))
         start = file.tell()
         with _started(command, given, stdout=file, stderr=file, umask=0o077) as child:
-            _watch(child, log, start)
-    return _ending(child.returncode, _last_line(log, start)) if child.returncode else None
+            if sys.stderr.isatty():
+                _show_progress(child, log, start)
+            child.wait()
+    return _ending(child.returncode, log, start) if child.returncode else None
 
 
 def output_of(command: Command, given: str, *, quiet: bool) -> str:
@@ -93,9 +94,20 @@ def output_of(command: Command, given: str, *, quiet: bool) -> str:
         with _started(command, given, stdout=output, stderr=errors if quiet else None) as child:
             child.wait()
         if child.returncode:
-            raise SetupError(_ending(child.returncode, _last_line(Path(errors.name), 0)))
+            raise SetupError(_ending(child.returncode, Path(errors.name), 0))
         output.seek(0)
         return output.read().decode(errors="replace")
+
+
+def serve(respond: Callable[[Any], object]) -> None:
+    """In a child: read a request as JSON, and write any answer as JSON on the last line."""
+    with os.fdopen(os.dup(1), "w") as answers:
+        os.dup2(2, 1)  # some packages print
+        try:
+            if answer := respond(json.load(sys.stdin)):
+                answers.write(f"\n{json.dumps(answer)}")
+        except SetupError as error:
+            sys.exit(f"cxr-tasks: {error}")
 
 
 @contextmanager
@@ -129,22 +141,17 @@ def _end_with_parent() -> None:
 def _end_group(child: subprocess.Popen[bytes]) -> None:
     """End all that the child started. After a crash, an engine's workers may hold the GPU."""
     try:
-        with suppress(ProcessLookupError, PermissionError):
+        with suppress(ProcessLookupError, PermissionError, subprocess.TimeoutExpired):
             os.killpg(child.pid, signal.SIGTERM)
-            deadline = time.monotonic() + _GRACE_S
-            while child.poll() is None and time.monotonic() < deadline:
-                time.sleep(0.05)
+            child.wait(_GRACE_S)
     finally:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(child.pid, signal.SIGKILL)
         child.wait()
 
 
-def _watch(child: subprocess.Popen[bytes], log: Path, start: int) -> None:
-    """Wait for the child. On a terminal, show the log's last line, mostly a progress bar."""
-    if not sys.stderr.isatty():
-        child.wait()
-        return
+def _show_progress(child: subprocess.Popen[bytes], log: Path, start: int) -> None:
+    """Show the log's last line, mostly a progress bar, until the child ends."""
     try:
         while child.poll() is None:
             width = shutil.get_terminal_size().columns - 1
@@ -165,9 +172,10 @@ def _last_line(log: Path, start: int) -> str:
     return safe_excerpt(lines[0] if ours else lines[-1].removeprefix("cxr-tasks: "))
 
 
-def _ending(status: int, last_line: str) -> str:
+def _ending(status: int, log: Path, start: int) -> str:
     if status == -signal.SIGKILL:
         return "It was killed, perhaps for lack of memory."
     if status < 0:
         return f"It ended on signal {-status} ({signal.strsignal(-status)})."
+    last_line = _last_line(log, start)
     return f"It ended with status {status}{f': {last_line}' if last_line else '.'}"

@@ -1,50 +1,45 @@
 """From a sweep file to a Sweep. Every mistake is named with its line, and no model is loaded."""
 
+import logging
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator
 
+from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.options import control_named
 from cxr_tasks.core.validation import Must, Switch
 from cxr_tasks.files.yaml_text import Located, read_settings
+from cxr_tasks.images.degradations import Recipe
 from cxr_tasks.runs.identity import DEFAULT_WEIGHTS
-from cxr_tasks.sweeps import listing, settings, values
-from cxr_tasks.sweeps.sweep import Model, Sweep
-from cxr_tasks.sweeps.values import Count, RelativePath, Text
+from cxr_tasks.sweeps import settings
+from cxr_tasks.sweeps.settings import Count, Keys, RelativePath, Text, items
+from cxr_tasks.sweeps.sweep import PLAIN, Condition, ListedTask, Model, Sweep
 from cxr_tasks.tasks import definitions, registry
+from cxr_tasks.tasks.definitions import Config
+
+logger = logging.getLogger(__name__)
 
 FORMAT = 1
+CONDITIONS = {"controls": "cxr_control", "degradations": "cxr_degrade"}  # by their keys
+
+_TASK_NAME = re.compile(r"\w[\w.:+-]*(?<!\.yaml)")
+_GENERATION = "generation_kwargs"
+# One process scores all tasks of a model, and cuts their shards alike.
+_NOT_FOR_ONE_TASK = re.compile(r"cxr_(judge\w*|accept_failures|shard)")
 
 
-def _folder_name(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9][\w.+-]{0,79}", name, re.ASCII):
-        raise ValueError(
-            "becomes a folder, so it takes up to 80 of a-z, A-Z, 0-9, ., _, + and -. The model's "
-            "repository goes in args, as pretrained"
-        )
-    return name
+def _only_if(test: Callable[[Any], object], problem: str) -> AfterValidator:
+    def checked(value: object) -> object:
+        if not test(value):
+            raise ValueError(problem.format(value))
+        return value
 
-
-def _backend(name: str) -> str:
-    if name == "cxr":
-        raise ValueError("must name the back end itself, such as vllm-vlm. A sweep wraps it in cxr")
-    return name
-
-
-def _without_marker(prompt: str | None) -> str | None:
-    if "<image>" in (prompt or ""):
-        raise ValueError("holds <image>, which would be taken for one. Remove it")
-    return prompt
-
-
-def _folder(path: Path) -> Path:
-    if not path.is_dir():
-        raise ValueError(f"is {path}, which is not a folder")
-    return path
+    return AfterValidator(checked)
 
 
 def _python(path: Path) -> Path:
@@ -52,22 +47,25 @@ def _python(path: Path) -> Path:
     return path if re.fullmatch(r"python[\d.]*t?", path.name) else path / "bin" / "python"
 
 
+_FOLDER_NAME = _only_if(
+    re.compile(r"[A-Za-z0-9][\w.+-]{0,79}", re.ASCII).fullmatch,
+    "becomes a folder, so it takes up to 80 of a-z, A-Z, 0-9, ., _, + and -. The model's "
+    "repository goes in args, as pretrained",
+)
+_BACKEND = _only_if(lambda it: it != "cxr", "must name the back end itself, such as vllm-vlm")
+_BATCH_SIZE = Must("a whole number, or auto", pattern=r"^(auto(:\d+)?|[1-9]\d*)$")
+_NO_MARKER = _only_if(lambda it: "<image>" not in str(it), "holds <image>, a marker. Remove it")
 # The keys that become fields of a Model, with their types.
 _FIELDS: dict[str, Any] = {
-    "backend": Annotated[Text, AfterValidator(_backend)],
-    "batch_size": Annotated[
-        str, Must("a whole number, or auto", pattern=r"^(auto(:\d+)?|[1-9]\d*)$")
-    ],
+    "backend": Annotated[Text, _BACKEND],
+    "batch_size": Annotated[str, _BATCH_SIZE],
     "device": Text,
     "chat_template": Switch,
-    "system_prompt": Annotated[
-        Text | None, BeforeValidator(lambda it: it or None), AfterValidator(_without_marker)
-    ],
-    "include_path": Annotated[RelativePath, AfterValidator(_folder)],
+    "system_prompt": Annotated[Text | None, BeforeValidator(lambda it: it or None), _NO_MARKER],
+    "include_path": Annotated[RelativePath, _only_if(Path.is_dir, "is {}, which is not a folder")],
     "python": Annotated[RelativePath, AfterValidator(_python)],
     "ranks": Count,
 }
-_NAME = Annotated[Text, AfterValidator(_folder_name)]
 # A model adds to the sweep's entries in these, where its other keys replace the sweep's.
 _TABLES = (settings.args, settings.env, settings.generation, settings.metadata)
 SHARED_KEYS = ("tasks", *_FIELDS, *settings.KEYS)
@@ -75,8 +73,8 @@ SHARED_KEYS = ("tasks", *_FIELDS, *settings.KEYS)
 
 def read(file: Path) -> Sweep:
     """Read and check a sweep file. Its models also see the folders of --include_path."""
-    root = read_settings(file, FORMAT, values.CONSTRUCTORS)
-    top = root.mapping(("format", "output", "models", *listing.CONDITIONS, *SHARED_KEYS))
+    root = read_settings(file, FORMAT, settings.CONSTRUCTORS)
+    top = root.mapping(("format", "output", "models", *CONDITIONS, *SHARED_KEYS))
     if "models" not in top or not top["models"].content:
         raise root.at("models").fault("a sweep needs a list of models.")
     models: dict[str, Model] = {}
@@ -88,24 +86,21 @@ def read(file: Path) -> Sweep:
             # Some file systems would give Qwen and qwen one folder.
             if (first := models.setdefault(model.name.lower(), model)) is not model:
                 line = first.where.rpartition(" ")[2]
-                raise entry.fault(
-                    f"the model on line {line} is named {first.name} too. Rename one."
-                )
+                raise entry.fault(f"the model on line {line} is named {first.name} too.")
     finally:
         definitions.include(folders)
     output = file.absolute().with_suffix(".results")
     if "output" in top:
         output = top["output"].checked(RelativePath)
-    every_task = [listed.task for model in models.values() for listed in model.tasks]
-    return Sweep(output, list(models.values()), listing.conditions(top, every_task))
+    return Sweep(output, list(models.values()), _conditions(top, models.values()))
 
 
-def _model(entry: Located, top: Mapping[str, Located], folders: Sequence[Path]) -> Model:
+def _model(entry: Located, top: Keys, folders: Sequence[Path]) -> Model:
     own = entry.mapping(("name", *SHARED_KEYS))
     given = {**top, **own}
     if missing := [key for key in ("name", "backend", "tasks") if key not in given]:
         raise entry.fault(f"this model has no {missing[0]}.")
-    name = own["name"].checked(_NAME)
+    name = own["name"].checked(Annotated[Text, _FOLDER_NAME])
     fields = {key: given[key].checked(kind) for key, kind in _FIELDS.items() if key in given}
     if folder := fields.pop("include_path", None):
         folders = [*folders, folder]
@@ -115,7 +110,7 @@ def _model(entry: Located, top: Mapping[str, Located], folders: Sequence[Path]) 
     if weights := DEFAULT_WEIGHTS.get(fields["backend"]):
         args.setdefault("pretrained", weights)
     settings.check_together(metadata, given)
-    ours, others = listing.tasks_in(given["tasks"], generation, metadata)
+    ours, others = _tasks(given["tasks"], generation, metadata)
     return Model(
         name=name,
         where=entry.where,
@@ -129,3 +124,102 @@ def _model(entry: Located, top: Mapping[str, Located], folders: Sequence[Path]) 
         include_paths=folders,
         **fields,
     )
+
+
+def _tasks(
+    entry: Located, generation: Config, metadata: Config
+) -> tuple[list[ListedTask], dict[str, str]]:
+    """List each CxrTask once, and apart from them the names that lm-eval runs and scores whole."""
+    ours: dict[str, ListedTask] = {}
+    others: dict[str, str] = {}
+    if not items(entry):
+        raise entry.fault("tasks is empty. `cxr-tasks tasks` lists them.")
+    for name, item in {item.checked(Text): item for item in items(entry)}.items():
+        with item.blamed():
+            members = _expanded(name, item.where)
+            for listed in members:
+                _check_settings(listed, generation, metadata)
+                first = ours.get(listed.task.name, listed)
+                ours[listed.task.name] = _joined(first, listed, generation, name)
+        if not members:
+            others[name] = item.where
+    return list(ours.values()), others
+
+
+def _expanded(name: str, where: str) -> list[ListedTask]:
+    """List the tasks that a name stands for, or none if it must be left to lm-eval."""
+    if not _TASK_NAME.fullmatch(name):
+        raise SetupError(f"{name!r} is no task's name. For a YAML of yours, add include_path.")
+    members = list(registry.members(name))
+    found = [_listed(task, keys, where) for task, keys in members if registry.is_ours(task)]
+    if found and (
+        len(found) < len(members)
+        or registry.config_of(name).get("aggregate_metric_list")
+        or not all(_fits_flags(task, keys) for task, keys in members)
+    ):
+        logger.warning(
+            f"{where}: lm-eval runs the group {name} whole, without controls, degradations or "
+            "shards, because it holds other tasks, averages, or sets more than metrics and "
+            "decoding. To have those, give each CxrTask a YAML, and list it under tasks."
+        )
+        return []
+    return found
+
+
+def _listed(name: str, overrides: Config, where: str) -> ListedTask:
+    task, folder = registry.Task.named(name, overrides), definitions.index()[name].folder
+    include_path = None if folder in definitions.installed_folders() else folder
+    generation = task.config.get(_GENERATION) or {}
+    return ListedTask(task, where, generation, _GENERATION in overrides, include_path)
+
+
+def _fits_flags(name: str, overrides: Config) -> bool:
+    """Tell whether the task, run by its name, can be given the keys that its group sets."""
+    if not (
+        _TASK_NAME.fullmatch(name) and overrides.keys() <= {"metrics", "task_alias", _GENERATION}
+    ):
+        return False
+    # A group replaces the task's decoding, where --gen_kwargs can only add to it.
+    own = registry.config_of(name).get(_GENERATION) or {}
+    given = overrides.get(_GENERATION, own) or {}
+    return all(given.get(key, []) != [] for key, value in own.items() if value not in ([], False))
+
+
+def _check_settings(listed: ListedTask, generation: Config, metadata: Config) -> None:
+    """Refuse what a task's own YAML sets, where the sweep would silently not follow it."""
+    name = listed.task.name
+    for option in listed.task.metadata:
+        if _NOT_FOR_ONE_TASK.fullmatch(option) and option not in metadata:
+            raise SetupError(f"{name} sets {option} in its YAML. Move it to the sweep.")
+    for alias in settings.TOKEN_LIMIT_ALIASES:
+        if alias in listed.generation and "max_gen_toks" in generation:
+            raise SetupError(f"{name} sets {alias}, which would beat max_tokens. Use max_gen_toks.")
+
+
+def _joined(first: ListedTask, second: ListedTask, generation: Config, group: str) -> ListedTask:
+    """Run a task that two groups hold once, and score it by the metrics of both."""
+    one, other = ({"until": [], **each.generation, **generation} for each in (first, second))
+    if one != other:
+        raise SetupError(
+            f"{first.task.name} is listed twice, with different token limits. Set max_tokens, or "
+            f"give {group} a sweep of its own."
+        )
+    metrics = dict.fromkeys([*first.task.default_metrics, *second.task.default_metrics])
+    return replace(first, task=replace(first.task, default_metrics=tuple(metrics)))
+
+
+def _conditions(top: Keys, models: Iterable[Model]) -> list[Condition]:
+    """List the plain run, and then each control and degradation."""
+    found, every_task = [PLAIN], [listed.task for model in models for listed in model.tasks]
+    for key, option in CONDITIONS.items():
+        for item in items(top[key]) if key in top else ():
+            name = item.checked(Text).strip()
+            if name.lower() == "none":  # which every sweep runs
+                continue
+            with item.blamed():
+                known = control_named(name) if key == "controls" else Recipe.named(name).name
+            condition = Condition(option, str(known))
+            if not any(map(condition.applies_to, every_task)):
+                raise item.fault(f"no task of this sweep has images that {key} could change.")
+            found.append(condition)
+    return list(dict.fromkeys(found))

@@ -2,12 +2,11 @@
 
 import json
 import logging
-import os
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.options import Options
@@ -23,7 +22,7 @@ logger = logging.getLogger("cxr_tasks")
 _COMMAND = (sys.executable, "-P", "-m", "cxr_tasks.sweeps.scorers")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Scorers:
     """The scorers of one model. They run in a child, which leaves the GPU when it ends."""
 
@@ -33,8 +32,10 @@ class Scorers:
     left_out: Mapping[str, str] = field(default_factory=dict)  # the other metrics, with the reason
     env: Mapping[str, str] = field(default_factory=dict)
 
-    def checked(self, metrics: Sequence[str], dataset: str, *, download: bool) -> Self:
+    def check(self, metrics: Sequence[str], dataset: str, *, download: bool) -> None:
         """Find out which of the metrics can run."""
+        if not metrics:
+            return
         request = self._request(metrics=metrics, dataset=dataset, download=download)
         try:
             output = processes.output_of(Command(_COMMAND), request, quiet=False)
@@ -43,7 +44,7 @@ class Scorers:
         answer = json.loads(output.splitlines()[-1])
         if "problem" in answer:
             raise SetupError(answer["problem"])
-        return replace(self, **answer)
+        self.variants, self.left_out = answer["variants"], answer["left_out"]
 
     def missing(self, run: Run, metrics: Sequence[str]) -> list[str]:
         """List the metrics that can run, and have no score by today's parser and scorer."""
@@ -103,17 +104,7 @@ def _score(path: Path, metrics: Sequence[str], options: Options) -> None:
     scoring.add_to_record(scoring.score(run, plan), path)
 
 
-def main() -> None:
+if __name__ == "__main__":
     logger.addHandler(logging.StreamHandler())
     logger.setLevel(logging.INFO)
-    with os.fdopen(os.dup(1), "w") as answers:
-        os.dup2(2, 1)  # some scorers print
-        try:
-            if answer := serve(json.load(sys.stdin)):
-                answers.write(f"\n{json.dumps(answer)}")
-        except SetupError as error:
-            sys.exit(f"cxr-tasks: {error}")
-
-
-if __name__ == "__main__":
-    main()
+    processes.serve(serve)

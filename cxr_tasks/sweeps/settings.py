@@ -1,19 +1,29 @@
-"""The tables of a sweep file: a back end's arguments, variables, decoding and options."""
+"""The values of a sweep file, and its tables of arguments, variables, decoding and options.
 
+Each value is read as it is written, and takes its type from its key: left to itself, YAML would
+make a number of the revision 1.10, and false of the language no.
+"""
+
+import math
 import re
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+import yaml
+from pydantic import BeforeValidator, ValidationInfo
 
 from cxr_tasks.answers import boxes
 from cxr_tasks.core.options import Options
 from cxr_tasks.core.secrets import secrets_in
-from cxr_tasks.files.yaml_text import Located
+from cxr_tasks.core.validation import Must
+from cxr_tasks.files.yaml_text import TAG_PREFIX, Located
 from cxr_tasks.judges.factory import judge_from
 from cxr_tasks.metrics import catalogue
 from cxr_tasks.sweeps.processes import REFERENCE
-from cxr_tasks.sweeps.values import Count, RelativePath, Text, Written, items, plain
-from cxr_tasks.tasks.registry import check_decoding
+from cxr_tasks.tasks.yaml_keys import check_decoding
 
 Keys = Mapping[str, Located]
 
@@ -31,6 +41,91 @@ _SET_ELSEWHERE = {
     "cxr_degrade": "degradations",
 }
 _RELATIVE = ("./", "../", "~/")
+_WHOLE = re.compile(r"-?(?:0|[1-9]\d{0,17})", re.ASCII)
+_DECIMAL = re.compile(r"-?(?:\d+\.\d*|\.\d+|\d+(?=[eE]))(?:[eE][-+]?\d+)?", re.ASCII)
+_MISREAD = {
+    "bool": "true or false. If it is a text, put it in quotes, and if not, write true or false",
+    "int": "a number. If it is a text, put it in quotes",
+    "float": "a number. If it is a text, put it in quotes",
+    "timestamp": "a date. If it is a text, put it in quotes",
+}
+
+
+class _Unquoted(str):
+    """A value as it is written, without quotes."""
+
+    kind: str  # YAML's name for the type that it would give it
+
+
+def _scalar(node: yaml.ScalarNode) -> str:
+    if node.style:
+        return str(node.value)
+    text = _Unquoted(node.value)
+    text.kind = node.tag.removeprefix(TAG_PREFIX)
+    return text
+
+
+CONSTRUCTORS = {TAG_PREFIX + kind: _scalar for kind in ("str", "null", "value", *_MISREAD)}
+
+
+def _written(value: object) -> str:
+    if not isinstance(value, str):
+        raise ValueError("must be a single value. If it is a text, quote it")
+    if re.search("[\0\ud800-\udfff]", value):
+        raise ValueError("holds an escape that is no character")
+    return str(value)
+
+
+def _text(value: object) -> str:
+    text, kind = _written(value), getattr(value, "kind", "str")
+    if not text.strip() or kind == "null":
+        raise ValueError("is empty. Give it a value, or remove it")
+    if kind in _MISREAD:
+        raise ValueError(f"would be read by YAML as {_MISREAD[kind]}")
+    return text
+
+
+def _path(value: object, info: ValidationInfo) -> Path:
+    """Start at the file. Links are not followed, because an environment's python is one."""
+    with suppress(RuntimeError):
+        return Path(str(info.context)).absolute().parent / Path(_text(value)).expanduser()
+    raise ValueError("names the home of an unknown user")
+
+
+Written = Annotated[str, BeforeValidator(_written)]  # whatever YAML would make of it
+Text = Annotated[str, BeforeValidator(_text)]
+RelativePath = Annotated[Path, BeforeValidator(_path)]
+Count = Annotated[
+    int, Must("a whole number, 1 or more", test=lambda it: _WHOLE.fullmatch(str(it)), ge=1)
+]
+
+
+def items(entry: Located) -> list[Located]:
+    """Return the items of a list, or the parts of a text between its commas."""
+    text = entry.content
+    if isinstance(text, str) and getattr(text, "kind", "str") == "str":
+        return [replace(entry, content=part.strip()) for part in text.split(",") if part.strip()]
+    return entry.listed()
+
+
+def plain(entry: Located) -> Any:
+    """Read a value as JSON would hold it, where only a back end knows the right type."""
+    if isinstance(entry.content, dict):
+        return {name: plain(inner) for name, inner in entry.content.items()}
+    if isinstance(entry.content, list):
+        return [plain(inner) for inner in entry.content]
+    text = entry.checked(Written)
+    if not isinstance(entry.content, _Unquoted):
+        return text
+    if entry.content.kind == "null" or text == "None":
+        return None
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    if _WHOLE.fullmatch(text):
+        return int(text)
+    if _DECIMAL.fullmatch(text) and math.isfinite(float(text)):
+        return float(text)
+    return entry.checked(Text)
 
 
 def args(keys: Keys) -> dict[str, Any]:
@@ -39,7 +134,8 @@ def args(keys: Keys) -> dict[str, Any]:
     for name, entry in _table(keys, "args").items():
         if name.startswith("cxr_"):
             raise entry.fault(f"{name} belongs in options.")
-        _check_place(name, entry)
+        if name in _SET_ELSEWHERE:
+            raise entry.fault(f"in a sweep, {name} follows from {_SET_ELSEWHERE[name]}.")
         if name == "chunk":
             value = entry.checked(Count)
         else:
@@ -89,7 +185,8 @@ def metadata(keys: Keys) -> dict[str, Any]:
     entries = {f"cxr_{name}": keys[name] for name in _SHORT_OPTIONS if name in keys}
     for name, entry in _table(keys, "options").items():
         option = f"cxr_{name.removeprefix('cxr_')}"
-        _check_place(option, entry)
+        if option in _SET_ELSEWHERE:
+            raise entry.fault(f"in a sweep, {name} follows from {_SET_ELSEWHERE[option]}.")
         if entries.setdefault(option, entry) is not entry:
             raise entry.fault(f"{name} is given twice, also on line {entries[option].line}.")
     return {option: _option(option, entry) for option, entry in entries.items()}
@@ -125,11 +222,6 @@ def _option(option: str, entry: Located) -> Any:
 
 def _table(keys: Keys, name: str) -> dict[str, Located]:
     return keys[name].mapping() if name in keys else {}
-
-
-def _check_place(name: str, entry: Located) -> None:
-    if name in _SET_ELSEWHERE:
-        raise entry.fault(f"in a sweep, {entry.name} follows from {_SET_ELSEWHERE[name]}.")
 
 
 def _check_no_secret(value: object, entry: Located) -> None:

@@ -9,9 +9,9 @@ from cxr_tasks.core.errors import SetupError
 from cxr_tasks.runs import record, scoring
 from cxr_tasks.runs.run import FAILED, UNREAD
 from cxr_tasks.sweeps import folder, other_tasks
-from cxr_tasks.sweeps.job import Job
 from cxr_tasks.sweeps.planning import RunPlan
 from cxr_tasks.sweeps.preflight import Preflight
+from cxr_tasks.sweeps.runner import Job
 
 _FAILED, _UNSCORED, _NOT_RUN = "FAILED", "UNSCORED", "not run"
 
@@ -31,7 +31,7 @@ def outcome(checked: Preflight) -> tuple[str, bool]:
     for job in checked.jobs:
         notes += [f"{job.model.name}: {why}" for why in job.failures]
         if any(row.model == job.model.name and row.state in (_FAILED, _UNSCORED) for row in rows):
-            notes.append(f"{job.model.name}: see {job.log}")
+            notes.append(f"{job.model.name}: see {job.folder.log}")
     notes += _lacking(checked)
     output = checked.sweep.output
     named = {job.model.name for job in checked.jobs}
@@ -48,13 +48,14 @@ def _rows(job: Job) -> Iterator[Row]:
         yield Row(job.model.name, plan.name, *_state(job, plan))
     if job.others:
         names = ", ".join(job.model.other_tasks)
-        is_later_shard = job.shard and job.shard.number
         results = other_tasks.read(job.others.result)
         if results and (folder.OTHER_TASKS in job.generated or not job.failures):
             score = other_tasks.first_score(results)
             yield Row(job.model.name, names, _done(job, folder.OTHER_TASKS), score)
+        elif job.shard and job.shard.number:
+            yield Row(job.model.name, names, "left to shard 0")
         else:
-            yield Row(job.model.name, names, "left to shard 0" if is_later_shard else _undone(job))
+            yield Row(job.model.name, names, _FAILED if job.failures else _NOT_RUN)
 
 
 def _state(job: Job, plan: RunPlan) -> tuple[str, str]:
@@ -64,7 +65,7 @@ def _state(job: Job, plan: RunPlan) -> tuple[str, str]:
     except SetupError:
         if waiting and job.shard not in waiting:
             return "waiting", f"for {len(waiting)} of its shards, first {waiting[0]}"
-        return _undone(job), ""
+        return _FAILED if job.failures else _NOT_RUN, ""
     if missing := job.scorers.missing(run, plan.metrics):
         why = run.unscored.get(missing[0], "")
         return _UNSCORED, textwrap.shorten(f"{', '.join(missing[:3])} {why}", 100)
@@ -85,10 +86,6 @@ def _done(job: Job, name: str) -> str:
     return "done" if name in job.generated else "done before"
 
 
-def _undone(job: Job) -> str:
-    return _FAILED if job.failures else _NOT_RUN
-
-
 def _lacking(checked: Preflight) -> list[str]:
     reasons = scoring.by_reason(checked.lacking).items()
     return [f"Left out {', '.join(names)}: {why}" for why, names in reasons]
@@ -96,27 +93,23 @@ def _lacking(checked: Preflight) -> list[str]:
 
 def script(checked: Preflight) -> str:
     """Write a dry run's plan as a shell script, in which all but the commands are comments."""
-    lines = [_comment(note) for note in _lacking(checked)]
+    parts = [textwrap.indent("\n".join(_lacking(checked)), "# ")]
     for job in checked.jobs:
         found, batches = checked.found[job.model.name], job.pending()
         versions = ", ".join(f"{name} {version}" for name, version in found.versions.items())
-        lines += ["", _comment(f"{job.model.name}: {job.model.backend}, with {versions}")]
+        notes = [f"{job.model.name}: {job.model.backend}, with {versions}"]
         for argument, identity in found.files.items():
             state = "is here" if identity else "is on the hub, and a run or fetch downloads it"
-            lines.append(_comment(f"  {job.model.args[argument]} {state}"))
+            notes.append(f"  {job.model.args[argument]} {state}")
         to_run = [plan for batch in batches for plan in batch.plans]
         for plan in job.plans:
             boxes = plan.presentation.dialect
             dialect = f", boxes as {boxes.name}" if boxes else ""
             state = "" if plan in to_run else ": nothing to generate"
-            count = len(plan.asked(job.shard))
-            lines.append(_comment(f"  {plan.name}, {count:,} to answer{dialect}{state}"))
-        lines += [str(batch.command) for batch in batches]
-    return "\n".join(lines).strip()
-
-
-def _comment(text: str) -> str:
-    return textwrap.indent(text, "# ")
+            notes.append(f"  {plan.name}, {len(plan.asked(job.shard)):,} to answer{dialect}{state}")
+        parts += ["", textwrap.indent("\n".join(notes), "# ")]
+        parts += [str(batch.command) for batch in batches]
+    return "\n".join(parts).strip()
 
 
 def problems(checked: Preflight) -> list[str]:

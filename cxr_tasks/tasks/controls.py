@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from cxr_tasks.core.errors import SetupError, some_of
@@ -76,7 +76,7 @@ def _one_by_one(
         others = [other for other in every if patients[other.id] != patients[question.id]]
         others.sort(key=lambda other: digest([Control.SHUFFLED, question.id, other.id]))
         offers = [each for it in others for each in zip(_slots(it), it.images, strict=True)]
-        best = [max(offers, key=_likeness(slot)) for slot in _slots(question)]
+        best = [_nearest(offers, *slot) for slot in _slots(question)]
         drawn[question.id] = tuple(image for _, image in best)
         if tuple(slot for slot, _ in best) != _slots(question):
             inexact.append(question.id)
@@ -89,8 +89,8 @@ def _one_by_one(
     return drawn
 
 
-def _likeness(wanted: Slot) -> Callable[[tuple[Slot, Image]], tuple[bool, bool]]:
-    return lambda offer: (offer[0][1] == wanted[1], offer[0][0] == wanted[0])
+def _nearest(offers: Sequence[tuple[Slot, Image]], role: str, view: str) -> tuple[Slot, Image]:
+    return max(offers, key=lambda offer: (offer[0][1] == view, offer[0][0] == role))
 
 
 def _slots(question: Question) -> tuple[Slot, ...]:

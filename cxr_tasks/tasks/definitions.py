@@ -91,24 +91,19 @@ def index() -> dict[str, Definition]:
     """Map the name of each task and group, in the installed and included folders, to its YAML."""
     found: dict[str, Definition] = {}
     for folder in (*installed_folders(), *included):
-        found |= _defined_in(folder)
+        own: dict[str, Definition] = {}  # in one folder, the first file with a name wins
+        for file in sorted(folder.rglob("*.yaml"), key=Path.as_posix):
+            if _SKIPPED_FOLDERS.isdisjoint(file.relative_to(folder).parts):
+                for name, kind in _names_in(file, is_ours=folder == FOLDER):
+                    if name not in own or own[name].kind == "unreadable":
+                        own[name] = Definition(kind, file, folder)
+        found |= own
     return found
 
 
 def is_built_in(name: str) -> bool:
     """Tell whether a name is defined by one of our own YAMLs."""
     return name in index() and index()[name].folder == FOLDER
-
-
-def _defined_in(folder: Path) -> dict[str, Definition]:
-    """Index one folder, in which the first file with a name wins."""
-    found: dict[str, Definition] = {}
-    for file in sorted(folder.rglob("*.yaml"), key=Path.as_posix):
-        if _SKIPPED_FOLDERS.isdisjoint(file.relative_to(folder).parts):
-            for name, kind in _names_in(file, is_ours=folder == FOLDER):
-                if name not in found or found[name].kind == "unreadable":
-                    found[name] = Definition(kind, file, folder)
-    return found
 
 
 def _names_in(file: Path, *, is_ours: bool) -> Iterator[tuple[str, Kind]]:
@@ -126,15 +121,12 @@ def _names_in(file: Path, *, is_ours: bool) -> Iterator[tuple[str, Kind]]:
     if "group" in config and "class" not in config:
         yield str(config["group"]), "group"
     elif "task" in config:
-        yield str(config["task"]), "task" if _is_cxr_task(config) else "other"
+        # Without a class, its protocol tells, so that we can say that the class is forgotten.
+        kind = config.get("class")
+        is_cxr = kind.name == TASK_CLASS if isinstance(kind, Function) else "protocol" in config
+        yield str(config["task"]), "task" if is_cxr else "other"
         for tag in root.at("tag").listed() if config.get("tag") else ():
             yield str(tag.value), "other"
-
-
-def _is_cxr_task(config: Config) -> bool:
-    """Tell by its class or, so that we can say if that is forgotten, by its protocol."""
-    kind = config.get("class")
-    return kind.name == TASK_CLASS if isinstance(kind, Function) else "protocol" in config
 
 
 def read(file: Path) -> Config:

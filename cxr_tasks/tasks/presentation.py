@@ -172,33 +172,19 @@ def for_task(
     dialect = None
     if task.parser.reads_boxes:
         dialect = boxes.choose(options.boxes, model_name, options.box_dialects)
-    return Presentation(
-        kinds=task.parser.kinds,
-        wordings=prompts.wordings(
-            {question.template for question in questions}, options.prompts, task.protocol.templates
-        ),
-        max_side=options.image_max_side if has_images else None,
-        recipe=_recipe(task, options),
-        dialect=dialect,
-        control=_control(task, options),
-    )
-
-
-def _control(task: Task, options: Options) -> Control | None:
-    control = control_named(options.control)
-    if control and not task.protocol.has_images:
-        logger.warning("%s shows no image, so cxr_control does nothing to it.", task.name)
-        return None
-    return control
-
-
-def _recipe(task: Task, options: Options) -> degradations.Recipe | None:
     if options.degrade and task.degrade:
         raise SetupError(f"{task.name} fixes the quality of its images. Remove cxr_degrade.")
-    name = options.degrade or task.degrade
-    if not name or name.lower() == "none":
-        return None
-    if not task.protocol.has_images:
-        logger.warning("%s shows no image, so cxr_degrade does nothing to it.", task.name)
-        return None
-    return degradations.Recipe.named(name)
+    degrade, control = options.degrade or task.degrade or "none", control_named(options.control)
+    is_degraded = degrade.lower() != "none"
+    for option, is_set in ("cxr_degrade", is_degraded), ("cxr_control", control):
+        if is_set and not has_images:
+            logger.warning("%s shows no image, so %s does nothing to it.", task.name, option)
+    templates = {question.template for question in questions}
+    return Presentation(
+        kinds=task.parser.kinds,
+        wordings=prompts.wordings(templates, options.prompts, task.protocol.templates),
+        max_side=options.image_max_side if has_images else None,
+        recipe=degradations.Recipe.named(degrade) if has_images and is_degraded else None,
+        dialect=dialect,
+        control=control if has_images else None,
+    )

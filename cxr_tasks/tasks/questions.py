@@ -13,7 +13,7 @@ from cxr_tasks.core.options import Control, Options, control_named
 from cxr_tasks.core.records import Image, Kind, Question
 from cxr_tasks.core.signature import Signature, digest
 from cxr_tasks.files.spellings import SPREADSHEET_ERROR
-from cxr_tasks.images import ImageError, ImageInfo
+from cxr_tasks.images import ImageInfo
 from cxr_tasks.tasks import controls
 from cxr_tasks.tasks.protocols.base import Funnel, tally
 from cxr_tasks.tasks.registry import Task
@@ -59,7 +59,7 @@ def for_task(
     if (task.reader, request) not in releases:
         releases[task.reader, request] = _read(task.reader, request)
     release = releases[task.reader, request]
-    funnel = Funnel(dict(release.counts) or {_unit(release): _size(release)})
+    funnel = Funnel(dict(release.counts or _size(release)))
     benchmark = {"data": release.name, "protocol": protocol.identity}
     if protocol.has_images:
         benchmark["pixels"] = str(images.VERSION)
@@ -68,20 +68,32 @@ def for_task(
     asked = list(protocol.questions(release, funnel) or ())
     _check(asked, task, release)
     if protocol.has_images and control_named(options.control) is Control.SHUFFLED:
-        asked = _with_donors(asked, task, options)
+        # Drawn from the whole set, so that every shard agrees.
+        sound = _inspect(asked)[0] if options.skip_bad_images else asked
+        drawn = controls.donors(sound, task.name) if sound else {}
+        asked = [replace(question, donors=drawn.get(question.id, ())) for question in asked]
     if options.limit:
         asked = asked[: options.limit]
         funnel.counts["within cxr_limit"] = len(asked)
-    question_set = QuestionSet(
-        asked, funnel.counts, Signature(benchmark, protocol.condition), release
-    )
     if options.skip_bad_images:
-        question_set = _without_bad_images(question_set)
-    if not question_set.questions:
+        kept, _, bad = _inspect(asked)
+        if bad:
+            logger.warning("%s\nGoing on without those studies.", bad)
+            benchmark["skipped"] = str(len(asked) - len(kept))
+        asked, funnel.counts["with readable images"] = kept, len(kept)
+    whole = QuestionSet(asked, funnel.counts, Signature(benchmark, protocol.condition), release)
+    if not asked:
         raise SetupError(
-            f"{task.name} has no study to ask about: {release.source} has {question_set.summary()}."
+            f"{task.name} has no study to ask about: {release.source} has {whole.summary()}."
         )
-    return _shard_of(question_set, task, *options.shard) if options.shard else question_set
+    if not options.shard:
+        return whole
+    number, shards = options.shard
+    if number >= len(asked):
+        raise SetupError(
+            f"{task.name} has {len(asked)} questions, and none for shard {number}. Use fewer."
+        )
+    return replace(whole, questions=asked[number::shards], unsharded=asked)
 
 
 def _check(questions: Iterable[Question], task: Task, release: Release) -> None:
@@ -108,8 +120,7 @@ def _fault(question: Question, task: Task) -> str | None:
             )
     if not all(isinstance(image, Image) for image in question.images):
         return "has an image that is no Image. Keep only the studies that have the view"
-    if bool(question.images) != task.protocol.has_images:
-        has_images = task.protocol.has_images
+    if bool(question.images) != (has_images := task.protocol.has_images):
         return f"has {len(question.images)} images, but its protocol says {has_images=}"
     if question.reference and task.parser.kinds != (Kind.TEXT,):
         try:
@@ -119,99 +130,47 @@ def _fault(question: Question, task: Task) -> str | None:
     return None
 
 
-def _shard_of(question_set: QuestionSet, task: Task, number: int, shards: int) -> QuestionSet:
-    """Cut out one shard. The counts and the signature stay those of the whole set."""
-    if number >= len(question_set.questions):
-        raise SetupError(
-            f"{task.name} has {len(question_set.questions)} questions, and none for shard "
-            f"{number}. Use fewer shards."
-        )
-    return replace(
-        question_set,
-        questions=question_set.questions[number::shards],
-        unsharded=question_set.questions,
-    )
-
-
-def _with_donors(whole: list[Question], task: Task, options: Options) -> list[Question]:
-    """Draw the shuffled control's images from the whole set, so that every shard agrees."""
-    sound = _with_good_images(whole, _inspect(whole)[1]) if options.skip_bad_images else whole
-    drawn = controls.donors(sound, task.name) if sound else {}
-    return [replace(question, donors=drawn.get(question.id, ())) for question in whole]
-
-
 def _read(reader: Reader, request: Request) -> Release:
     release = reader(request)
     if request.manifest and release.source != request.manifest:
-        logger.warning(
-            "The data is %s, and not your manifest, which only tasks named *_custom read.",
-            release.source,
-        )
+        message = "The data is %s, and not your manifest, which only tasks named *_custom read."
+        logger.warning(message, release.source)
     if _is_partial(release):
+        ((unit, size),) = _size(release).items()
         logger.warning(
-            f"{release.source} is a partial copy: it has {_size(release):,} of the "
-            f"{release.published_size:,} {_unit(release)}. Its scores cannot be set beside those "
-            "of a whole one."
+            f"{release.source} is a partial copy: it has {size:,} of the {release.published_size:,}"
+            f" {unit}. Its scores cannot be set beside those of a whole one."
         )
     return release
 
 
-def _size(release: Release) -> int:
-    return len(release.studies or release.items)
-
-
-def _unit(release: Release) -> str:
-    return "items" if release.items else "studies"
+def _size(release: Release) -> dict[str, int]:
+    return {"items" if release.items else "studies": len(release.studies or release.items)}
 
 
 def _is_partial(release: Release) -> bool:
-    return _size(release) < (release.published_size or 0)
+    return len(release.studies or release.items) < (release.published_size or 0)
 
 
 def check_images(questions: Sequence[Question]) -> dict[Path, ImageInfo]:
     """Measure each image. A missing or corrupt one stops the run now, not hours into it."""
-    good, bad = _inspect(questions)
+    _, sizes, bad = _inspect(questions)
     if bad:
         raise SetupError(
-            f"{_bad_images(questions, bad)}\nRestore them, or go on without those studies with "
-            "--metadata cxr_skip_bad_images=true, which changes the signature."
+            f"{bad}\nRestore them, or go on without those studies with --metadata "
+            "cxr_skip_bad_images=true, which changes the signature."
         )
-    return good
+    return sizes
 
 
-def _without_bad_images(question_set: QuestionSet) -> QuestionSet:
-    _, bad = _inspect(question_set.questions)
-    kept = _with_good_images(question_set.questions, bad)
-    signature = question_set.signature
-    if bad:
-        logger.warning(
-            "%s\nGoing on without those studies.", _bad_images(question_set.questions, bad)
-        )
-        signature = signature.with_benchmark(skipped=str(len(question_set.questions) - len(kept)))
-    counts = {**question_set.counts, "with readable images": len(kept)}
-    return replace(question_set, questions=kept, counts=counts, signature=signature)
-
-
-def _inspect(questions: Iterable[Question]) -> tuple[dict[Path, ImageInfo], dict[Path, ImageError]]:
-    results = images.inspect_all([path for question in questions for path in _files(question)])
-    return (
-        {path: result for path, result in results.items() if isinstance(result, ImageInfo)},
-        {path: result for path, result in results.items() if isinstance(result, ImageError)},
-    )
-
-
-def _with_good_images(questions: Sequence[Question], bad: Mapping[Path, object]) -> list[Question]:
-    return [each for each in questions if not any(path in bad for path in _files(each))]
-
-
-def _files(question: Question) -> list[Path]:
-    return [image.path for image in (*question.images, *question.donors)]
-
-
-def _bad_images(questions: Sequence[Question], bad: Mapping[Path, ImageError]) -> str:
-    affected = len(questions) - len(_with_good_images(questions, bad))
-    lines = [f"{affected:,} of {len(questions):,} studies have a missing or corrupt image:"]
-    lines += [f"  {error}" for error in list(bad.values())[:_NAMED_IMAGES]]
-    if len(bad) > _NAMED_IMAGES:
-        lines.append(f"  and {len(bad) - _NAMED_IMAGES:,} more")
-    return "\n".join(lines)
+def _inspect(questions: Sequence[Question]) -> tuple[list[Question], dict[Path, ImageInfo], str]:
+    """Return the questions whose files are all good, the good files' sizes, and any complaint."""
+    results = images.inspect_all([image.path for each in questions for image in each.shown])
+    sizes = {path: result for path, result in results.items() if isinstance(result, ImageInfo)}
+    kept = [each for each in questions if all(image.path in sizes for image in each.shown)]
+    errors = [f"  {result}" for path, result in results.items() if path not in sizes]
+    if len(errors) > _NAMED_IMAGES:
+        errors[_NAMED_IMAGES:] = [f"  and {len(errors) - _NAMED_IMAGES:,} more"]
+    affected = f"{len(questions) - len(kept):,} of {len(questions):,} studies"
+    lines = [f"{affected} have a missing or corrupt image:", *errors] if errors else []
+    return kept, sizes, "\n".join(lines)

@@ -331,9 +331,9 @@ def test_a_suite_that_holds_our_tasks_is_never_taken_as_done(bench):
 
 def test_a_model_that_another_job_has_is_put_off(bench):
     add_model(bench)
-    folder = ModelFolder(bench.output, "one", "")
+    folder = ModelFolder(bench.output, "one", "", None)
     folder.make()
-    lock = filelock.FileLock(folder.generation_lock(None).lock_file)
+    lock = filelock.FileLock(folder.generation_lock.lock_file)
     lock.acquire()
     bench.before_generation = lambda words: lock.release()
     assert bench.run() == 0

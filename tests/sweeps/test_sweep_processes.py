@@ -14,12 +14,11 @@ import yaml
 
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.runs import record
-from cxr_tasks.sweeps import model_files, processes
+from cxr_tasks.sweeps import probe, processes
 from cxr_tasks.sweeps.environments import Environments
 from cxr_tasks.sweeps.folder import ModelFolder
-from cxr_tasks.sweeps.model_files import Source
-from cxr_tasks.sweeps.other_tasks import OtherTasks
 from cxr_tasks.sweeps.processes import Command
+from cxr_tasks.sweeps.runner import lm_eval_command
 from cxr_tasks.sweeps.sweep import Model
 from support.chat_server import chat_server
 from support.studies import REPORTS, write_manifest
@@ -83,13 +82,14 @@ def test_each_rank_gets_the_words_of_a_single_process(tmp_path):
     (tmp_path / "lm_eval.py").write_text(note)
     keys = {"env": {"PYTHONPATH": str(tmp_path)}, "system_prompt": "$$5 ${local_rank} `id` $(id)"}
     model = Model("m", "", "hf", (), {"quiz": ""}, {}, Path(sys.executable), **keys)
+    folder = ModelFolder(tmp_path, "m", "k", None)
     alone, ranked = (
-        OtherTasks(replace(model, ranks=ranks), ModelFolder(tmp_path, "m", "k")).batch()
+        lm_eval_command(replace(model, ranks=ranks), folder, ["quiz"], {}, reuse=True)
         for ranks in (1, 2)
     )
-    assert processes.run(ranked.command, tmp_path / "log") is None
+    assert processes.run(ranked, tmp_path / "log") is None
     for rank in "01":
-        assert json.loads((tmp_path / f"lm_eval.py{rank}").read_text()) == alone.command.words[4:]
+        assert json.loads((tmp_path / f"lm_eval.py{rank}").read_text()) == alone.words[4:]
 
 
 def test_an_environment_without_cxr_tasks_is_named(tmp_path):
@@ -106,7 +106,7 @@ def test_an_environment_without_cxr_tasks_is_named(tmp_path):
 
 def test_a_hub_model_is_its_commit_and_needs_all_its_parts(tmp_path, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
-    source, repository = Source("org/m", cache=str(tmp_path)), tmp_path / "models--org--m"
+    place, repository = {"cache": str(tmp_path)}, tmp_path / "models--org--m"
     snapshot = repository / "snapshots" / ("a" * 40)
     snapshot.mkdir(parents=True)
     (repository / "refs").mkdir()
@@ -116,9 +116,9 @@ def test_a_hub_model_is_its_commit_and_needs_all_its_parts(tmp_path, monkeypatch
     for name in ("config.json", "1.safetensors"):
         (snapshot / name).touch()
     with pytest.raises(SetupError, match="cxr-tasks fetch"):
-        model_files.identity(source, "missing")
+        probe.identity("org/m", "missing", True, place)
     (snapshot / "2.safetensors").touch()
-    assert model_files.identity(source, "missing") == f"org/m@{snapshot.name}"
+    assert probe.identity("org/m", "missing", True, place) == f"org/m@{snapshot.name}"
 
 
 def test_a_sweep_through_lm_eval_itself(cli, tmp_path, monkeypatch):

@@ -5,7 +5,7 @@ from dataclasses import fields
 import pytest
 
 from cxr_tasks.core.errors import SetupError
-from cxr_tasks.tasks import definitions, registry
+from cxr_tasks.tasks import definitions, registry, yaml_keys
 from cxr_tasks.tasks.registry import Task
 
 BASE = "class: !function cxr_tasks.CxrTask\ndataset: demo\nprotocol: locate\nmetrics: [iou]\n"
@@ -155,4 +155,4 @@ def test_the_known_keys_are_lm_evals_and_ours():
     from lm_eval.config.task import TaskConfig
 
     theirs = {key.name for key in fields(TaskConfig)} | {"class", "group", "task_list"}
-    assert set(registry.KEYS) == theirs | set(registry.OWN_KEYS)
+    assert set(yaml_keys.KEYS) == theirs | set(registry.OWN_KEYS)

@@ -19,7 +19,6 @@ BUILT_IN = "The built-in template"
 
 # <image>, <|image_pad|>, <start_of_image>, [IMG] and their like would be read as the model's own.
 _CONTROL_TOKEN = re.compile(r"<[|\uff5c/]{0,2}[A-Za-z][\w\u2581]*[|\uff5c]?>|\[/?(?:IMG\w*|INST)\]")
-_IMAGE_MARKER = "<image>"
 _OPTIONAL_FIELDS = {"images", "prior_report", "indication", "technique", "comparison", "box_format"}
 _EMPTY_LINES = re.compile(r"\n{3,}")
 
@@ -34,11 +33,8 @@ class Wording:
     def __post_init__(self) -> None:
         if not self.text.strip():
             raise SetupError(f"{self.source} is empty. Write the prompt into it.")
-        if _IMAGE_MARKER in self.text:
-            raise SetupError(
-                f"{self.source} holds {_IMAGE_MARKER}. Remove it: each back end gets the markers "
-                "that it needs."
-            )
+        if "<image>" in self.text:
+            raise SetupError(f"{self.source} holds <image>. Remove it: back ends get their own.")
 
     def filled(self, fields: Mapping[str, str]) -> str:
         """Make the prompt. A line is left out if one of its fields is empty."""
@@ -108,8 +104,7 @@ def _replacement(path: Path, name: str, replaced: Wording) -> Wording:
 
 def _in_folder(folder: Path, names: Iterable[str]) -> dict[str, Path]:
     by_file = {f"{name}.txt".lower(): name for name in sorted(names)}
-    files = [path for path in sorted(folder.iterdir()) if not path.name.startswith(".")]
-    texts = [path for path in files if path.suffix.lower() == ".txt"]
+    texts = [path for path in sorted(folder.glob("[!.]*")) if path.suffix.lower() == ".txt"]
     for path in texts:
         if path.name.lower() not in by_file:
             cure = suggestion(path.name, by_file) or f" The templates are {', '.join(by_file)}."

@@ -66,6 +66,13 @@ class TaskProtocol(ABC):
         """What reads the replies: a key of `answers.PARSERS`, such as report, choice or boxes."""
 
     @property
+    def title(self) -> str:
+        """What it asks of a model, for `cxr-tasks tasks`. By default its docstring's first line."""
+        name, docstring = type(self).__name__, (type(self).__doc__ or "").strip()
+        is_generated = docstring.startswith(f"{name}(")  # by @dataclass, where there is none
+        return name if is_generated else docstring.partition("\n")[0].rstrip(".")
+
+    @property
     def condition(self) -> Mapping[str, str]:
         """The settings that make it an experiment, such as an ablation, to pair with another."""
         return {}
@@ -92,9 +99,7 @@ PROTOCOLS: Registry[TaskProtocol] = Registry("protocol", TaskProtocol)
 
 def template_names() -> set[str]:
     """Name the templates of every protocol that is installed, or that a YAML has brought in."""
-    return {
-        name for protocol in PROTOCOLS.values() for name in protocol.templates
-    } | _TEMPLATE_NAMES
+    return set().union(*(protocol.templates for protocol in PROTOCOLS.values()), _TEMPLATE_NAMES)
 
 
 def tally(counts: Mapping[str, int]) -> str:

@@ -1,18 +1,40 @@
-"""One frontal image and the Indication in, one section of the report out."""
+"""The protocols that ask for a section of the report: from one image, in context, or from text."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
+from cxr_tasks.core import references
 from cxr_tasks.core.dataset import Release
-from cxr_tasks.core.records import Given, Question, Study, View
+from cxr_tasks.core.records import Finding, Given, Image, Question, Study, View
 from cxr_tasks.tasks.prompts import quoted
-from cxr_tasks.tasks.protocols.base import Funnel, TaskProtocol, question_on
-from cxr_tasks.tasks.protocols.leaks import safe_context
+from cxr_tasks.tasks.protocols.base import Funnel, TaskProtocol, frontal, question_on
+from cxr_tasks.tasks.protocols.leaks import safe_context, safe_priors
+from cxr_tasks.text import negation
 from cxr_tasks.text.characters import one_line
+
+_SECTIONS = (Given.INDICATION, Given.TECHNIQUE, Given.COMPARISON)
+# An ablation takes an image away together with the text that speaks of it.
+_ABLATIONS = {
+    "prior": (Given.PRIOR, Given.PRIOR_REPORT, Given.COMPARISON),
+    "lateral": (Given.LATERAL, Given.TECHNIQUE),
+    "indication": (Given.INDICATION,),
+}
+_HAD = {"prior": "a prior image", "lateral": "a lateral image", "indication": "an Indication"}
+_IMAGE_NAMES = {
+    Given.FRONTAL: "the frontal view of the current chest X-ray",
+    Given.LATERAL: "its lateral view",
+    Given.PRIOR: "the frontal view of an earlier study",
+}
+_NONE = negation.any_of(*negation.NONE, "no", "not", "n/a", "na", "unavailable")
+_NO_COMPARISON = re.compile(rf"\W*(?:$|{_NONE}|there (?:is|are|were) no\b)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Section(TaskProtocol):
+    """Ask for one section, given one frontal image and the Indication."""
+
     section: Literal["findings", "impression"] = "findings"
     indication: bool = True
     # A published split is scored whole, with the first image where a study has no frontal.
@@ -21,6 +43,10 @@ class Section(TaskProtocol):
     @property
     def identity(self) -> str:
         return f"{self.section}{'' if self.needs_frontal else '-any-view'}.1"
+
+    @property
+    def title(self) -> str:
+        return f"Write the {self.section.title()} from one image"
 
     @property
     def parser(self) -> str:
@@ -46,19 +72,14 @@ class Section(TaskProtocol):
         image = study.first(View.FRONTAL) or study.images[0]
         indication = quoted(study.indication) if self.indication else ""
         view = Given.LATERAL if image.view is View.LATERAL else Given.FRONTAL
-        return question_on(
-            study,
-            self.section,
-            [image],
-            self._reference(study),
-            fields={"indication": indication},
-            given=(view, Given.INDICATION) if indication else (view,),
-        )
+        given = (view, Given.INDICATION) if indication else (view,)
+        fields, reference = {"indication": indication}, self._reference(study)
+        return question_on(study, self.section, [image], reference, fields=fields, given=given)
 
 
 @dataclass(frozen=True)
 class Summary(TaskProtocol):
-    """The Findings in, the Impression out, with no image."""
+    """Write the Impression from the Findings."""
 
     identity = "summary.1"
     parser = "impression"
@@ -70,13 +91,124 @@ class Summary(TaskProtocol):
         return list(map(self._ask, studies))
 
     def _ask(self, study: Study) -> Question:
-        fields = {"findings": quoted(study.findings)}
+        fields, impression = {"findings": quoted(study.findings)}, one_line(study.impression)
+        return question_on(study, "summary", (), impression, fields=fields, given=())
+
+
+@dataclass(frozen=True)
+class Context(TaskProtocol):
+    """Ask for the Findings, or a grounded report, given all that MAIRA-2 is given."""
+
+    grounded: bool = False
+    without: str | None = None  # an ablation
+    frontal_only: bool = False
+    each_frontal: bool = False  # one question for each frontal image, and not for each study
+
+    def __post_init__(self) -> None:
+        if self.without and self.without not in _ABLATIONS:
+            raise ValueError(f"without must be one of {', '.join(_ABLATIONS)}")
+
+    @property
+    def identity(self) -> str:
+        frontal_only = "-frontal" if self.frontal_only else ""
+        each_frontal = "-each" if self.each_frontal else ""
+        return f"{self._template}{frontal_only}{each_frontal}.1"
+
+    @property
+    def title(self) -> str:
+        return f"Write the Findings with {'boxes' if self.grounded else 'context'}"
+
+    @property
+    def parser(self) -> str:
+        return "grounded" if self.grounded else "report"
+
+    @property
+    def condition(self) -> dict[str, str]:
+        return {"without": self.without} if self.without else {}
+
+    @property
+    def _template(self) -> str:
+        return "grounded" if self.grounded else "context"
+
+    def questions(self, release: Release, funnel: Funnel) -> list[Question]:
+        if self.grounded:
+            studies = funnel.keep("with grounded findings", release.studies, _grounded)
+        else:
+            studies = funnel.keep("with Findings", release.studies, lambda s: s.findings.strip())
+        studies = safe_priors(safe_context(funnel.with_frontal(studies), _SECTIONS))
+        if self.without:
+            taken = _ABLATIONS[self.without][0]
+            what = f"with {_HAD[self.without]}"
+            studies = funnel.keep(what, studies, lambda study: taken in _inputs(study))
+        if self.each_frontal:
+            studies = [each for study in studies for each in _by_frontal(study)]
+            funnel.counts["frontal images in them"] = len(studies)
+        return list(map(self._ask, studies))
+
+    def _ask(self, study: Study) -> Question:
+        hidden = _ABLATIONS.get(self.without or "", ())
+        if self.frontal_only:
+            hidden += _ABLATIONS["prior"] + _ABLATIONS["lateral"]
+        inputs = {part: each for part, each in _inputs(study).items() if part not in hidden}
+        images = {part: each for part, each in inputs.items() if isinstance(each, Image)}
+        texts = {part.value: str(inputs.get(part, "")) for part in (Given.PRIOR_REPORT, *_SECTIONS)}
+        # A Comparison of "None." stands in the prompt, but shows the model no earlier study.
+        if _NO_COMPARISON.match(texts[Given.COMPARISON]):
+            inputs.pop(Given.COMPARISON, None)
         return question_on(
-            study, "summary", (), one_line(study.impression), fields=fields, given=()
+            study,
+            self._template,
+            list(images.values()),
+            references.of_findings(_grounded(study)) if self.grounded else one_line(study.findings),
+            fields={"images": _by_position(list(images)), **texts},
+            given=list(inputs),
         )
 
 
+def _by_frontal(study: Study) -> list[Study]:
+    frontals = [image for image in study.images if image.view is View.FRONTAL]
+    others = [image for image in study.images if image not in frontals]
+    patient = study.patient or study.id
+    return [
+        replace(study, id=f"{study.id}/{image.id}", images=(image, *others), patient=patient)
+        for image in frontals
+    ]
+
+
+def _inputs(study: Study) -> dict[Given, Image | str]:
+    """Collect what the study has. As in MAIRA-2, a prior report goes only with its image."""
+    prior = study.prior
+    prior_image = prior.first(View.FRONTAL) if prior else None
+    inputs: dict[Given, Image | str | None] = {
+        Given.FRONTAL: frontal(study),
+        Given.LATERAL: study.first(View.LATERAL),
+        Given.PRIOR: prior_image,
+        Given.PRIOR_REPORT: _report(prior) if prior and prior_image else "",
+        **{part: quoted(getattr(study, part.value)) for part in _SECTIONS},
+    }
+    return {part: each for part, each in inputs.items() if each}
+
+
+def _report(study: Study) -> str:
+    impression = one_line(study.impression)
+    return quoted(f"{study.findings} {impression and f'Impression: {impression}'}")
+
+
+def _grounded(study: Study) -> list[Finding]:
+    return [replace(each, text=one_line(each.text)) for each in study.grounded if each.text.strip()]
+
+
+def _by_position(parts: Sequence[Given]) -> str:
+    """Name the images by their places, because servers are sent all of them before the text."""
+    if len(parts) == 1:
+        return f"The image is {_IMAGE_NAMES[parts[0]]}."
+    places = zip(("first", "second", "third"), parts, strict=False)
+    return " ".join(f"The {place} image is {_IMAGE_NAMES[part]}." for place, part in places)
+
+
 PROTOCOLS = {
+    "context": Context(),
+    "grounded": Context(grounded=True),
     "findings": Section(),
     "findings-any-view": Section(needs_frontal=False),
     "impression": Section("impression"),

@@ -8,14 +8,8 @@ from cxr_tasks.core.records import Finding, Question, Study
 from cxr_tasks.core.signature import digest
 from cxr_tasks.datasets.boxes import in_order
 from cxr_tasks.tasks.prompts import quoted
-from cxr_tasks.tasks.protocols.base import (
-    Funnel,
-    MostQuestions,
-    TaskProtocol,
-    frontal,
-    question_on,
-    shuffled,
-)
+from cxr_tasks.tasks.protocols import base
+from cxr_tasks.tasks.protocols.base import Funnel, MostQuestions, TaskProtocol, frontal, question_on
 
 
 @dataclass(frozen=True)
@@ -28,6 +22,10 @@ class Grounding(TaskProtocol):
     @property
     def identity(self) -> str:
         return f"{self._template}.1"
+
+    @property
+    def title(self) -> str:
+        return "Box a named finding" if self.by_label else "Box a phrase"
 
     @property
     def _template(self) -> str:
@@ -45,10 +43,10 @@ class Grounding(TaskProtocol):
         funnel.counts[f"{noun}s in them"] = len(asked)
         if self.size and self.size < len(asked):
             funnel.counts["drawn"] = self.size
-        return shuffled(asked, lambda question: question.id)[: self.size]
+        return base.shuffled(asked, lambda question: question.id)[: self.size]
 
     def _by_phrase(self, study: Study) -> dict[str, list[Finding]]:
-        """Findings that would be asked about in the same words make one question."""
+        """Group the findings that would be asked about in the same words."""
         groups: dict[str, list[Finding]] = {}
         for finding in study.grounded:
             phrase = quoted((finding.label or "").lower() if self.by_label else finding.text)

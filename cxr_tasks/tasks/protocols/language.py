@@ -16,6 +16,13 @@ from cxr_tasks.text.chinese.entities import TYPES
 
 Form = Literal["choice", "choices", "terms", "entities", "report"]
 
+_TITLES = {
+    "choice": "Choose the one answer",
+    "choices": "Choose all right answers",
+    "terms": "Give the standard medical terms",
+    "entities": "List a text's medical entities",
+    "report": "Write a report of a consultation",
+}
 _CHOICES = ("choice", "choices")
 # Narrower than for reports, because these texts hold <E> and </sub> of their own.
 _CONTROL_TOKEN = re.compile(
@@ -27,7 +34,7 @@ _CONTROL_TOKEN = re.compile(
 
 @dataclass(frozen=True)
 class Language(TaskProtocol):
-    """A text item. One that is asked with its options in several orders is resampled as one."""
+    """Ask a text item. One that is asked with its options in several orders is resampled as one."""
 
     answer: Form
     verbatim: bool = False  # the item's text is the whole prompt, as its publisher wrote it
@@ -37,6 +44,10 @@ class Language(TaskProtocol):
     @property
     def identity(self) -> str:
         return f"language-{self.answer}.1"
+
+    @property
+    def title(self) -> str:
+        return f"{_TITLES[self.answer]}, in Chinese"
 
     @property
     def parser(self) -> str:
@@ -57,9 +68,8 @@ class Language(TaskProtocol):
         try:
             read = PARSERS[self.parser].read_reference(item.reference, Setting(item.options))
         except ValueError as error:
-            raise SetupError(
-                f"{release.source}: the reference of {item.id} must be {error}."
-            ) from None
+            where = f"{release.source}: the reference of {item.id}"
+            raise SetupError(f"{where} must be {error}.") from None
         reports = (read.names or ()) if self.answer == "report" else ()
         family, is_reordered, _ = item.id.partition(ORDER)
         return Question(

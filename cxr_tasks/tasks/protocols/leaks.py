@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import accumulate
 from typing import Any
@@ -44,8 +44,9 @@ def safe_priors(studies: Iterable[Study]) -> list[Study]:
     """
     safe, leaking = [], []
     for study in studies:
-        prior = study.prior
-        if prior and _holds(f"{prior.findings} {prior.impression}", study.findings):
+        prior, current = study.prior, _padded_words(study.findings)
+        earlier = _padded_words(f"{prior.findings} {prior.impression}") if prior else ""
+        if prior and current.strip() and current in earlier:
             leaking.append(study.id)
             study = replace(study, prior=replace(prior, findings="", impression=""))
         safe.append(study)
@@ -69,27 +70,19 @@ def _before_leak(text: str, study: Study) -> str:
     pieces = _sentences(text)
     placed = zip(accumulate(map(len, pieces), initial=0), pieces, strict=False)
     starts = [start for start, piece in placed if _padded_words(piece) in wholes]
-    if places := [place for each in _long_passages(answers) if (place := words.find(each)) >= 0]:
+    passages = (_padded_words(part) for each in answers for part in (each, *_sentences(each)))
+    long = (each for each in passages if each.count(" ") > _SHORTEST_LEAK_WORDS)
+    if places := [place for each in long if (place := words.find(each)) >= 0]:
         starts.append(list(_WORD.finditer(text))[words.count(" ", 0, min(places))].start())
     return text[: min(starts, default=len(text))]
 
 
-def _long_passages(answers: Iterable[str]) -> Iterator[str]:
-    for answer in answers:
-        passages = map(_padded_words, (answer, *_sentences(answer)))
-        yield from (each for each in passages if each.count(" ") > _SHORTEST_LEAK_WORDS)
-
-
 def _sentences(text: str) -> list[str]:
-    """Two with no space between them stay one: apart, each may be too short to count as a leak."""
+    """Split only where a space follows: apart, two may each be too short to count as a leak."""
     pieces = split_sentences(_UNSPACED_STOP.sub(NO_BREAK, text))
     return [piece.replace(NO_BREAK, "") for piece in pieces]
 
 
-def _holds(text: str, passage: str) -> bool:
-    return bool(_WORD.search(passage)) and _padded_words(passage) in _padded_words(text)
-
-
 def _padded_words(text: str) -> str:
-    """Its words, each with a space on both sides."""
+    """Return its words, each with a space on both sides."""
     return f" {' '.join(_WORD.findall(text)).casefold()} "

@@ -1,9 +1,7 @@
 """Questions with lettered options, and the open question of which findings are present."""
 
-from cxr_tasks.tasks.protocols.closed.diseases import Diseases
 from cxr_tasks.tasks.protocols.closed.images import Progression, WhichView
-from cxr_tasks.tasks.protocols.closed.labels import Multiple, Present, Single
-from cxr_tasks.tasks.protocols.closed.match import Match
+from cxr_tasks.tasks.protocols.closed.labels import Diseases, Match, Multiple, Present, Single
 
 PROTOCOLS = {
     "present": Present(),

@@ -15,16 +15,8 @@ from typing import ClassVar, TypeVar
 from cxr_tasks.core.dataset import Release
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.records import Given, Image, Question, Study
-from cxr_tasks.tasks.protocols.base import (
-    Funnel,
-    MostQuestions,
-    TaskProtocol,
-    frontal,
-    question_on,
-    shuffled,
-    tally,
-)
-from cxr_tasks.tasks.protocols.closed.label_logic import in_order
+from cxr_tasks.tasks.protocols import base
+from cxr_tasks.tasks.protocols.base import Funnel, TaskProtocol, frontal, question_on, shuffled
 
 logger = logging.getLogger(__name__)
 
@@ -56,22 +48,24 @@ class Block:
 class Sized(TaskProtocol):
     """A protocol that draws at most `size` questions from a balanced sequence."""
 
-    size: MostQuestions = None
+    size: base.MostQuestions = None
 
     template: ClassVar[str]
+    _needs: ClassVar[str]  # what a dataset must have, for the error if it gives no question
 
     @property
     def identity(self) -> str:
         return f"{self.template}.1"
 
-    def _drawn(
-        self, questions: Iterable[Question], release: Release, funnel: Funnel
-    ) -> list[Question]:
-        drawn = list(islice(questions, self.size))
+    @abstractmethod
+    def _balanced(self, release: Release, funnel: Funnel) -> Iterable[Question]: ...
+
+    def questions(self, release: Release, funnel: Funnel) -> list[Question]:
+        drawn = list(islice(self._balanced(release, funnel), self.size))
         if not drawn:
             raise SetupError(
                 f"{release.source} gives no question for the protocol {self.template}: it has "
-                f"{tally(funnel.counts)}. That needs {self._needs}."
+                f"{base.tally(funnel.counts)}. That needs {self._needs}."
             )
         funnel.counts["questions"] = len(drawn)
         if self.size and len(drawn) < self.size:
@@ -81,10 +75,6 @@ class Sized(TaskProtocol):
             )
         return drawn
 
-    @property
-    @abstractmethod
-    def _needs(self) -> str: ...
-
 
 @dataclass(frozen=True)
 class Closed(Sized):
@@ -92,15 +82,12 @@ class Closed(Sized):
 
     parser = "choice"
 
-    def questions(self, release: Release, funnel: Funnel) -> list[Question]:
-        return self._drawn(self._lettered(self._blocks(release, funnel)), release, funnel)
-
     @abstractmethod
     def _blocks(self, release: Release, funnel: Funnel) -> Iterable[Block]: ...
 
-    def _lettered(self, blocks: Iterable[Block]) -> Iterator[Question]:
+    def _balanced(self, release: Release, funnel: Funnel) -> Iterator[Question]:
         used: Counter[tuple[object, ...]] = Counter()
-        for block in blocks:
+        for block in self._blocks(release, funnel):
             options = _least_used_order(block, used)
             lettered = dict(zip(options, ascii_uppercase, strict=False))
             listed = "\n".join(f"{letter}. {text}" for text, letter in lettered.items())
@@ -117,13 +104,6 @@ class Closed(Sized):
                     topic=case.topic,
                     given=case.given,
                 )
-
-
-def labelled(release: Release, funnel: Funnel) -> list[Study]:
-    """Keep the studies with a frontal image and labels, and shuffle them."""
-    studies = funnel.with_frontal(release.studies)
-    studies = funnel.keep("with labels", studies, lambda study: in_order(study.labels))
-    return shuffled(studies, lambda study: study.id)
 
 
 def one_of_each(cases: Iterable[Case], answers: Sequence[str]) -> list[Block]:

@@ -77,18 +77,15 @@ class Groups:
         return refuted & refuting & ~self._same_patient(rival)
 
     def _alike(self, place: int) -> Mask:
-        """Those with its claims that refute no more than it does, and so would fare no better."""
+        """Find those with its claims that refute no more than it, and so would fare no better."""
         rival = self._rivals[place]
         lacking = _union(~self._claiming[claim] for claim in rival.claims)
         other = _union(mask for claim, mask in self._claiming.items() if claim not in rival.claims)
         more = _union(mask for claim, mask in self._refuting.items() if claim not in rival.refutes)
-        if self._opposed_but_for_its_patient(rival):
-            return ~(lacking | other | more) & self._same_patient(rival)
+        own = (self._rivals[each] for each in self._by_patient[_patient(rival)])
+        if any(each.claims & rival.refutes and rival.claims & each.refutes for each in own):
+            return ~(lacking | other | more) & self._same_patient(rival)  # others might fare better
         return ~(lacking | other | more)
-
-    def _opposed_but_for_its_patient(self, rival: Rival) -> bool:
-        others = (self._rivals[place] for place in self._by_patient[_patient(rival)])
-        return any(each.claims & rival.refutes and rival.claims & each.refutes for each in others)
 
     def _same_patient(self, rival: Rival) -> Mask:
         return _union(1 << place for place in self._by_patient[_patient(rival)])

@@ -21,7 +21,7 @@ _CHANGES = tuple(change.capitalize() for change in Change)
 
 @dataclass(frozen=True)
 class WhichView(Closed):
-    """Which view is this image?"""
+    """Choose the view."""
 
     template = "view"
     _needs = "both frontal and lateral images, or both PA and AP ones"
@@ -49,7 +49,7 @@ def _view(image: Image, by_projection: bool) -> str:
 
 @dataclass(frozen=True)
 class Progression(Closed):
-    """How has this finding changed since the prior image?"""
+    """Say how a finding has changed."""
 
     balanced: Switch = True  # False asks about every pair, as papers on MS-CXR-T do
 
@@ -62,11 +62,8 @@ class Progression(Closed):
 
     def _blocks(self, release: Release, funnel: Funnel) -> Iterator[Block]:
         studies = funnel.with_frontal(release.studies)
-        studies = funnel.keep(
-            "with a prior one",
-            studies,
-            lambda study: study.prior and study.prior.first(View.FRONTAL),
-        )
+        what = "with a prior one"
+        studies = funnel.keep(what, studies, lambda it: it.prior and it.prior.first(View.FRONTAL))
         studies = funnel.keep("with a labelled change", studies, lambda study: study.progression)
         cases = [case for study in studies for case in _changes(study)]
         funnel.counts["changes in them"] = len(cases)
@@ -88,16 +85,10 @@ class Progression(Closed):
 
 def _changes(study: Study) -> Iterator[Case]:
     assert study.prior
+    images, given = (frontal(study.prior), frontal(study)), (Given.PRIOR, Given.FRONTAL)
     for name, change in study.progression.items():
-        yield Case(
-            study,
-            change.capitalize(),
-            name.lower(),
-            name,
-            {"finding": spoken(name).lower()},
-            (frontal(study.prior), frontal(study)),
-            (Given.PRIOR, Given.FRONTAL),
-        )
+        fields = {"finding": spoken(name).lower()}
+        yield Case(study, change.capitalize(), name.lower(), name, fields, images, given)
 
 
 def _across_findings(cases: list[Case], release: Release, funnel: Funnel) -> Iterator[Block]:
