@@ -16,7 +16,7 @@ from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.records import Question
 from cxr_tasks.metrics.jaccard import overlap
 from cxr_tasks.tasks.protocols.base import Funnel
-from cxr_tasks.tasks.protocols.closed import PROTOCOLS
+from cxr_tasks.tasks.protocols.closed.protocols import PROTOCOLS
 from cxr_tasks.text.finding_names import standardised
 
 

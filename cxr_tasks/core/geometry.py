@@ -51,7 +51,7 @@ def boxes_of(findings: Iterable[Finding] | None) -> list[Box]:
 
 
 def _overlap(predicted: Sequence[Box], reference: Sequence[Box]) -> tuple[float, float]:
-    """The areas of the intersection and of the union."""
+    """Measure the areas of the intersection and of the union."""
     shared = area(
         Box(max(a.x0, b.x0), max(a.y0, b.y0), min(a.x1, b.x1), min(a.y1, b.y1))
         for a in predicted

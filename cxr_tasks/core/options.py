@@ -34,15 +34,11 @@ class Control(StrEnum):
 def control_named(text: str | None) -> Control | None:
     """Return the control of that name in any case, or None for "none"."""
     word = (text or "none").strip().lower()
-    if word == "none":
-        return None
-    if word not in list(Control):
-        known = [control.value for control in Control]
-        raise SetupError(
-            f"There is no control named {text!r}.{suggestion(word, known)} "
-            f"cxr_control is {', '.join(known)} or none."
-        )
-    return Control(word)
+    known = [*map(str, Control), "none"]
+    if word not in known:
+        cure = f"{suggestion(word, known)} cxr_control is {', '.join(Control)} or none."
+        raise SetupError(f"There is no control named {text!r}.{cure}")
+    return None if word == "none" else Control(word)
 
 
 def _names(value: object) -> object:

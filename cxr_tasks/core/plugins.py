@@ -2,9 +2,9 @@
 
 import functools
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from importlib import metadata
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 from cxr_tasks.core.errors import SetupError, suggestion
 
@@ -12,28 +12,32 @@ logger = logging.getLogger(__name__)
 
 Entry = TypeVar("Entry")
 
-
-@functools.cache
-def _installed() -> Any:
-    return metadata.entry_points()
+_installed: Any = functools.cache(metadata.entry_points)
 
 
-def load(group: str) -> Iterator[tuple[metadata.EntryPoint, Any]]:
-    """Load the entry points of `cxr_tasks.<group>`. Another package's broken one is left out."""
+def load(
+    group: str, read: Callable[[Any], Any] = lambda value: value
+) -> Iterator[tuple[metadata.EntryPoint, Any]]:
+    """Load and `read` each entry point of `cxr_tasks.<group>`. Leave out another's broken one."""
     for point in sorted(_installed().select(group=f"cxr_tasks.{group}"), key=lambda it: it.name):
         try:
-            value = point.load()
+            value = read(point.load())
         except Exception as error:
             if point.module.startswith("cxr_tasks."):
                 raise
-            logger.warning(
-                "The plugin %s is left out: %r. Mend or uninstall it.", point.value, error
-            )
+            logger.warning(f"The plugin {point.value} is left out: {error!r}. Mend or remove it.")
         else:
             yield point, value
 
 
-class Registry(Mapping[str, Entry], Generic[Entry]):
+def _listed(value: Any) -> Any:
+    value = value() if callable(value) and not isinstance(value, type) else value
+    if isinstance(value, list | tuple | Iterator):
+        return list(value)
+    return value if isinstance(value, Mapping) else [value]
+
+
+class Registry(Mapping[str, Entry]):
     """The entries of one kind by name, loaded at the first look-up.
 
     An entry point names one entry, a dict of them by name, a list of them, or a function that
@@ -46,10 +50,8 @@ class Registry(Mapping[str, Entry], Generic[Entry]):
     @functools.cached_property
     def _entries(self) -> dict[str, Entry]:
         entries: dict[str, Entry] = {}
-        for point, value in load(f"{self.noun}s"):
-            value = value() if callable(value) and not isinstance(value, type) else value
-            several = value if isinstance(value, list | tuple | Iterator) else [value]
-            named = [(getattr(each, "name", point.name), each) for each in several]
+        for point, value in load(f"{self.noun}s", _listed):
+            named = [(getattr(each, "name", point.name), each) for each in value]
             for name, entry in value.items() if isinstance(value, Mapping) else named:
                 self._put(entries, name, entry, f"The plugin {point.value}")
         return entries

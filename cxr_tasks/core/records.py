@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
 
@@ -180,3 +180,38 @@ class Answer:
     findings: tuple[Finding, ...] | None = None  # of a grounded report; one, for bare boxes
     names: tuple[str, ...] | None = None  # of a list
     faults: tuple[str, ...] = ()  # what was wrong with it, each counted beside the scores
+
+
+@dataclass(frozen=True, slots=True)
+class SentImage:
+    """An image as it was sent. Sizes are (width, height), a padding (left, top, right, bottom)."""
+
+    id: str
+    path: str
+    view: str
+    size_px: Sequence[int]
+    sent_px: Sequence[int]
+    padding_px: Sequence[int] | None = None
+    replaced_by: str | None = None  # under a control: "blank", or the file that was shown
+    sha256: str | None = None  # the start of the file's; None where that is unknown
+
+    def hashed(self, hashes: Mapping[Path, str]) -> SentImage:
+        return replace(self, sha256=hashes[Path(self.path)][:16])
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    """One line of a run record."""
+
+    id: str
+    reply: str  # as the model gave it
+    reference: str
+    patient: str | None = None
+    prompt: str = ""
+    images: Sequence[SentImage] = ()
+    opening: str = ""  # a reasoning tag with which the chat template began the reply
+    answer: Answer | None = None  # what was scored, once it has been
+    cut_off: bool | None = None  # at the token limit, where the back end can tell
+    facts: Facts = field(default_factory=Facts)
+    clean_reference: str | None = None  # before a degradation moved its boxes
+    failure: str | None = None  # why the back end gave no reply; `reply` is then empty

@@ -6,7 +6,7 @@ pydantic is imported at the first check, so that declaring a type costs nothing.
 import functools
 import json
 from collections.abc import Callable, Collection, Iterable, Sequence
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, cast
 
 from cxr_tasks.core.errors import SetupError, suggestion
 
@@ -63,7 +63,7 @@ def validated(
     """
     from pydantic import ValidationError
 
-    validator = adapter(kind)
+    validator = adapter(cast(Any, kind))
     check = validator.validate_json if as_json else validator.validate_python
     try:
         built: Checked = check(json.dumps(value) if as_json else value, **settings)
@@ -75,13 +75,12 @@ def validated(
     return built
 
 
-def _adapter(kind: Any) -> Any:
+@functools.cache
+def adapter(kind: Any) -> Any:
+    """Make pydantic's validator and serialiser for a type."""
     from pydantic import TypeAdapter
 
     return TypeAdapter(kind)
-
-
-adapter: Any = functools.cache(_adapter)  # pydantic's validator and serialiser for a type
 
 
 def check_keys(given: Iterable[object], known: Collection[str]) -> None:

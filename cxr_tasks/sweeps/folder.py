@@ -1,7 +1,7 @@
 """A sweep's output folder. Outside its hidden folders lie only whole runs of today's settings.
 
 MODEL/TASK[.CONDITION].KEY.jsonl   a run record. KEY is the model's key and the task's
-MODEL/host.KEY.json                the results of the tasks that lm-eval scores
+MODEL/host.KEY.json                lm-eval's own JSON for the tasks that it scores, with our format
 MODEL/run.log
 .work/_format.json                 the format of this layout
 .work/MODEL/                       journals, unmerged shards and locks
@@ -14,21 +14,24 @@ import os
 import re
 import shutil
 import stat
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import filelock
 
 from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.signature import digest
+from cxr_tasks.files.hashes import hash_of
 from cxr_tasks.files.private import make_folder, writing
-from cxr_tasks.sweeps.sweep import Shard
+from cxr_tasks.sweeps.sweep import Model, Shard
 
 logger = logging.getLogger(__name__)
 
-KIND = "cxr-tasks sweep folder"
 FORMAT = 1
 OTHER_TASKS = "host"
+_HEADER = {"kind": "cxr-tasks host results", "format": 1}
 _WORK, _STALE = ".work", ".stale"
 _MARK = Path(_WORK, "_format.json")  # no model's name begins so
 _RESULT = re.compile(r"(.+)\.([0-9a-f]{12})-([0-9a-f]{12})(?:\.jsonl?)?")
@@ -42,7 +45,7 @@ def prepare(output: Path) -> None:
         (output / _WORK).mkdir(0o700, exist_ok=True)
         (output / _WORK).chmod(0o700)
         with writing(output / _MARK) as file:
-            print(json.dumps({"kind": KIND, "format": FORMAT}), file=file)
+            print(json.dumps({"kind": "cxr-tasks sweep folder", "format": FORMAT}), file=file)
         ours = {_WORK, _STALE, *models_in(output)}
         if all(path.name in ours for path in output.iterdir()):
             output.chmod(0o700)
@@ -124,3 +127,68 @@ class ModelFolder:
             for path in (result, result.with_suffix("")):  # the second holds a file to submit
                 if not path.exists() and self.stale(path).exists():
                     self.stale(path).replace(path)
+
+
+class OtherTasks:
+    """The results of the tasks that lm-eval scores. The key knows their files, not their data."""
+
+    def __init__(self, model: Model, folder: ModelFolder) -> None:
+        options, top = model.options, model.include_path
+        files = {str(path.relative_to(top)): hash_of(path) for path in _below(top)} if top else {}
+        # They may name metrics of ours.
+        names = [name for name in model.metadata if name.startswith(("cxr_judge", "cxr_boxes"))]
+        scoring = {name: model.metadata[name] for name in names}
+        dialects = options.box_dialects and hash_of(options.box_dialects)
+        self.key = digest([sorted(model.other_tasks), files, options.limit, scoring, dialects])
+        self.result, self.inbox = folder.result(OTHER_TASKS, self.key), folder.inbox(self.key)
+        self._stale = folder.stale(self.result)
+
+    def is_done(self) -> bool:
+        """Tell whether results are stored. Those of a group with a CxrTask are never final."""
+        results = _parsed(self.result, _HEADER) or _parsed(self._stale, _HEADER)
+        return results is not None and all("cxr" not in it for it in results["configs"].values())
+
+    def collect(self) -> bool:
+        """Store the results, and say if there were any: lm-eval may have died as it wrote."""
+        written = max(self.inbox.glob("results_*.json"), default=None)
+        if results := written and _parsed(written, {}):
+            with writing(self.result) as file:
+                json.dump(results | _HEADER, file, indent=2)
+        shutil.rmtree(self.inbox, ignore_errors=True)
+        return bool(results)
+
+
+def first_score(path: Path) -> str | None:
+    """Write the first score in stored results of lm-eval's. None: they are missing or damaged."""
+    if not (results := _parsed(path, _HEADER)):
+        return None
+    scores = (
+        f"{task} {name.removesuffix(',none')} {value:.4f}"
+        for task, its in results["results"].items()
+        for name, value in its.items()
+        if "," in name and isinstance(value, float)
+    )
+    return next(scores, "")
+
+
+def _parsed(path: Path, header: Mapping[str, object]) -> dict[str, Any] | None:
+    with suppress(OSError, ValueError):
+        match json.loads(path.read_bytes()):
+            case {"configs": dict(), "results": dict()} as its if header.items() <= its.items():
+                return dict(its)
+    return None
+
+
+def _below(folder: Path) -> Iterator[Path]:
+    """Yield the files in a folder, but for hidden ones and the output of sweeps."""
+    try:
+        paths = sorted(folder.iterdir())
+    except OSError as error:
+        raise SetupError(f"Cannot read {folder}: {error.strerror}.") from None
+    for path in paths:
+        if path.name.startswith((".", "__pycache__")):
+            continue
+        if path.is_file():
+            yield path
+        elif path.is_dir() and not path.is_symlink() and not (path / _WORK).is_dir():
+            yield from _below(path)

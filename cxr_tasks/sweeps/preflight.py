@@ -12,8 +12,7 @@ from cxr_tasks.metrics.catalogue import METRICS
 from cxr_tasks.privacy import restricted
 from cxr_tasks.runs import scoring
 from cxr_tasks.sweeps.environments import Environments, Found
-from cxr_tasks.sweeps.folder import ModelFolder
-from cxr_tasks.sweeps.other_tasks import OtherTasks
+from cxr_tasks.sweeps.folder import ModelFolder, OtherTasks
 from cxr_tasks.sweeps.planning import Planner, RunPlan
 from cxr_tasks.sweeps.probe import Download
 from cxr_tasks.sweeps.runner import Job

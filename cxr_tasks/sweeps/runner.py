@@ -18,8 +18,7 @@ from cxr_tasks.files.private import make_folder
 from cxr_tasks.runs import merge, pairs, record
 from cxr_tasks.runs.run import Run
 from cxr_tasks.sweeps import processes
-from cxr_tasks.sweeps.folder import OTHER_TASKS, ModelFolder
-from cxr_tasks.sweeps.other_tasks import OtherTasks
+from cxr_tasks.sweeps.folder import OTHER_TASKS, ModelFolder, OtherTasks
 from cxr_tasks.sweeps.planning import RunPlan
 from cxr_tasks.sweeps.scorers import Scorers
 from cxr_tasks.sweeps.sweep import Condition, Model, Shard

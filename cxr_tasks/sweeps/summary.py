@@ -8,7 +8,7 @@ from cxr_tasks.core.alignment import aligned
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.runs import record, scoring
 from cxr_tasks.runs.run import FAILED, UNREAD
-from cxr_tasks.sweeps import folder, other_tasks
+from cxr_tasks.sweeps import folder
 from cxr_tasks.sweeps.planning import RunPlan
 from cxr_tasks.sweeps.preflight import Preflight
 from cxr_tasks.sweeps.runner import Job
@@ -48,9 +48,8 @@ def _rows(job: Job) -> Iterator[Row]:
         yield Row(job.model.name, plan.name, *_state(job, plan))
     if job.others:
         names = ", ".join(job.model.other_tasks)
-        results = other_tasks.read(job.others.result)
-        if results and (folder.OTHER_TASKS in job.generated or not job.failures):
-            score = other_tasks.first_score(results)
+        score = folder.first_score(job.others.result)
+        if score is not None and (folder.OTHER_TASKS in job.generated or not job.failures):
             yield Row(job.model.name, names, _done(job, folder.OTHER_TASKS), score)
         elif job.shard and job.shard.number:
             yield Row(job.model.name, names, "left to shard 0")

@@ -72,8 +72,8 @@ def _imported(file: Path) -> Any:
 @functools.cache
 def installed_folders() -> list[Path]:
     """List the folders of YAMLs that packages name in `cxr_tasks.tasks`, with ours last."""
-    folders = [Path(next(iter(package.__path__))) for _, package in plugins.load("tasks")]
-    return sorted(folders, key=lambda folder: folder == FOLDER)
+    found = plugins.load("tasks", lambda package: Path(next(iter(package.__path__))))
+    return sorted((folder for _, folder in found), key=lambda folder: folder == FOLDER)
 
 
 def include(folders: Iterable[Path]) -> None:

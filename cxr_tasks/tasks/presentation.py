@@ -13,8 +13,7 @@ from cxr_tasks.core import references
 from cxr_tasks.core.errors import SetupError, some_of
 from cxr_tasks.core.geometry import boxes_of
 from cxr_tasks.core.options import Control, Options, control_named
-from cxr_tasks.core.records import Box, Image, Kind, Question
-from cxr_tasks.core.samples import Sample, SentImage
+from cxr_tasks.core.records import Finding, Image, Kind, Question, Sample, SentImage
 from cxr_tasks.core.signature import Signature, digest
 from cxr_tasks.images import ImageInfo, Rendering, bounded_size, degradations, load
 from cxr_tasks.tasks import prompts
@@ -85,7 +84,8 @@ class Presentation:
             each.id
             for each in samples
             if each.clean_reference
-            and self._box_count(each.reference) < self._box_count(each.clean_reference)
+            and len(boxes_of(self._findings(each.reference)))
+            < len(boxes_of(self._findings(each.clean_reference)))
         ]
         if lost:
             logger.warning(
@@ -147,21 +147,18 @@ class Presentation:
         recipe = self.recipe
         if not (recipe and self.dialect):
             return question.reference
-        image = question.images[0]
-
-        def moved(its_boxes: Sequence[Box]) -> tuple[Box, ...]:
-            after = (recipe.moved(box, sizes[image.path].size_px, image.id) for box in its_boxes)
-            return tuple(filter(None, after))
-
+        image, findings = question.images[0], []
+        for finding in self._findings(question.reference):
+            moved = (recipe.moved(it, sizes[image.path].size_px, image.id) for it in finding.boxes)
+            findings.append(replace(finding, boxes=tuple(filter(None, moved))))
         if Kind.BOXES in self.kinds:
-            return references.of_boxes(moved(references.boxes_in(question.reference)))
-        findings = references.findings_in(question.reference)
-        return references.of_findings(replace(each, boxes=moved(each.boxes)) for each in findings)
+            return references.of_boxes(boxes_of(findings))
+        return references.of_findings(findings)
 
-    def _box_count(self, reference: str) -> int:
+    def _findings(self, reference: str) -> Sequence[Finding]:
         if Kind.BOXES in self.kinds:
-            return len(references.boxes_in(reference))
-        return len(boxes_of(references.findings_in(reference)))
+            return [Finding("", references.boxes_in(reference))]
+        return references.findings_in(reference)
 
 
 def for_task(

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from cxr_tasks.runs import record
-from cxr_tasks.sweeps import other_tasks, reading
+from cxr_tasks.sweeps import folder, reading
 from support.paths import FORMATS
 from support.sweeps import Bench
 
@@ -40,7 +40,7 @@ def test_sweep_file_1():
 def test_the_results_in_folder_1(cli):
     (ours,), (theirs,) = FOLDER.glob("one/*.jsonl"), FOLDER.glob("one/host.*.json")
     assert record.read(ours).model["label"] == "one"
-    assert other_tasks.first_score(other_tasks.read(theirs)) == "quiz exact_match 1.0000"
+    assert folder.first_score(theirs) == "quiz exact_match 1.0000"
     status, out, _ = cli("compare", FOLDER, "--format", "csv")
     assert status == 0 and "0.246" in out
 

@@ -160,7 +160,7 @@ def test_a_text_that_does_not_match_is_another_patients_and_contradicts_the_labe
 def test_a_report_must_itself_state_the_contradiction():
     normal = study("a", {"Mass": False, "Edema": False}, findings="No edema. <image>")
     mass = study("b", {"Mass": True, "Edema": False}, findings="A mass.")
-    with pytest.raises(SetupError, match="contradicts"):
+    with pytest.raises(SetupError, match="contradict each other"):
         pose("match", [normal, mass, replace(normal, id="c")])
     questions = pose("match", [replace(normal, findings="No mass. <image>"), mass])
     assert {question.fields["text"] for question in questions} == {"No mass.", "A mass."}
@@ -190,7 +190,7 @@ def test_a_small_set_says_what_it_cannot_balance(caplog):
     funnel = Funnel()
     labels = [{"Edema": True, "Hernia": False}, {"Edema": False, "Hernia": False}]
     pose("present", [study(str(n), its) for n, its in enumerate(labels)], funnel, size=10)
-    assert "too small to balance yes and no for Hernia" in caplog.text
+    assert "too small to balance the answers for Hernia" in caplog.text
     assert "too small for 10 balanced questions. It gives 2." in caplog.text
     assert (funnel.counts["findings with both answers"], funnel.counts["questions"]) == (1, 2)
     pose("single", SPARSE, funnel)

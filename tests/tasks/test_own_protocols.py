@@ -8,6 +8,7 @@ import pytest
 from cxr_tasks import SetupError, TaskProtocol, View, question_on
 from cxr_tasks.core.options import Options
 from cxr_tasks.tasks import presentation, questions
+from cxr_tasks.tasks.protocols.base import PROTOCOLS
 from cxr_tasks.tasks.registry import Task
 from support.asking import samples
 
@@ -45,6 +46,27 @@ def test_a_protocol_must_be_a_dataclass():
 
     with pytest.raises(SetupError, match=r"@dataclass\(frozen=True\) before the protocol Plain"):
         Plain()
+
+
+def test_its_title_is_its_own_or_its_docstrings_first_line_or_its_name():
+    @dataclass(frozen=True)
+    class Described(Own):
+        """Count the ribs.
+
+        More follows.
+        """
+
+    @dataclass(frozen=True)
+    class Titled(Described):
+        title = "Find the tube"
+
+    assert [Titled().title, Described().title] == ["Find the tube", "Count the ribs"]
+    assert Own().title == "Own"
+
+
+def test_each_of_our_kinds_of_chinese_question_has_its_own_title():
+    titles = [it.title for name, it in PROTOCOLS.items() if name.startswith("language-")]
+    assert len(set(titles)) == len(titles) == 5
 
 
 @pytest.mark.parametrize(

@@ -91,6 +91,12 @@ def test_a_forgotten_class_is_named(include):
         Task.named("mine")
 
 
+def test_a_tag_is_not_taken_for_its_task(include):
+    include(mine="include: _base\ntask: mine\ntag: ward")
+    with pytest.raises(SetupError, match="ward is a tag"):
+        Task.named("ward")
+
+
 def test_settings_take_the_types_of_the_protocols_fields(include, tmp_path):
     (tmp_path / "own.py").write_text(PROTOCOL)
     settings = "settings: {sides: [left], share: 1, test: !function builtins.abs}"

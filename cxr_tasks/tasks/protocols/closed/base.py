@@ -8,9 +8,9 @@ from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import islice, permutations
+from itertools import islice, permutations, zip_longest
 from string import ascii_uppercase
-from typing import ClassVar, TypeVar
+from typing import ClassVar
 
 from cxr_tasks.core.dataset import Release
 from cxr_tasks.core.errors import SetupError
@@ -19,8 +19,6 @@ from cxr_tasks.tasks.protocols import base
 from cxr_tasks.tasks.protocols.base import Funnel, TaskProtocol, frontal, question_on, shuffled
 
 logger = logging.getLogger(__name__)
-
-Drawn = TypeVar("Drawn")
 
 
 @dataclass(frozen=True)
@@ -105,6 +103,16 @@ class Closed(Sized):
                     given=case.given,
                 )
 
+    def _by_finding(self, blocks: Mapping[str, list[Block]], release: Release) -> Iterator[Block]:
+        """Take a block of each finding in turn, and name the findings that have none."""
+        if any(blocks.values()) and (unasked := sorted(it for it in blocks if not blocks[it])):
+            logger.warning(
+                f"{self.template}: {release.source} is too small to balance the answers for "
+                f"{', '.join(unasked)}, which it leaves out."
+            )
+        for turn in zip_longest(*(blocks[name] for name in shuffled(blocks, str))):
+            yield from filter(None, turn)
+
 
 def one_of_each(cases: Iterable[Case], answers: Sequence[str]) -> list[Block]:
     """Make blocks with one case for each answer, as many as the rarest answer allows."""
@@ -112,13 +120,6 @@ def one_of_each(cases: Iterable[Case], answers: Sequence[str]) -> list[Block]:
     for case in shuffled(cases, lambda case: (case.part, case.study.id)):
         pools[case.answer].append(case)
     return [Block(block) for block in zip(*pools.values(), strict=False)]
-
-
-def in_turn(queues: Iterable[Sequence[Drawn]]) -> Iterator[Drawn]:
-    """Yield one from each queue in turn, until all are spent."""
-    queues = list(queues)
-    for turn in range(max(map(len, queues), default=0)):
-        yield from (queue[turn] for queue in queues if turn < len(queue))
 
 
 def _least_used_order(block: Block, used: Counter[tuple[object, ...]]) -> tuple[str, ...]:
