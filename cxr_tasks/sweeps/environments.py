@@ -10,8 +10,7 @@ from cxr_tasks import __version__
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.signature import digest
 from cxr_tasks.runs import identity
-from cxr_tasks.sweeps import processes
-from cxr_tasks.sweeps.probe import Download
+from cxr_tasks.sweeps import probe, processes
 from cxr_tasks.sweeps.settings import REPOSITORY_ARGS
 from cxr_tasks.sweeps.sweep import Model
 
@@ -41,7 +40,7 @@ class Found:
 class Environments:
     """Asks models' Pythons. Models that share one, and its variables, share its answers."""
 
-    download: Download
+    download: probe.Download
     _answers: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     def look_at(self, model: Model) -> Found:
@@ -87,9 +86,7 @@ def ask(model: Model, question: str, arguments: Sequence[object], *, quiet: bool
     """Run one question of `probe.py` in the model's Python, and return its answer or problem."""
     if not model.python.is_file():
         raise SetupError(f"There is no {model.python}. Name an environment, or its python.")
-    command = processes.Command(
-        [str(model.python), "-P", "-m", "cxr_tasks.sweeps.probe"], model.env
-    )
+    command = processes.Command([str(model.python), "-P", "-m", probe.__name__], model.env)
     try:
         output = processes.output_of(command, json.dumps([question, arguments]), quiet=quiet)
         return dict(json.loads(output.splitlines()[-1]))

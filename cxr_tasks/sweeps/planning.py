@@ -111,7 +111,7 @@ class Planner:
             defaults, options = (), replace(options, metrics=None)
         metrics = scoring.metric_names(defaults, options, task.parser)
         named = options.metrics or ()
-        return RunPlan(listed, condition, asked, shown, metrics, named, digest(key))
+        return RunPlan(listed, condition, asked, shown, metrics, named, digest(key, default=str))
 
     def _questions(self, listed: ListedTask, options: Options) -> tuple[QuestionSet, str]:
         """Return a task's questions, and a hash of all that they hold."""

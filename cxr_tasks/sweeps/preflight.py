@@ -99,8 +99,9 @@ class Preflight:
         key = digest([metadata, folders, metrics, restricted.is_restricted(dataset)])
         if key not in self._checked:
             self._checked[key] = Scorers(metadata, folders)
-            with self._noting():
-                self._checked[key].check(metrics, dataset, download=self.download != "never")
+            if metrics:
+                with self._noting():
+                    self._checked[key].check(metrics, dataset, download=self.download != "never")
         scorers = self._checked[key]
         left_out = scorers.left_out
         named = {name for plan in plans for name in plan.named_metrics} & left_out.keys()

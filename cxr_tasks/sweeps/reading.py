@@ -2,7 +2,6 @@
 
 import logging
 import re
-import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -67,7 +66,12 @@ _FIELDS: dict[str, Any] = {
     "ranks": Count,
 }
 # A model adds to the sweep's entries in these, where its other keys replace the sweep's.
-_TABLES = (settings.args, settings.env, settings.generation, settings.metadata)
+_TABLES = {
+    "args": settings.args,
+    "env": settings.env,
+    "generation": settings.generation,
+    "metadata": settings.metadata,
+}
 SHARED_KEYS = ("tasks", *_FIELDS, *settings.KEYS)
 
 
@@ -85,8 +89,8 @@ def read(file: Path) -> Sweep:
             model = _model(replace(entry, name="a model"), top, folders)
             # Some file systems would give Qwen and qwen one folder.
             if (first := models.setdefault(model.name.lower(), model)) is not model:
-                line = first.where.rpartition(" ")[2]
-                raise entry.fault(f"the model on line {line} is named {first.name} too.")
+                other = f"the model on line {first.where.rpartition(' ')[2]}"
+                raise entry.fault(f"{other} is named {first.name} too. Rename one.")
     finally:
         definitions.include(folders)
     output = file.absolute().with_suffix(".results")
@@ -106,24 +110,12 @@ def _model(entry: Located, top: Keys, folders: Sequence[Path]) -> Model:
         folders = [*folders, folder]
     if folders != definitions.included:
         registry.include(folders, warn=False)
-    args, env, generation, metadata = ({**read(top), **read(own)} for read in _TABLES)
+    fields |= {key: read(top) | read(own) for key, read in _TABLES.items()}
     if weights := DEFAULT_WEIGHTS.get(fields["backend"]):
-        args.setdefault("pretrained", weights)
-    settings.check_together(metadata, given)
-    ours, others = _tasks(given["tasks"], generation, metadata)
-    return Model(
-        name=name,
-        where=entry.where,
-        tasks=ours,
-        other_tasks=others,
-        metadata=metadata,
-        python=fields.pop("python", Path(sys.executable)),
-        args=args,
-        generation=generation,
-        env=env,
-        include_paths=folders,
-        **fields,
-    )
+        fields["args"].setdefault("pretrained", weights)
+    settings.check_together(fields["metadata"], given)
+    ours, others = _tasks(given["tasks"], fields["generation"], fields["metadata"])
+    return Model(name, entry.where, tasks=ours, other_tasks=others, include_paths=folders, **fields)
 
 
 def _tasks(
@@ -175,9 +167,7 @@ def _listed(name: str, overrides: Config, where: str) -> ListedTask:
 
 def _fits_flags(name: str, overrides: Config) -> bool:
     """Tell whether the task, run by its name, can be given the keys that its group sets."""
-    if not (
-        _TASK_NAME.fullmatch(name) and overrides.keys() <= {"metrics", "task_alias", _GENERATION}
-    ):
+    if not _TASK_NAME.fullmatch(name) or overrides.keys() - {"metrics", "task_alias", _GENERATION}:
         return False
     # A group replaces the task's decoding, where --gen_kwargs can only add to it.
     own = registry.config_of(name).get(_GENERATION) or {}

@@ -34,8 +34,6 @@ class Scorers:
 
     def check(self, metrics: Sequence[str], dataset: str, *, download: bool) -> None:
         """Find out which of the metrics can run."""
-        if not metrics:
-            return
         request = self._request(metrics=metrics, dataset=dataset, download=download)
         try:
             output = processes.output_of(Command(_COMMAND), request, quiet=False)

@@ -1,5 +1,6 @@
 """What a sweep file asks for."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -62,7 +63,7 @@ class Model:
     tasks: Sequence[ListedTask]
     other_tasks: Mapping[str, str]  # those that lm-eval scores, each with its place in the file
     metadata: Mapping[str, Any]  # the `cxr_*` options, as JSON
-    python: Path
+    python: Path = Path(sys.executable)
     args: Mapping[str, Any] = field(default_factory=dict)
     generation: Mapping[str, Any] = field(default_factory=dict)
     env: Mapping[str, str] = field(default_factory=dict)

@@ -154,8 +154,7 @@ def config_of(name: str) -> Config:
     """Read the keys of a task's or a group's YAML, with those that it includes."""
     found = definitions.index().get(name)
     if not found:
-        cure = suggestion(name, names() + groups()) or (
-            " `cxr-tasks tasks` lists them. For a YAML of your own, add --include_path."
-        )
+        hint = " `cxr-tasks tasks` lists them. For a YAML of your own, add --include_path."
+        cure = suggestion(name, names() + groups()) or hint
         raise SetupError(f"There is no task named {name!r}.{cure}")
     return definitions.read(found.file)

@@ -71,6 +71,11 @@ def test_another_metric_a_comment_or_another_folder_generates_nothing(bench):
     assert (bench.run(), bench.started, bench.scored) == (0, [], [["bleu1"]])
 
 
+def test_a_setting_that_yaml_reads_as_a_date_gives_no_traceback(bench):
+    write(bench, "own/ward.yaml", WARD.replace("do_sample: false", "until: [2024-01-01]"))
+    assert bench.run("--dry-run") == 0
+
+
 def test_a_folder_does_not_change_the_keys_of_our_tasks(bench):
     bench.sweep["tasks"] = ["cxr_findings_custom"]
     bench.run()

@@ -9,7 +9,7 @@ from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.options import Options
 from cxr_tasks.core.records import Given, Study
 from cxr_tasks.tasks import questions
-from cxr_tasks.tasks.protocols.leaks import safe_context
+from cxr_tasks.tasks.protocols.findings import safe_context
 from cxr_tasks.tasks.registry import Task
 from support import mimic_tree
 from support.asking import manifest, samples

@@ -13,8 +13,8 @@ from cxr_tasks.core.validation import Must, Switch
 from cxr_tasks.core.vocabulary import HARDWARE, NO_FINDING, implied_by
 from cxr_tasks.tasks.prompts import quoted
 from cxr_tasks.tasks.protocols.base import Funnel, frontal, question_on, shuffled
-from cxr_tasks.tasks.protocols.closed.base import Block, Case, Closed, Sized, one_of_each
-from cxr_tasks.tasks.protocols.closed.distractors import Groups, Rival
+from cxr_tasks.tasks.protocols.closed import base
+from cxr_tasks.tasks.protocols.closed.base import Block, Case, Closed, Groups, Rival, one_of_each
 from cxr_tasks.tasks.protocols.closed.label_logic import (
     in_order,
     narrowest,
@@ -183,7 +183,7 @@ def _from_labels(study: Study) -> tuple[str, Claims]:
 
 
 @dataclass(frozen=True)
-class Diseases(Sized):
+class Diseases(base.Sized):
     """List the findings."""
 
     parser = "diseases"
