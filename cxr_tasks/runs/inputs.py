@@ -163,7 +163,7 @@ def _from_samples_log(path: Path, options: Options) -> Run:
 
 
 def _from_our_log(lines: Sequence[tuple[int, Any]], logged: Sequence[Sample], path: Path) -> Run:
-    """Each document holds the record's first line, and its own but for the reply."""
+    """Rebuild a record: each document holds its first line, and its own but for the reply."""
     headers, samples = [], []
     for (number, line), its in zip(lines, logged, strict=True):
         try:

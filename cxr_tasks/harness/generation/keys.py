@@ -50,7 +50,7 @@ def of_requests(
 
 
 def _origin(request: Any) -> list[object]:
-    """Ours go by id, as their place in the task changes with the number of shards."""
+    """Say where a request comes from. Ours go by id, as their place changes with the shards."""
     if attachment := attachment_of(request):
         question = attachment.question
         return [request.task_name, question.id, dict(question.fields), question.facts.given]
