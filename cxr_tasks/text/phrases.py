@@ -4,11 +4,11 @@ import re
 import textwrap
 
 from cxr_tasks.text import negation
-from cxr_tasks.text.sentences import sentences
+from cxr_tasks.text.sentences import OPENS_LIST, sentences
 
-_LEAD_IN = re.compile(
-    r"(?:(?:[-*\u2022]|\d{1,2}[.)])\s|\**+(?:findings|impression)[ *]*+:[ *]*+)*", re.IGNORECASE
-)
+_MARKER = r"(?:[-*\u2022]|\d{1,2}[.)])\s"
+_LEAD_IN = re.compile(rf"(?:{_MARKER}|\**+(?:findings|impression)[ *]*+:[ *]*+)*", re.IGNORECASE)
+_HEADING_OF_LIST = re.compile(rf"^(.*:)[ \t\r*_]*+(?=\n\s*+{_MARKER})", re.MULTILINE)
 _LETTER = re.compile(r"[^\W\d_]")
 _DENIED_LIST = re.compile(
     rf"(?P<before>.*?)(?P<denial>{negation.any_of(*negation.BEFORE_A_NOUN)})\s"
@@ -43,6 +43,10 @@ def passages(report: str, limit: int) -> list[str]:
 
 def phrases(report: str) -> list[str]:
     """Split a report into its sentences, and "No A or B" into "No A." and "No B."."""
+    # A semicolon parts "Lungs:" from its first item. "No evidence of:" stays with all of its items.
+    report = _HEADING_OF_LIST.sub(
+        lambda line: line[0] if OPENS_LIST.search(line[1][-80:]) else f"{line[0]};", report
+    )
     bare = (_LEAD_IN.sub("", each, count=1).rstrip(" .;") for each in sentences(report))
     parts = [part for each in bare if _LETTER.search(each) for part in _denied_items(each)]
     closed = (f"{part}." if part[-1].isalnum() else part for part in parts)

@@ -35,7 +35,7 @@ _CAPITALISED = re.compile(r"[A-Z][a-z]")
 _UNFINISHED = re.compile(
     r"(?:,|(?<!/)\b(?:an?|and|are|at|for|in|is|no|not|of|or|the|to|with|without))\Z", re.IGNORECASE
 )
-_OPENS_LIST = re.compile(r"\b(?:causes|differential|following|for|includes?|no|of)\W*:\Z", re.I)
+OPENS_LIST = re.compile(r"\b(?:causes|differential|following|for|includes?|no|of)\W*:\Z", re.I)
 _LOOK_BACK = 80  # characters before a line break that can decide what it means
 
 
@@ -91,7 +91,7 @@ def _ends(text: str, also_at: str) -> Iterator[int]:
             line = before.rstrip(" \t\r*_[(")
             is_item = bool(LIST_MARKER.match(text, mark.end()))
             goes_on = in_list and is_item and mark[0].count("\n") == 1
-            in_list = goes_on or (is_item and bool(_OPENS_LIST.search(line)))
+            in_list = goes_on or (is_item and bool(OPENS_LIST.search(line)))
             is_end = not goes_on and _ends_at_line_break(line, mark)
         else:
             is_end = False

@@ -51,6 +51,21 @@ def test_each_box_stays_with_its_sentence(reply):
 @pytest.mark.parametrize(
     "reply",
     [
+        f"“肺炎 {A}。”",
+        f"“肺炎。” {A}",
+        f"<obj>“肺炎。”{A}</obj>",
+        f'{{"label": "“肺炎。”", "box": {A}}}',
+    ],
+)
+def test_a_chinese_stop_inside_quotes_closes_its_sentence(reply):
+    findings = (Finding("“肺炎。”", (ONE,)),)
+    assert PARSER.parse(reply, SETTING).findings == findings
+    assert PARSER.read_reference(references.of_findings(findings), SETTING).findings == findings
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
         "FINDINGS: A 2.5 cm mass [1]; ribs (4, 5, 6, 7) are broken. IMPRESSION: Bad.",
         "No evidence of:\n- effusion\n- edema\n\nPlease consult a doctor.",
         '{"findings": "Lungs are clear.", "impression": "Normal."}',

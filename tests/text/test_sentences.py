@@ -61,6 +61,18 @@ def test_each_item_of_a_denied_list_is_a_phrase(denial):
     assert phrases(f"{denial} edema or mass.") == [f"{denial} edema.", f"{denial} mass."]
 
 
+@pytest.mark.parametrize("heading", ["Lungs:", "**Lungs:**"])
+@pytest.mark.parametrize("marker", ["-", "1."])
+def test_a_heading_is_no_part_of_the_first_items_phrase(heading, marker):
+    report = f"{heading}\n{marker} No edema or mass\n{marker} Scar"
+    assert phrases(report) == [heading, "No edema.", "No mass.", "Scar."]
+
+
+def test_a_denial_stays_with_the_items_under_it():
+    [phrase] = phrases("No evidence of:\n- edema\n- mass")
+    assert phrase.startswith("No evidence of") and phrase.endswith("mass.")
+
+
 @pytest.mark.parametrize("loop", ["? ", ".", "a.", "\n", " \n;", "of:\n1. ", "*", "no\n"])
 def test_a_loop_is_split_in_linear_time(loop):
     text = " " * 50_000 + loop * 50_000 + NO_BREAK

@@ -21,6 +21,7 @@ _NO_BOX = re.compile(
 )
 _OPENERS, _CLOSERS = "[(`", "])`"
 _STOPS = ".!?\u3002"
+_FULL_STOP = re.compile(r"""(?:[.!?]|\u3002[)\]"'\u201d\u2019]*+|\A)\Z""")  # or no text at all
 _LINE_OPENING = re.compile(r"(?:[-*+\u2022 \t]|\d{1,2}[.)])*+")
 _DASHES = "-\u2013\u2014"
 _POINTER = rf"(?i:(?:{POINTING}|left|right)\b[ *:#=(),\d]*+){{1,10}}+[\s\[`]{{0,9}}+"
@@ -59,7 +60,7 @@ def anchored(text: str, boxes_come_first: bool) -> str:
 
 def with_full_stop(sentence: str) -> str:
     sentence = sentence.rstrip(" ,;:")
-    return sentence if not sentence or sentence.endswith(tuple(_STOPS)) else f"{sentence}."
+    return sentence if _FULL_STOP.search(sentence) else f"{sentence}."
 
 
 def _boxes_alone(pointers: re.Match[str]) -> str:
@@ -71,7 +72,8 @@ def _untagged(text: str) -> str:
         inner = match[1] or ""
         label, caption, _ = MARKS.sub(" ", inner).partition(CAPTION)
         words = NO_BREAK.join(split_sentences(with_full_stop(" ".join(label.split())), also_at=";"))
-        return f"\n\n{words[:-1]}{caption}{words[-1:]}{''.join(MARKS.findall(inner))}\n\n"
+        words = _FULL_STOP.sub(rf"{caption}\g<0>", words)
+        return f"\n\n{words}{''.join(MARKS.findall(inner))}\n\n"
 
     return _TAGGED.sub(paragraph, text)
 
