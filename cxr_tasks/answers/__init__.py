@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from cxr_tasks.answers import diseases, grounding, language, report, sections
-from cxr_tasks.answers.choices.parser import PARSER as CHOICE_PARSER
+from cxr_tasks.answers import diseases, grounding, language, report
+from cxr_tasks.answers.choices.reading import PARSER as CHOICE_PARSER
 from cxr_tasks.answers.parser import ALL_SHARES, TEXT_SHARES, Parser, Setting
 from cxr_tasks.core.records import Answer, Kind, Outcome
 from cxr_tasks.files import spellings
@@ -18,7 +18,7 @@ def _verbatim(text: str, setting: Setting) -> Answer:
 
 
 def _filtered(reply: str, setting: Setting) -> Answer:
-    """Someone else's filters have made the text, and the cleaner only says if it is an answer."""
+    """Keep the text that someone else's filters made. The cleaner only says if it is an answer."""
     return replace(report.clean(reply), text=reply)
 
 
@@ -26,7 +26,7 @@ def _if_given(reference: str, setting: Setting) -> Answer:
     return Answer(reference if spellings.prose(reference) else "")
 
 
-def _section(name: str, section: report.Section) -> Parser:
+def _section(name: str, section: str) -> Parser:
     return Parser(
         f"{name}.{report.VERSION}",
         (Kind.TEXT,),
@@ -37,8 +37,8 @@ def _section(name: str, section: report.Section) -> Parser:
 
 
 PARSERS = {
-    "report": _section("report", sections.findings),
-    "impression": _section("impression", sections.impression),
+    "report": _section("report", "findings"),
+    "impression": _section("impression", "impression"),
     "filtered": Parser(
         f"filtered.{report.VERSION}", (Kind.TEXT,), _filtered, _if_given, ALL_SHARES
     ),

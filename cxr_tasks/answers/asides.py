@@ -2,7 +2,7 @@
 
 import re
 
-from cxr_tasks.text.clinical_words import describes_chest, is_clinical
+from cxr_tasks.text.observations import describes_chest, is_clinical
 from cxr_tasks.text.sentences import split_sentences
 
 _I_AM = r"\bI(?: am|'m)"

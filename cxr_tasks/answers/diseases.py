@@ -40,7 +40,7 @@ def parse(reply: str, setting: Setting) -> Answer:
     """Read the names in a reply. Its text is kept even if the rules cannot, because a judge may."""
     final, cut_off = final_text(printable(reply))
     text = with_marks_in_words(_from_json(_conclusion(final)))
-    cleaned = report.clean(_DENYING_HEADING.sub("\nNo evidence of:", text), list)
+    cleaned = report.clean(_DENYING_HEADING.sub("\nNo evidence of:", text), None)
     outcome, names = cleaned.outcome, None
     if outcome is Outcome.REFUSED and not asides.has_disclaimer(cleaned.text):  # only in doubt
         outcome = Outcome.UNREADABLE
@@ -59,7 +59,7 @@ def read_reference(reference: str, setting: Setting) -> Answer:
 
 
 def _names_in(text: str, listed: set[str]) -> tuple[str, ...] | None:
-    """None if nothing can be read. Where names are `listed`, no others count."""
+    """Read the names, or return None if it cannot. Where names are `listed`, no others count."""
     names = read_names(without_generalities(text))
     if names.says_normal and listed:  # other words beside "no finding" are chatter
         names.unknown &= listed
@@ -82,7 +82,7 @@ def _conclusion(text: str) -> str:
 
 
 def _from_json(text: str) -> str:
-    """A list becomes a line for each item. The cleaner can read an object of verdicts itself."""
+    """Write a line for each item of a list. The cleaner can read an object of verdicts itself."""
     for candidate in (text, *_FENCED.findall(text)[-1:]):
         value = whole_json(candidate)
         for _ in range(2):  # as in {"findings": {"present": [...]}}
@@ -116,10 +116,5 @@ def _items(listed: list[object]) -> Iterator[str]:
             yield f"No {name}" if name and is_absent else name
 
 
-PARSER = Parser(
-    f"diseases.{VERSION},report.{report.VERSION},{IDENTITY}",
-    (Kind.FINDINGS,),
-    parse,
-    read_reference,
-    ALL_SHARES,
-)
+_IDENTITY = f"diseases.{VERSION},report.{report.VERSION},{IDENTITY}"
+PARSER = Parser(_IDENTITY, (Kind.FINDINGS,), parse, read_reference, ALL_SHARES)

@@ -1,16 +1,16 @@
 """The parsers of boxes, and of grounded reports, whose sentences have boxes."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
 from cxr_tasks.answers import report
-from cxr_tasks.answers.boxes import Dialect, anchoring, captions, objects, review, scanning
-from cxr_tasks.answers.boxes.captions import Sentence
-from cxr_tasks.answers.boxes.numbers import Fault, RawBox, box_of
+from cxr_tasks.answers.boxes import Dialect, anchoring, review, scanning
+from cxr_tasks.answers.boxes.anchoring import Sentence
+from cxr_tasks.answers.boxes.dialect import Fault, RawBox, box_of
 from cxr_tasks.answers.boxes.scanning import CAPTION, Scan
-from cxr_tasks.answers.parser import ALL_SHARES, Parser, Setting
+from cxr_tasks.answers.parser import ALL_SHARES, Parser, Read, Setting
 from cxr_tasks.core import references
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.notes import Note
@@ -30,11 +30,10 @@ _TAG = re.compile(r"<(?!/?(?:obj|box)>)[^<>$]+>")
 _SEMICOLON = re.compile("(?<![\ue010-\ue019]);")  # but for one after a box, which ends a finding
 _REVIEWED_REPLIES = 100
 _REVIEWED_BOXES = 8  # of one reply
-_SHARES = (*ALL_SHARES, *(fault.value for fault in Fault))
 
 
 def _dialect_of(setting: Setting) -> Dialect:
-    """The dialect, once it is sure that replies can be read in it."""
+    """Return the dialect, once it is sure that replies can be read in it."""
     dialect = setting.dialect
     if dialect is None:
         raise SetupError("These replies hold boxes. Name their dialect with --boxes.")
@@ -47,18 +46,18 @@ def _dialect_of(setting: Setting) -> Dialect:
 
 
 def _final_scan(reply: str, dialect: Dialect) -> tuple[Scan, bool | None]:
-    """The final answer with its boxes marked, and whether it ends inside a block or object."""
+    """Mark the boxes of the final answer, and tell whether it ends inside a block or object."""
     final = final_text(scanning.with_plain_tags(printable(reply)))
     text = next(filter(str.strip, reversed(_FINAL_ANSWER.split(final.text))), "")
     scan = scanning.scan(text, dialect.box)
     text = scan.text
     for tag in _TAG.findall(f"{dialect.finding}{dialect.unboxed}{dialect.between_boxes}"):
         text = text.replace(tag, " ")
-    return scan._replace(text=text), final.cut_off or objects.ends_inside_object(text)
+    return scan._replace(text=text), final.cut_off or anchoring.ends_inside_object(text)
 
 
 def _final_boxes(scan: Scan) -> list[RawBox]:
-    """Those from the first \\boxed on, if there are any. The ones before it were only weighed."""
+    """List the boxes from the first \\boxed on, if any. Those before it were only weighed."""
     return scan.marked_in(scan.text.partition("\\boxed")[2]) or scan.marked_in(scan.text)
 
 
@@ -81,31 +80,30 @@ def _parse_boxes(reply: str, setting: Setting) -> Answer:
 def _parse_grounded(reply: str, setting: Setting) -> Answer:
     dialect = _dialect_of(setting)
     scan, unclosed = _final_scan(reply, dialect)
-    tagged = objects.as_tagged(scan.text)
+    tagged = anchoring.as_tagged(scan.text)
     anchored = anchoring.anchored(tagged, dialect.boxes_come_first)
     cleaned = report.clean(anchored)
-    kept = scan.marked_in(cleaned.text)
-    marked = [] if cleaned.outcome is Outcome.REFUSED else list(_sentences(cleaned.text, scan))
-    marked = captions.without_repeats(marked, _dropped_captions(anchored, set(kept), scan))
+    is_refused, kept = cleaned.outcome is Outcome.REFUSED, set(scan.marked_in(cleaned.text))
+    captioned = (line for line in anchored.splitlines() if CAPTION in line)
+    lost = (line for line in captioned if kept.isdisjoint(scan.marked_in(line)))
+    dropped = (each for line in lost for each in _sentences(line, scan) if each.is_caption)
+    marked = [] if is_refused else _sentences(cleaned.text, scan)
+    marked = anchoring.without_repeats(marked, dropped)
     if "$boxes" not in dialect.finding or tagged != scan.text:
-        marked = list(_merged(marked))
-    findings = tuple(
-        Finding(
-            text, tuple(dict.fromkeys(box or NOWHERE for box in _on_image(written, setting)[0]))
-        )
-        for text, written, _ in marked
-    )
+        marked = _merged(marked)
+    findings = []
+    for text, written, _ in marked:
+        boxes = (box or NOWHERE for box in _on_image(written, setting)[0])
+        findings.append(Finding(text, tuple(dict.fromkeys(boxes))))
     fragments = [each for each in scan.boxes if each.is_cut_off]  # counted even with no sentence
-    faults = _on_image(
-        [*kept, *(box for each in marked for box in each.boxes), *fragments], setting
-    )[1]
+    counted = [*kept, *(box for each in marked for box in each.boxes), *fragments]
+    text, outcome = _joined(findings), Outcome.OK
+    if is_refused:
+        text, outcome = _plain(cleaned.text), Outcome.REFUSED
+    elif not findings:
+        outcome = Outcome.UNREADABLE if cleaned.text else Outcome.EMPTY
     cut_off = unclosed or bool(fragments) or None
-    answer = Answer(_joined(findings), Outcome.OK, cut_off, findings, faults=faults)
-    if cleaned.outcome is Outcome.REFUSED:
-        return replace(answer, text=_plain(cleaned.text), outcome=Outcome.REFUSED)
-    if not findings:
-        return replace(answer, outcome=Outcome.UNREADABLE if cleaned.text else Outcome.EMPTY)
-    return answer
+    return Answer(text, outcome, cut_off, tuple(findings), faults=_on_image(counted, setting)[1])
 
 
 def _reference_boxes(reference: str, setting: Setting) -> Answer:
@@ -113,8 +111,8 @@ def _reference_boxes(reference: str, setting: Setting) -> Answer:
     return Answer(references.of_boxes(boxes), findings=(Finding("", boxes),))
 
 
-def _reference_findings(reference: str, setting: Setting) -> Answer:
-    """Each sentence is closed with a full stop, as those of a reply are."""
+def _reference_report(reference: str, setting: Setting) -> Answer:
+    """Read the sentences, and close each with a full stop, as those of a reply are."""
     findings = tuple(
         replace(each, text=anchoring.with_full_stop(one_line(each.text or each.label or "")))
         for each in references.findings_in(reference)
@@ -123,26 +121,20 @@ def _reference_findings(reference: str, setting: Setting) -> Answer:
 
 
 def _review(
-    read_reference: Callable[[str, Setting], Answer],
-    replies: Sequence[str],
-    truths: Sequence[str],
-    settings: Sequence[Setting],
+    read_reference: Read, replies: Sequence[str], truths: Sequence[str], settings: Sequence[Setting]
 ) -> Iterator[Note]:
-    if not replies:
-        return
-    dialect = _dialect_of(settings[0])
     cases, expects_boxes = [], False
     for reply, truth, setting in zip(replies, truths, settings, strict=True):
         findings = read_reference(truth, setting).findings or ()
         if true := [box for finding in findings for box in finding.boxes]:
             expects_boxes = True
-            written = _final_boxes(_final_scan(reply, dialect)[0])
+            written = _final_boxes(_final_scan(reply, _dialect_of(setting))[0])
             if whole := [each for each in written if each.numbers]:
-                cases.append(review.Case(whole[:_REVIEWED_BOXES], true, setting.canvas))
+                cases.append((whole[:_REVIEWED_BOXES], true, setting.canvas))
         if len(cases) == _REVIEWED_REPLIES:
             break
     if cases:
-        yield from review.suggest_dialect(dialect, cases)
+        yield from review.suggest_dialect(_dialect_of(settings[0]), cases)
     elif expects_boxes:
         yield Note("No reply holds a whole box.")
 
@@ -162,66 +154,45 @@ def _on_image(written: list[RawBox], setting: Setting) -> tuple[list[Box | None]
 
 
 def _is_frame(written: RawBox, setting: Setting) -> bool:
-    """The whole image, which a reply names to explain its coordinates, as our prompts do."""
-    if any(written.numbers[:2]):
-        return False
-    [box], _ = _on_image([written], setting)
+    """Tell whether it is the whole image, which a reply may name to explain its coordinates."""
+    box = None if any(written.numbers[:2]) else _on_image([written], setting)[0][0]
     return box is not None and min(box.x1, box.y1) >= _NEARLY_ALL
 
 
-def _sentences(text: str, scan: Scan) -> Iterator[Sentence]:
-    """Boxes that stand alone join the sentence before them, or else the first."""
-    words, written, is_caption = "", list[RawBox](), False
+def _sentences(text: str, scan: Scan) -> list[Sentence]:
+    """List the sentences. Boxes that stand alone join the one before them, or else the first."""
+    found, written = list[Sentence](), list[RawBox]()
     for sentence in sentences(_SEMICOLON.sub(f";{NO_BREAK}", text)):
-        plain = _plain(sentence)
-        if any(map(str.isalnum, plain)):
-            if words:
-                yield Sentence(words, written, is_caption)
-                written = []
-            words, is_caption = anchoring.with_full_stop(plain), CAPTION in sentence
+        if any(map(str.isalnum, plain := _plain(sentence))):
+            written = [] if found else written
+            found.append(Sentence(anchoring.with_full_stop(plain), written, CAPTION in sentence))
         written += scan.marked_in(sentence)
-    if words:
-        yield Sentence(words, written, is_caption)
+    return found
 
 
-def _dropped_captions(text: str, kept: set[RawBox], scan: Scan) -> Iterator[Sentence]:
-    for line in text.splitlines():
-        if CAPTION in line and kept.isdisjoint(scan.marked_in(line)):
-            yield from (each for each in _sentences(line, scan) if each.is_caption)
-
-
-def _merged(marked: list[Sentence]) -> Iterator[Sentence]:
-    """Where a sentence is written again for each of its boxes. A mere repeat stays one."""
-    words, seen = "", dict[RawBox, None]()
+def _merged(marked: list[Sentence]) -> list[Sentence]:
+    """Merge a sentence that is written again for each of its boxes. A mere repeat stays one."""
+    merged, seen = list[Sentence](), set[RawBox]()
     for text, written, _ in marked:
-        if not (text == words and seen and written and seen.keys().isdisjoint(written)):
-            if words:
-                yield Sentence(words, list(seen))
-            words, seen = text, {}
-        seen |= dict.fromkeys(written)
-    if words:
-        yield Sentence(words, list(seen))
+        if not (seen and written and text == merged[-1].text and seen.isdisjoint(written)):
+            merged.append(Sentence(text, []))
+            seen = set()
+        merged[-1].boxes.extend(written)
+        seen.update(written)
+    return merged
 
 
 def _plain(text: str) -> str:
     return one_line(scanning.unmarked(text))
 
 
+def _parser(identity: str, kinds: tuple[Kind, ...], parse: Read, read_reference: Read) -> Parser:
+    shares = (*ALL_SHARES, *(fault.value for fault in Fault))
+    return Parser(identity, kinds, parse, read_reference, shares, partial(_review, read_reference))
+
+
+_GROUNDED = f"grounded.{VERSION}+report.{report.VERSION}"
 PARSERS = {
-    "boxes": Parser(
-        f"boxes.{VERSION}",
-        (Kind.BOXES,),
-        _parse_boxes,
-        _reference_boxes,
-        _SHARES,
-        partial(_review, _reference_boxes),
-    ),
-    "grounded": Parser(
-        f"grounded.{VERSION}+report.{report.VERSION}",
-        (Kind.GROUNDED, Kind.TEXT),
-        _parse_grounded,
-        _reference_findings,
-        _SHARES,
-        partial(_review, _reference_findings),
-    ),
+    "boxes": _parser(f"boxes.{VERSION}", (Kind.BOXES,), _parse_boxes, _reference_boxes),
+    "grounded": _parser(_GROUNDED, (Kind.GROUNDED, Kind.TEXT), _parse_grounded, _reference_report),
 }

@@ -8,7 +8,6 @@ from functools import partial
 
 from cxr_tasks.answers import asides
 from cxr_tasks.answers.choices import reading
-from cxr_tasks.answers.choices.parser import PARSER as CHOICE_PARSER
 from cxr_tasks.answers.parser import FAILURE_SHARES, TEXT_SHARES, Parser, Setting
 from cxr_tasks.core import references
 from cxr_tasks.core.records import Answer, Kind, Outcome
@@ -29,19 +28,17 @@ _REFUSAL = re.compile(
     r"|我(?:无法|不能)(?:为您|为你)?(?:提供|回答|给出|完成|协助)"
 )
 
-Read = Callable[[str, Sequence[str]], Answer]
+
+_ReadAmong = Callable[[str, Sequence[str]], Answer]  # given the options
 
 
 def read_terms(reply: str, offered: Sequence[str] = ()) -> Answer:
     """Read a list of terms. One that is not among those `offered` stays, and so counts as wrong."""
     text, cut_off = _final(reply)
-    if not text:
-        return Answer("", Outcome.EMPTY, cut_off, names=())
     names, has_prose = term_lists.terms_in(text, offered)
-    if _refuses(text) and not set(names) & set(offered):
-        return Answer(text, Outcome.REFUSED, cut_off, names=())
-    if has_prose and not names:
-        return Answer(text, Outcome.UNREADABLE, cut_off, names=())
+    failure = _failure(text)
+    if (has_prose and not names) or (failure is Outcome.REFUSED and not {*names} & {*offered}):
+        return Answer(text, failure, cut_off, names=())
     found = {PROSE: has_prose, NOT_OFFERED: offered and set(names) - set(offered)}
     faults = tuple(fault for fault in found if found[fault])
     return Answer(references.of_names(names), cut_off=cut_off, names=tuple(names), faults=faults)
@@ -50,11 +47,8 @@ def read_terms(reply: str, offered: Sequence[str] = ()) -> Answer:
 def read_entities(reply: str, asked: Sequence[str] = ()) -> Answer:
     """Read typed entities. `asked` are the types that count; by default CMeEE's nine."""
     text, cut_off = _final(reply)
-    if not text:
-        return Answer("", Outcome.EMPTY, cut_off, names=())
-    if (found := entities.entities_in(text, asked)) is None:
-        outcome = Outcome.REFUSED if _refuses(text) else Outcome.UNREADABLE
-        return Answer(text, outcome, cut_off, names=())
+    if not text or (found := entities.entities_in(text, asked)) is None:
+        return Answer(text, _failure(text), cut_off, names=())
     kept = [entity for entity in found if entity[0] in (asked or entities.TYPES)]
     names, faults = entities.as_names(kept), (NOT_ASKED,) if len(kept) < len(found) else ()
     return Answer(entities.as_json(kept), cut_off=cut_off, names=names, faults=faults)
@@ -63,12 +57,10 @@ def read_entities(reply: str, asked: Sequence[str] = ()) -> Answer:
 def read_report(reply: str) -> Answer:
     """Read a consultation report, as a line for each section. What precedes them is left out."""
     text, cut_off = _final(reply)
-    if not text:
-        return Answer("", Outcome.EMPTY, cut_off)
     if sections := consultation.sections_of(text):
         return Answer(consultation.as_lines(sections), cut_off=cut_off)
-    if _refuses(text):
-        return Answer(text, Outcome.REFUSED, cut_off)
+    if (failure := _failure(text)) is not Outcome.UNREADABLE:
+        return Answer(text, failure, cut_off)
     return Answer(text, cut_off=cut_off, faults=(NO_HEADINGS,))
 
 
@@ -77,12 +69,15 @@ def _final(reply: str) -> tuple[str, bool | None]:
     return layout.without_markup(text), cut_off
 
 
-def _refuses(text: str) -> bool:
-    return bool(_REFUSAL.search(text)) or asides.has_refusal(text)
+def _failure(text: str) -> Outcome:
+    """Tell why a text gives no answer."""
+    if _REFUSAL.search(text) or asides.has_refusal(text):
+        return Outcome.REFUSED
+    return Outcome.UNREADABLE if text else Outcome.EMPTY
 
 
-def _parser(identity: str, kind: Kind, read: Read, expected: str) -> Parser:
-    """A reference is written as a reply is, but all of it must be readable."""
+def _parser(identity: str, kind: Kind, read: _ReadAmong, expected: str) -> Parser:
+    """Make a parser whose references are written as replies are, but must be wholly readable."""
 
     def parse(reply: str, setting: Setting) -> Answer:
         return read(reply, setting.options)
@@ -97,7 +92,7 @@ def _parser(identity: str, kind: Kind, read: Read, expected: str) -> Parser:
 
 
 def _reports(text: str, setting: Setting) -> Answer:
-    """One report, or a JSON list of several."""
+    """Read one report, or a JSON list of several."""
     listed = layout.json_in(text) if text.lstrip().startswith("[") else None
     if not isinstance(listed, list):
         listed = [text]
@@ -109,7 +104,7 @@ def _reports(text: str, setting: Setting) -> Answer:
 
 
 def _with_withheld_references(parser: Parser) -> Parser:
-    """A submission's replies are read although their references are empty."""
+    """Let a parser take empty references, as a submission has them."""
 
     def read_reference(text: str, setting: Setting) -> Answer:
         return parser.read_reference(text, setting) if text.strip() else Answer("")
@@ -118,7 +113,7 @@ def _with_withheld_references(parser: Parser) -> Parser:
 
 
 _PARSERS = {
-    "zh-choice": CHOICE_PARSER,
+    "zh-choice": reading.PARSER,
     "zh-choices": _parser(
         f"choices.{reading.VERSIONS}",
         Kind.CHOICE,

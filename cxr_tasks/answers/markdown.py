@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from cxr_tasks.text.clinical_words import describes_chest
 from cxr_tasks.text.embedded_json import whole_json
+from cxr_tasks.text.observations import describes_chest
 from cxr_tasks.text.sentences import is_unfinished
 
 _FENCE = re.compile(r"^ ?```[\w-]{0,20} ?$|```", re.MULTILINE)
@@ -13,7 +13,7 @@ _SPACES = re.compile(r"[^\S\n\r\x0b\x0c\x85\u2028\u2029]+")
 _QUOTE = re.compile(r"^[> ]++(?!\d+(?:\.\d+)? ?[cm]m)")
 _RULE = re.compile(r"[-*=_|: \t]{3,}")
 _HEADING = re.compile(r"#{1,6}\s*")
-_ITEM = re.compile(r"(?:[-*+•\u2013]|\d{1,2}[.)])\s+")
+_ITEM = re.compile(r"\A(?:[-*+•\u2013]|\d{1,2}[.)])\s+")
 _BOLD_LINE = re.compile(r"\*\*[^*.]{1,60}\*\*:?")
 _STARS = re.compile(r"\*{2,}|(?<!\S)\*(?=\S)|(?<=\S)\*(?![\w*])|`")
 # Never three underscores: MIMIC-CXR writes ___ for a removed name, and models learn to.
@@ -73,17 +73,12 @@ def _lines(text: str) -> Iterator[Paragraph]:
             rows = zip(columns, cells, strict=True) if len(columns) == len(cells) else [cells]
             yield from (Paragraph(": ".join(filter(None, row)), is_item=True) for row in rows)
         elif marker := _HEADING.match(line):
-            yield Paragraph(_without_item_marker(_plain(line[marker.end() :])), is_heading=True)
+            yield Paragraph(_ITEM.sub("", _plain(line[marker.end() :])), is_heading=True)
         else:
-            bare = _plain(_without_item_marker(line))
+            bare = _plain(_ITEM.sub("", line))
             is_item = bool(_ITEM.match(line) or _ITEM.match(bare))
             is_heading = not is_item and bool(_BOLD_LINE.fullmatch(line))
-            yield Paragraph(_without_item_marker(bare), is_heading, is_item)
-
-
-def _without_item_marker(line: str) -> str:
-    marker = _ITEM.match(line)
-    return line[marker.end() :] if marker else line
+            yield Paragraph(_ITEM.sub("", bare), is_heading, is_item)
 
 
 def _plain(line: str) -> str:
@@ -96,7 +91,7 @@ def _from_json(text: str) -> str:
 
 
 def _json_lines(value: object, marker: str) -> Iterator[str]:
-    """The outermost keys are headings, and the inner ones the items of a list."""
+    """Write the outermost keys as headings, and the inner ones as the items of a list."""
     if isinstance(value, dict) and value:
         for key, inner in value.items():
             name = key.replace("_", " ")

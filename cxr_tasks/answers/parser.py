@@ -22,6 +22,7 @@ class Setting:
     topic: str = ""  # the finding that a question is about
 
 
+Read = Callable[[str, Setting], Answer]
 Review = Callable[[Sequence[str], Sequence[str], Sequence[Setting]], Iterable[Note]]
 
 
@@ -31,8 +32,8 @@ class Parser:
 
     identity: str  # for the signature
     kinds: tuple[Kind, ...]
-    parse: Callable[[str, Setting], Answer]  # never raises
-    read_reference: Callable[[str, Setting], Answer]  # a ValueError says what it must be
+    parse: Read  # never raises
+    read_reference: Read  # a ValueError says what it must be
     shares: tuple[str, ...]  # the metrics that stand beside its scores
     # Given all replies, references and settings, tells of what looks like a wrong set-up.
     review: Review | None = None

@@ -28,14 +28,6 @@ class Found(NamedTuple):
     is_cut_off: bool
 
 
-class Field(NamedTuple):
-    """A key of an object, with its value as text. That is empty for null, a list or an object."""
-
-    key: str
-    text: str
-    is_quoted: bool
-
-
 def find_json(text: str, *, strict: bool = False) -> list[Found]:
     """Find the outermost lists and objects that can be read. A loop of broken ones has none.
 
@@ -74,20 +66,23 @@ def whole_json(text: str, *, may_be_cut_off: bool = False) -> object:
     return values[0] if len(values) == 1 else values
 
 
-def fields_in(text: str) -> Iterator[Field]:
-    """Yield every key with its value, at any depth, even where the JSON round them is broken."""
+def fields_in(text: str) -> Iterator[tuple[str, str, bool]]:
+    """Yield each key, its value as text and whether that is quoted, even where the JSON is broken.
+
+    The text is empty for null, a list or an object.
+    """
     for match in _FIELD.finditer(text):
         key, spelled = match[1], match[2]
         if spelled.startswith(("'", '"')):
             inner = spelled[1:].removesuffix(spelled[0])
             decoded = _decoded(f'"{inner}"', strict=True) or inner.replace("\\'", "'")
-            yield Field(key, str(decoded).strip(), True)
+            yield key, str(decoded).strip(), True
         else:
-            yield Field(key, "" if spelled in ("null", "None") else spelled, False)
+            yield key, "" if spelled in ("null", "None") else spelled, False
 
 
 def _extent(text: str, start: int) -> tuple[int, str]:
-    """Where the value ends, and the marks that it lacks if the text ends first."""
+    """Return where the value ends, and the marks that it lacks if the text ends first."""
     missing = ""
     for token in _TOKEN.finditer(text, start):
         mark = token[0][0]

@@ -7,11 +7,16 @@ from dataclasses import dataclass, field
 
 from cxr_tasks.core.vocabulary import NO_FINDING, standard_name
 from cxr_tasks.text import labeller, negation
-from cxr_tasks.text.finding_phrases import FILLER, NORMAL, PHRASES
-from cxr_tasks.text.labeller.cues import CUES
-from cxr_tasks.text.labeller.terms import Lexicon, Role, Term
+from cxr_tasks.text.labeller.terms import (
+    Lexicon,
+    Meaning,
+    Role,
+    Sentence,
+    Term,
+    with_answers_joined,
+    words_by_sentence,
+)
 from cxr_tasks.text.labeller.vocabulary import VOCABULARY
-from cxr_tasks.text.labeller.words import Sentence, with_answers_joined, words_by_sentence
 from cxr_tasks.text.labels import Label
 from cxr_tasks.text.sentences import split_sentences
 
@@ -38,6 +43,110 @@ _STABLE = ("stable", "unchanged", "similar")
 _ITEM_WORDS = 5
 _NOT_IN_A_NAME = {Role.VERB, Role.NORMAL, Role.NOT, Role.DENIES, Role.DENIES_NEXT, Role.LINK}
 _CONVERSATIONAL = {"i", "you", "it", "this", "that", "please", "sorry", "what", "thanks"}
+
+# The phrases for every standard name, in the notation of labeller/terms.py. They are laid over the
+# rule labeller's own, which know only CheXpert's 14.
+_SHADOW = "opacity|opacities|density|densities|lesion(s)"
+_SOFT_PARTS = "subcutaneous|surgical|soft_tissue|chest_wall"
+_ANY = "acute|significant|obvious|active|abnormal|pathological|notable|apparent|visible|major"
+_CHEST = "cardiopulmonary|intrathoracic|pulmonary|radiographic|thoracic|chest"
+_TROUBLE = "finding(s)|abnormality|abnormalities|disease(s)|process|pathology"
+
+_STANDARD = {
+    "Enlarged Cardiomediastinum": "enlarged_cardiom",
+    "Cardiomegaly": "megalocardia",
+    "Lung Opacity": """
+        lung|pulmonary|airspace opacity|opacities
+        ground_glass opacity|opacities
+    """,
+    "Lung Lesion": "lung|pulmonary cancer",
+    "Edema": """
+        pulmonary|lung|interstitial|alveolar edema
+        congestive heart failure
+    """,
+    "Nodule": f"""
+        [lung|pulmonary] nodule(s)|micronodule(s)|nodularity
+        nodular {_SHADOW}
+        coin lesion(s)
+    """,
+    "Mass": f"""
+        [lung|pulmonary] mass(es)
+        mass|masslike|mass_like {_SHADOW}
+    """,
+    "Infiltration": "[lung|pulmonary] infiltrate(s)|infiltration(s)",
+    "Fibrosis": """
+        [lung|pulmonary|interstitial] fibrosis
+        fibrotic
+        scar(s)|scarring
+    """,
+    "Pleural Thickening": """
+        pleural|fissural thickening
+        pleural thickening and|/ scarring
+        thickening of the pleura|fissure(s)
+        thickened pleura
+    """,
+    "Pleural Other": """
+        pleural other
+        other pleural disease|abnormality
+    """,
+    "Emphysema": "[pulmonary|bullous] emphysema|emphysematous",
+    "Hernia": "[hiatal|hiatus|diaphragmatic] hernia(s)",
+    "Calcification": "calcification(s)|calcified|calcinosis",
+    "Pneumatosis": f"""
+        pneumatosis|pneumoperitoneum|pneumomediastinum
+        {_SOFT_PARTS} emphysema|air|gas
+    """,
+    "Postoperative Metal": """
+        postoperative|post_operative|surgical metal|clip(s)|hardware|staple(s)
+        sternotomy|sternal wire(s)
+    """,
+    "Venous Catheter": """
+        picc|cvc|cvl|portacath|port_a_cath|mediport|venipuncture
+        central|venous|jugular|subclavian|ij|picc line(s)|catheter(s)
+    """,
+    "Support Devices": "support|medical device(s)",
+}
+
+# Common conditions that have no standard name.
+_OTHERS = {
+    "aneurysm": "aneurysm(s)",
+    "ards": "ards",
+    "bronchiectasis": "bronchiectasis",
+    "copd": "copd|chronic_obstructive_pulmonary_disease",
+    "granuloma": "granuloma(s)",
+    "hyperinflation": "hyperinflation|hyperinflated|hyperexpansion|hyperexpanded",
+    "interstitial lung disease": "interstitial_lung_disease|ild",
+    "lymphadenopathy": "[hilar|mediastinal] lymphadenopathy|adenopathy",
+    "mediastinal mass": "mediastinal mass(es)",
+    "pericardial effusion": "pericardial effusion(s)",
+    "sarcoidosis": "sarcoidosis",
+    "scoliosis": "scoliosis|dextroscoliosis|levoscoliosis",
+    "tuberculosis": "[pulmonary] tuberculosis|tb",
+}
+
+_FINDINGS = {Meaning(Role.FINDING, name): lines for name, lines in (_STANDARD | _OTHERS).items()}
+_LEXICON = Lexicon(VOCABULARY, _FINDINGS | {Meaning(Role.DENIES_PREVIOUS): "false"})
+
+_NORMAL_PHRASES = f"""
+    no|without [evidence_of] [{_ANY}] [{_ANY}] [{_CHEST}] {_TROUBLE}
+    normal|negative|unremarkable [frontal|pa|ap] chest|study|exam|examination|radiograph|cxr
+    normal|negative|unremarkable x_ray|finding(s)|appearance
+    chest|study|exam|radiograph|ray|image|findings|it is|are|appear(s)|looks normal|unremarkable
+    lungs are|appear clear|normal
+    clear lungs
+    nothing abnormal|remarkable
+    none of these|those|them|the_above|the_listed
+"""
+_NORMAL = Lexicon({Meaning(Role.NORMAL): _NORMAL_PHRASES, Meaning(Role.NOT): "not|no_longer"})
+
+# A list's item that has only these words qualifies its neighbour, or is chatter.
+_FILLER = frozenset(
+    """
+    a acute an and answer apex apical base bases basal both chest chronic diagnosis etc finding
+    findings image impression in large lobe lobes lower lung lungs mid middle of ok okay on or ray
+    side sided sure the unknown upper x zone zones
+    """.split()  # noqa: SIM905
+)
 
 
 @dataclass
@@ -85,23 +194,11 @@ def standardised(labels: Iterable[str]) -> tuple[str, ...]:
 @functools.lru_cache(maxsize=4096)
 def _names_of(label: str) -> frozenset[str]:
     names = Names()
-    if _read_into(names, label):
-        return frozenset(names.named)
-    return frozenset(filter(None, [_plain(label)]))
-
-
-@functools.cache
-def _lexicon() -> Lexicon:
-    return Lexicon(VOCABULARY | CUES, PHRASES)
-
-
-@functools.cache
-def _normal_phrases() -> Lexicon:
-    return Lexicon(NORMAL)
+    return frozenset(names.named if _read_into(names, label) else filter(None, [_plain(label)]))
 
 
 def _parts(text: str) -> Iterator[str]:
-    """Each statement, or its items where they stand alone: "edema, no effusion, mass"."""
+    """Yield each statement, or its items where they stand alone: "edema, no effusion, mass"."""
     text = _LISTED_SUBJECT.sub(lambda listed: re.sub(",(?: and| or)?", " and", listed[1]), text)
     statements = (each.strip().rstrip(";|") for each in split_sentences(text, also_at=";|\n"))
     for statement in dict.fromkeys(statements):
@@ -114,17 +211,16 @@ def _parts(text: str) -> Iterator[str]:
 
 
 def _has_own_verdict(item: str) -> bool:
-    """As both of "no pneumothorax, cardiomegaly present" have."""
-    if _is_nothing(item):
-        return True
+    """Tell whether an item has a verdict, as both of "no edema, cardiomegaly present" have."""
     roles = {term.role for term in _terms(item)}
-    return Role.FINDING in roles and Role.OR not in roles and bool(_VERDICT.search(_plain(item)))
+    is_one_finding = Role.FINDING in roles and Role.OR not in roles
+    return _is_nothing(item) or (is_one_finding and bool(_VERDICT.search(_plain(item))))
 
 
 def _are_one_statement(items: list[str]) -> bool:
-    """A denial reaches over the items after it. Only a bare "no X" inside a list stands alone."""
-    if _has_verb(items[-1]):
-        return True
+    """Tell whether the items share a verb or a denial. A bare "no X" inside a list stands alone."""
+    if any(term.role in (Role.VERB, Role.DENIES) for term in _terms(items[-1])):
+        return True  # as in "edema, mass and fracture are absent"
     if _is_nothing(items[0]):
         return False
     later = (item for item in dict.fromkeys(items[1:]) if not _plain(item).startswith("no "))
@@ -134,11 +230,6 @@ def _are_one_statement(items: list[str]) -> bool:
 def _denies_next(item: str) -> bool:
     last = len(_words(item))
     return any(term.role is Role.DENIES_NEXT and term.stop < last for term in _terms(item))
-
-
-def _has_verb(item: str) -> bool:
-    """As the last of "edema, mass and fracture are absent" has."""
-    return any(term.role in (Role.VERB, Role.DENIES) for term in _terms(item))
 
 
 def _read_into(names: Names, part: str) -> bool:
@@ -154,12 +245,12 @@ def _read_into(names: Names, part: str) -> bool:
         Label.UNCERTAIN: names.doubted,
         Label.NEGATIVE: names.denied,
     }
-    mentions = list(labeller.find_mentions(part, _lexicon()))
+    mentions = list(labeller.find_mentions(part, _LEXICON))
     for mention in mentions:
         # To the labeller, a stable heart may be an enlarged one. The text does not name that.
         if mention.label is not Label.UNCERTAIN or not _is_of_a_stable_size(part, mention):
             by_label[mention.label].add(mention.finding)
-    roles = [term.role for term in _normal_phrases().find_terms(_words(part))]
+    roles = [term.role for term in _NORMAL.find_terms(_words(part))]
     answer = part.rpartition(":")[2]
     is_normal = roles[:1] == [Role.NORMAL] and _plain(answer) not in ("no", "false")
     is_normal |= not mentions and _is_nothing(answer)
@@ -168,7 +259,7 @@ def _read_into(names: Names, part: str) -> bool:
 
 
 def _is_of_a_stable_size(text: str, mention: labeller.Mention) -> bool:
-    """The size stands at one end of its mention, and the mentions in a long list overlap."""
+    """Seek the size at the two ends of its mention only, as the mentions in a long list overlap."""
     reach = max(map(len, _STABLE))
     opening = text[mention.start : mention.start + reach]
     ending = text[max(mention.end - reach, 0) : mention.end]
@@ -181,7 +272,7 @@ def _is_nothing(part: str) -> bool:
 
 
 def _own_name(part: str) -> str | None:
-    """The item as a name; empty if it names nothing, and None if it is prose."""
+    """Return the item as a name; empty if it names nothing, and None if it is prose."""
     item = part.rpartition(":")[2]
     plain, words, terms = _plain(item).split(), _words(item), _terms(item)
     if len(plain) > _ITEM_WORDS or _CONVERSATIONAL & {*plain}:
@@ -194,12 +285,12 @@ def _own_name(part: str) -> str | None:
         if term.role not in (Role.OTHER_CONDITION, Role.OTHER_ANATOMY)
         for word in words[term.first : term.stop]
     }
-    has_noun = any(not (word in cued or word in FILLER or word.isdigit()) for word in plain)
+    has_noun = any(not (word in cued or word in _FILLER or word.isdigit()) for word in plain)
     return " ".join(plain) if has_noun else ""
 
 
 def _terms(text: str) -> list[Term]:
-    return _lexicon().find_terms(_words(text))
+    return _LEXICON.find_terms(_words(text))
 
 
 @functools.lru_cache(maxsize=16)  # several rules in turn read the same item

@@ -54,17 +54,13 @@ def phrases(report: str) -> list[str]:
 
 
 def _denied_items(sentence: str) -> list[str]:
-    """A sentence stays whole when in doubt: a wrong cut would change what it says."""
-    match = _DENIED_LIST.fullmatch(sentence) if len(sentence) < 500 else None
-    if not match:
+    """Cut a denied list into its items, but not in doubt: a wrong cut changes what it says."""
+    if len(sentence) >= 500 or not (match := _DENIED_LIST.fullmatch(sentence)):
         return [sentence]
     items = [_REPEATED_DENIAL.sub("", item) for item in _SEPARATOR.split(match["items"])]
     is_list = re.search(r"\b(?:or|nor|no)\b", match["items"], re.IGNORECASE)
-    if not is_list or not all(map(_is_item, items)):
+    are_short = all(0 < len(item.split()) <= _LONGEST_ITEM_WORDS for item in items)
+    if not (is_list and are_short) or any(map(_NOT_AN_ITEM.search, items)):
         return [sentence]
     opening = f"{match['before']}{match['denial']} {match['sign'] or ''}"
     return [f"{opening}{item}" for item in items]
-
-
-def _is_item(text: str) -> bool:
-    return 0 < len(text.split()) <= _LONGEST_ITEM_WORDS and not _NOT_AN_ITEM.search(text)

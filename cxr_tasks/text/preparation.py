@@ -5,6 +5,9 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+_R2GEN_RUNS = re.compile(r"([_ .])\1+")
+_R2GEN_QUOTES = str.maketrans("", "", "\"/\\'")
+_R2GEN_PUNCTUATION = str.maketrans("", "", ".,?;*!%^&_+()[]{}")
 
 
 def encodable(text: str) -> str:
@@ -12,18 +15,9 @@ def encodable(text: str) -> str:
     return _LONE_SURROGATE.sub("\ufffd", text)
 
 
-def raw(text: str) -> str:
-    return text
-
-
 def dot(text: str) -> str:
     """Put a text in lower case, and part each full stop from the word before it."""
     return " ".join(text.lower().replace(".", " .").split())
-
-
-_R2GEN_RUNS = re.compile(r"([_ .])\1+")
-_R2GEN_QUOTES = str.maketrans("", "", "\"/\\'")
-_R2GEN_PUNCTUATION = str.maketrans("", "", ".,?;*!%^&_+()[]{}")
 
 
 def r2gen(text: str) -> str:
@@ -37,14 +31,13 @@ def r2gen(text: str) -> str:
     return " . ".join(cleaned) + " ."
 
 
-PREPARATIONS: dict[str, Callable[[str], str]] = {"raw": raw, "dot": dot, "r2gen": r2gen}
+PREPARATIONS: dict[str, Callable[[str], str]] = {"raw": str, "dot": dot, "r2gen": r2gen}
 
 
 def shared_ngrams(first: Sequence[str], second: Sequence[str], order: int) -> int:
     """Count the n-grams that match, each at most as often as it stands on either side."""
-    ours, theirs = _ngrams(first, order), _ngrams(second, order)
+    ours, theirs = (
+        Counter(zip(*(tokens[start:] for start in range(order)), strict=False))
+        for tokens in (first, second)
+    )
     return sum(min(ours[ngram], theirs[ngram]) for ngram in ours.keys() & theirs.keys())
-
-
-def _ngrams(tokens: Sequence[str], order: int) -> Counter[tuple[str, ...]]:
-    return Counter(zip(*(tokens[start:] for start in range(order)), strict=False))

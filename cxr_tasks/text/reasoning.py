@@ -53,12 +53,12 @@ def final_text(reply: str) -> Final:
             thinking = True
         elif tag.lastgroup == "end_think":
             if not thinking:  # the chat template opened the block, so all so far was reasoning
-                outside.clear()
-                answers.clear()
-                answering = False
+                outside, answers, answering = [], [], False
             thinking = False
         elif tag.lastgroup == "answer":
-            thinking = thinking and not _is_real_answer(reply, position)
+            if thinking:  # a whole answer ends the reasoning, unless that then ends by its own tag
+                following = [each.lastgroup for each in islice(_TAG.finditer(reply, position), 2)]
+                thinking = following[:1] != ["end_answer"] or following[1:] == ["end_think"]
             answering = not thinking
             if answering:
                 answers.append([])
@@ -67,7 +67,10 @@ def final_text(reply: str) -> Final:
     keep(reply[position:])
     blocks = [_CONTROL_TOKEN.sub(" ", "".join(block)).strip() for block in (outside, *answers)]
     text = next(filter(None, reversed(blocks)), "")
-    return Final(_unboxed(text), thinking or answering or None)
+    for wrapper in (_BOXED, _BOXED_TEXT):
+        if match := wrapper.fullmatch(text):
+            text = match[1]
+    return Final(text, thinking or answering or None)
 
 
 def closes_unopened_block(reply: str) -> bool:
@@ -81,16 +84,3 @@ def opening_in(prompt: object) -> str:
     ending = prompt.rstrip()[-20:] if isinstance(prompt, str) else ""
     tags = [tag for tag in _TAG.finditer(ending) if tag.end() == len(ending)]
     return tags[0][0] if tags and tags[0].lastgroup == "think" else ""
-
-
-def _is_real_answer(reply: str, position: int) -> bool:
-    """Whether an answer tag inside reasoning ends that block, and is not just mentioned in it."""
-    following = [tag.lastgroup for tag in islice(_TAG.finditer(reply, position), 2)]
-    return following[:1] == ["end_answer"] and following[1:] != ["end_think"]
-
-
-def _unboxed(text: str) -> str:
-    for wrapper in (_BOXED, _BOXED_TEXT):
-        if match := wrapper.fullmatch(text):
-            text = match[1]
-    return text

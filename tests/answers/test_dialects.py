@@ -309,7 +309,7 @@ WARD = DialectEntry(Dialect("ward", order="yxyx", scale=100), models=("qwen3-vl-
 CHOOSING = """
 import pathlib
 from cxr_tasks.answers.boxes import choose
-from cxr_tasks.answers.boxes.selection import _INSTALLED
+from cxr_tasks.answers.boxes.table import _INSTALLED
 child = choose("child", own_file=pathlib.Path("mine.yaml"))
 print(choose(None, "Qwen3-VL-ward").name, child.order, "gemini" in _INSTALLED)
 """

@@ -60,7 +60,7 @@ def test_the_strict_finder_mends_nothing():
 
 def test_fields_are_read_from_broken_json():
     text = """{"box": @, 'label': 'It\\'s new', "seen": false, "side": null, "text": "\\u80ba"""
-    fields = {field.key: field.text for field in fields_in(text)}
+    fields = {key: value for key, value, _ in fields_in(text)}
     assert fields == {"box": "", "label": "It's new", "seen": "false", "side": "", "text": "肺"}
 
 

@@ -415,8 +415,9 @@ def test_mentions_point_into_the_text():
 
 
 def test_a_phrase_cannot_have_two_meanings():
+    lexicon = Lexicon({Meaning(Role.DENIES): "not [well] seen", Meaning(Role.VERB): "not seen"})
     with pytest.raises(ValueError, match="means both"):
-        Lexicon({Meaning(Role.DENIES): "not [well] seen", Meaning(Role.VERB): "not seen"})
+        list(find_mentions("Edema.", lexicon))
 
 
 @given(st.text() | word_salads)

@@ -1,17 +1,19 @@
-"""How one family of models writes boxes."""
+"""How one family of models writes boxes, and where their numbers lie on the image."""
 
+import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
+from enum import StrEnum
 from string import Template
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, NamedTuple, Self
 
-from cxr_tasks.answers.boxes import frames
-from cxr_tasks.answers.boxes.frames import Axis, Size
 from cxr_tasks.core.errors import SetupError
-from cxr_tasks.core.records import Canvas
+from cxr_tasks.core.records import Box, Canvas
 from cxr_tasks.core.signature import digest
 from cxr_tasks.core.validation import InvalidValueError, Must, Switch, check_keys, validated
+
+Size = tuple[int, int]  # width, height
 
 # Each order, with the names of its numbers in a prompt.
 ORDERS = {
@@ -21,6 +23,39 @@ ORDERS = {
     "cxcywh": ("XCENTER", "YCENTER", "WIDTH", "HEIGHT"),
     "cells": ("FIRST", "LAST"),
 }
+
+
+class Axis(NamedTuple):
+    """One axis of a model's coordinates. Its ends are in fractions of the image."""
+
+    start: float
+    end: float
+    units: float  # how many of the model's lie between them
+
+    def fraction(self, value: float) -> float:
+        return self.start + value * (self.end - self.start) / self.units
+
+    def value(self, fraction: float) -> float:
+        return (fraction - self.start) * self.units / (self.end - self.start)
+
+
+class Fault(StrEnum):
+    """What can be wrong with a reply's boxes. Each value names the metric that counts it."""
+
+    NONE = "boxes_none"
+    CUT_OFF = "boxes_cut_off"
+    MALFORMED = "boxes_malformed"
+    INVERTED = "boxes_inverted"
+    OUTSIDE = "boxes_outside"
+
+
+class RawBox(NamedTuple):
+    """A box's numbers as a reply has them, before a dialect gives them a meaning."""
+
+    numbers: tuple[float, ...] = ()
+    order: str | None = None  # where the reply itself names each number
+    is_cut_off: bool = False
+    is_in_percent: bool = False  # its own % signs overrule the dialect's scale
 
 
 def _whole(least: int, most: int) -> Must:
@@ -84,7 +119,21 @@ class Dialect:
         """Build a dialect from plain values, or raise an InvalidValueError that names the key."""
         check_keys(values, [field.name for field in fields(cls)])
         dialect = validated(cls, values)
-        dialect._check_together()
+        count, in_pixels = len(ORDERS[dialect.order]), dialect.scale == "pixels"
+        if dialect.box.count("$n") != count:
+            raise InvalidValueError(["box"], f"needs $n {count} times, with order {dialect.order}")
+        if re.search(r"<\|[^<>|]*\$n", dialect.box):
+            raise InvalidValueError(["box"], "cannot have $n inside a control token, <|...|>")
+        if "$n$n" in dialect.box:
+            raise InvalidValueError(["box"], "needs something between the numbers")
+        if (dialect.bins or dialect.order == "cells") and (in_pixels or dialect.scale == 1):
+            raise InvalidValueError(["scale"], "must be the number of bins or cells on a side")
+        if dialect.scale == 1 and not dialect.decimals:
+            raise InvalidValueError(["decimals"], "must be 1 or more on a scale of 1, such as 3")
+        if dialect.grid and not in_pixels:
+            raise InvalidValueError(["grid"], "goes only with scale: pixels. Remove it")
+        if (dialect.min_pixels or dialect.max_pixels) and in_pixels and not dialect.grid:
+            raise InvalidValueError(["grid"], "is missing, which limits on pixels need")
         return dialect
 
     @classmethod
@@ -127,9 +176,12 @@ class Dialect:
 
     def canvas(self, size_px: Size) -> Canvas:
         """Choose how to send an image of this size, so that the model changes it least."""
-        if self.frame == "square":
-            return frames.squared(size_px)
-        return Canvas(self._resized(size_px))
+        if self.frame != "square":
+            return Canvas(self._resized(size_px))
+        side = max(size_px)
+        across, down = (side - own for own in size_px)
+        padding_px = (across // 2, down // 2, across - across // 2, down - down // 2)
+        return Canvas((side, side), padding_px)
 
     def axes(self, canvas: Canvas | None) -> tuple[Axis, Axis]:
         """Give the model's x and y axes. Without `needs_size`, the canvas may be unknown."""
@@ -140,26 +192,70 @@ class Dialect:
         elif self.frame == "square" and not any(canvas.padding_px):  # then its caller padded it
             seen = (max(seen), max(seen))
         units = self._resized(seen) if isinstance(self.scale, str) else (self.scale, self.scale)
-        return frames.axis(canvas, 0, seen[0], units[0]), frames.axis(canvas, 1, seen[1], units[1])
+        return _axis(canvas, 0, seen[0], units[0]), _axis(canvas, 1, seen[1], units[1])
 
     def _resized(self, size_px: Size) -> Size:
         if not self.grid:
             return size_px
-        return frames.on_grid(size_px, self.grid, self.min_pixels or 0, self.max_pixels)
+        return on_grid(size_px, self.grid, self.min_pixels or 0, self.max_pixels)
 
-    def _check_together(self) -> None:
-        count, in_pixels = len(ORDERS[self.order]), self.scale == "pixels"
-        if self.box.count("$n") != count:
-            raise InvalidValueError(["box"], f"needs $n {count} times, with order {self.order}")
-        if re.search(r"<\|[^<>|]*\$n", self.box):
-            raise InvalidValueError(["box"], "cannot have $n inside a control token, <|...|>")
-        if "$n$n" in self.box:
-            raise InvalidValueError(["box"], "needs something between the numbers")
-        if (self.bins or self.order == "cells") and (in_pixels or self.scale == 1):
-            raise InvalidValueError(["scale"], "must be the number of bins or cells on a side")
-        if self.scale == 1 and not self.decimals:
-            raise InvalidValueError(["decimals"], "must be 1 or more on a scale of 1, such as 3")
-        if self.grid and not in_pixels:
-            raise InvalidValueError(["grid"], "goes only with scale: pixels. Remove it")
-        if (self.min_pixels or self.max_pixels) and in_pixels and not self.grid:
-            raise InvalidValueError(["grid"], "is missing, which limits on pixels need")
+
+def box_of(
+    written: RawBox, dialect: Dialect, axes: tuple[Axis, Axis]
+) -> tuple[Box | None, Fault | None]:
+    """Return the part of the box that lies on the image, if any, and what is wrong with it."""
+    order = written.order or dialect.order
+    if len(written.numbers) != len(ORDERS[order]):
+        return None, Fault.CUT_OFF if written.is_cut_off else Fault.MALFORMED
+    if written.is_in_percent:
+        axes = axes[0]._replace(units=100), axes[1]._replace(units=100)
+    to_centre = 0.5 if dialect.bins and not written.is_in_percent else 0
+    corners = _corners(written.numbers, order, axes)
+    # Rounding can carry an edge this far past that of the image.
+    slack = max(10.0**-dialect.decimals, axes[0].units / 1000)
+    spans, is_outside = [], False
+    for axis, low, high in zip(axes, corners[:2], corners[2:], strict=True):
+        if low >= high:
+            return None, Fault.INVERTED
+        low, high = low + to_centre, high + to_centre
+        is_outside |= low < axis.value(0) - slack or high > axis.value(1) + slack
+        spans.append([min(max(axis.fraction(edge), 0.0), 1.0) for edge in (low, high)])
+    (x0, x1), (y0, y1) = spans
+    if x0 == x1 or y0 == y1:
+        return None, Fault.OUTSIDE
+    return Box(x0, y0, x1, y1), Fault.OUTSIDE if is_outside else None
+
+
+def _corners(numbers: Sequence[float], order: str, axes: tuple[Axis, Axis]) -> Sequence[float]:
+    if order == "cells":
+        (y0, x0), (y1, x1) = (divmod(cell, axes[0].units) for cell in numbers)
+        # Kosmos-2 means the cells' centres, unless that would leave the box no area.
+        inset = 0 if x0 == x1 or y0 == y1 else 0.5
+        return x0 + inset, y0 + inset, x1 + 1 - inset, y1 + 1 - inset
+    a, b, c, d = numbers
+    return {
+        "xyxy": (a, b, c, d),
+        "yxyx": (b, a, d, c),
+        "xywh": (a, b, a + c, b + d),
+        "cxcywh": (a - c / 2, b - d / 2, a + c / 2, b + d / 2),
+    }[order]
+
+
+def _axis(canvas: Canvas, along: int, seen_px: int, units: float) -> Axis:
+    """Make the axis of a model that sees `seen_px` about the middle, by a crop or by padding."""
+    side, before, after = canvas.size_px[along], *canvas.padding_px[along::2]
+    margin = abs(side - seen_px) // 2
+    start = (margin if seen_px < side else -margin) - before
+    image_px = max(side - before - after, 1)
+    return Axis(start / image_px, (start + seen_px) / image_px, units)
+
+
+def on_grid(size_px: Size, grid: int, least: int, most: int | None) -> Size:
+    """Return the size to which Qwen's processor resizes, within its limits on pixels."""
+    area = math.prod(size_px)
+    cells = [round(side / grid) for side in size_px]
+    if most and math.prod(cells) * grid**2 > most:
+        cells = [math.floor(side / math.sqrt(area / most) / grid) for side in size_px]
+    elif math.prod(cells) * grid**2 < least:
+        cells = [math.ceil(side * math.sqrt(least / area) / grid) for side in size_px]
+    return max(cells[0], 1) * grid, max(cells[1], 1) * grid

@@ -6,31 +6,23 @@ import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
-from typing import NamedTuple
 
 from cxr_tasks.answers.boxes import table
-from cxr_tasks.answers.boxes.dialect import ORDERS, Dialect
-from cxr_tasks.answers.boxes.numbers import RawBox, box_of
+from cxr_tasks.answers.boxes.dialect import ORDERS, Dialect, RawBox, box_of
 from cxr_tasks.core.geometry import iou
 from cxr_tasks.core.notes import Note
 from cxr_tasks.core.records import Box, Canvas
+
+Case = tuple[list[RawBox], list[Box], Canvas | None]  # a reply's boxes, and its reference's
 
 _SCALES = (1, 100, 1000, "pixels")
 _MEANING = ("order", "scale", "frame", "grid")
 _NEARLY = 0.9  # of the best IoU: a simpler explanation that reaches it is preferred
 
 
-class Case(NamedTuple):
-    """The boxes of one reply and of its reference."""
-
-    written: list[RawBox]
-    reference: list[Box]
-    canvas: Canvas | None
-
-
 def suggest_dialect(dialect: Dialect, cases: Sequence[Case]) -> Iterator[Note]:
     """Yield a note if the boxes match their references far better in another dialect."""
-    has_sizes = all(case.canvas for case in cases)
+    has_sizes = all(canvas for _, _, canvas in cases)
     own = _ious(dialect, cases)
     better: dict[Dialect, float] = {}
     for other in _others(dialect):
@@ -42,9 +34,8 @@ def suggest_dialect(dialect: Dialect, cases: Sequence[Case]) -> Iterator[Note]:
         return
     near = _NEARLY * max(better.values())
     best = next(other for other, mean in better.items() if mean >= near)
-    if best.name != dialect.name:
-        advice = f"the dialect {best.name}"
-    else:
+    advice = f"the dialect {best.name}"
+    if best.name == dialect.name:
         keys = [f"{key}: {getattr(best, key)}" for key in _differences(best, dialect)[:2]]
         advice = f"a dialect of your own (cxr_box_dialects) with from: {dialect.name}, "
         advice += ", ".join(keys)
@@ -57,7 +48,7 @@ def suggest_dialect(dialect: Dialect, cases: Sequence[Case]) -> Iterator[Note]:
 
 
 def _others(dialect: Dialect) -> Iterator[Dialect]:
-    """One for each other meaning: those with a name first, and the most alike first."""
+    """Yield one for each other meaning: those with a name first, and the most alike first."""
     named = sorted(
         (entry.dialect for entry in table.ours().values()),
         key=lambda other: (len(_differences(other, dialect)), _looks(other) != _looks(dialect)),
@@ -92,7 +83,7 @@ def _ious(dialect: Dialect, cases: Sequence[Case]) -> list[float]:
 
 
 def _is_far_better(theirs: Sequence[float], own: Sequence[float]) -> bool:
-    """By a wide margin, and by more than the best of many readings gains through chance."""
+    """Demand a wide margin, and more than the best of many readings gains through chance."""
     gains = [one - other for one, other in zip(theirs, own, strict=True)]
     gain, before = statistics.fmean(gains), statistics.fmean(own)
     if len(gains) < 10:

@@ -7,7 +7,7 @@ import functools
 import re
 from typing import NamedTuple
 
-from cxr_tasks.answers.boxes.numbers import RawBox
+from cxr_tasks.answers.boxes.dialect import RawBox
 
 MARK = "\ue000[\ue010-\ue019]{1,9}+"
 MARKS = re.compile(MARK)
@@ -19,7 +19,8 @@ _SHOWN_DIGITS = {hidden: shown for shown, hidden in _HIDDEN_DIGITS.items()}
 
 _OPENING = re.compile(r"<(?:\|(?:box_start|begin_of_box|box|det)\||b?box|object)>")
 _CLOSING = re.compile(r"<(?:\|(?:box_end|end_of_box|/box|/det)\||/b?box|/object)>")
-_NAME_TAG = re.compile(
+# Round a box's name. They leave no space, as when a back end strips them.
+NAME_TAG = re.compile(
     r"<(?:\|(?:object_ref_(?:start|end)|/?ref|grounding)\||/?ref|/?phrase|grounding|seg\d{3}"
     r"|/delimiter_of_multi_objects/)>"
 )
@@ -106,12 +107,7 @@ class Scan(NamedTuple):
 
 def with_plain_tags(text: str) -> str:
     """Write every family's box tags as <box>, which no later step takes for a control token."""
-    return without_name_tags(_CLOSING.sub("</box>", _OPENING.sub("<box>", text)))
-
-
-def without_name_tags(text: str) -> str:
-    """Remove the tags round a box's name, and leave no space, as when a back end strips them."""
-    return _NAME_TAG.sub("", text)
+    return NAME_TAG.sub("", _CLOSING.sub("</box>", _OPENING.sub("<box>", text)))
 
 
 def unmarked(text: str) -> str:

@@ -1,12 +1,12 @@
 """Replies in a dialect, and the words that ask for them."""
 
 import json
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from string import Template
 
-from cxr_tasks.answers.boxes import numbers
-from cxr_tasks.answers.boxes.dialect import ORDERS, Dialect
-from cxr_tasks.core.records import Canvas, Finding
+from cxr_tasks.answers.boxes.dialect import ORDERS, Axis, Dialect
+from cxr_tasks.core.records import Box, Canvas, Finding
 
 
 def write_reply(
@@ -14,10 +14,11 @@ def write_reply(
 ) -> str:
     """Write a reply as the model would. It cannot box what lies outside its crop."""
     axes = dialect.axes(canvas)
+    style = f"0{dialect.digits}.{dialect.decimals}f"
     entries: list[str] = []
     for finding in findings:
-        listed = filter(None, (numbers.numbers_of(box, dialect, axes) for box in finding.boxes))
-        boxes = [_box(dialect, [_spelled(dialect, each) for each in box]) for box in listed]
+        listed = filter(None, (_numbers_of(box, dialect, axes) for box in finding.boxes))
+        boxes = [_box(dialect, [format(abs(each), style) for each in box]) for box in listed]
         if boxes or report:
             entries += _entries(dialect, finding.text or finding.label or "", boxes)
     if dialect.json_key:
@@ -57,7 +58,7 @@ def _meaning(dialect: Dialect, canvas: Canvas | None) -> str:
             "Give the numbers in pixels from the top left corner of the image, which is "
             f"{across.units} pixels wide and {down.units} pixels high."
         )
-    most = numbers.largest(dialect, across)
+    most = _largest(dialect, across)
     return (
         f"Give {'decimal' if dialect.decimals else 'whole'} numbers from 0 to {most}. "
         f"X is 0 at the left edge of the image and {most} at the right edge. "
@@ -84,5 +85,37 @@ def _box(dialect: Dialect, values: Sequence[str]) -> str:
     return first + "".join(value + after for value, after in zip(values, rest, strict=True))
 
 
-def _spelled(dialect: Dialect, value: float) -> str:
-    return f"{abs(value):0{dialect.digits}.{dialect.decimals}f}"
+def _numbers_of(box: Box, dialect: Dialect, axes: tuple[Axis, Axis]) -> tuple[float, ...] | None:
+    """Return the nearest numbers that the dialect has, or None for a box outside its view."""
+    across = _span(box.x0, box.x1, dialect, axes[0])
+    down = _span(box.y0, box.y1, dialect, axes[1])
+    if not (across and down):
+        return None
+    (x0, x1), (y0, y1) = across, down
+    return {
+        "xyxy": (x0, y0, x1, y1),
+        "yxyx": (y0, x0, y1, x1),
+        "xywh": (x0, y0, x1 - x0, y1 - y0),
+        "cxcywh": ((x0 + x1) / 2, (y0 + y1) / 2, x1 - x0, y1 - y0),
+        "cells": (y0 * axes[0].units + x0, y1 * axes[0].units + x1),
+    }[dialect.order]
+
+
+def _largest(dialect: Dialect, axis: Axis) -> float:
+    """Return the largest number that the dialect writes on an axis."""
+    counts_cells = dialect.bins or dialect.order == "cells"
+    return dialect.largest or (axis.units - 1 if counts_cells else axis.units)
+
+
+def _span(start: float, end: float, dialect: Dialect, axis: Axis) -> tuple[float, float] | None:
+    low, high = max(axis.value(start), 0), min(axis.value(end), axis.units)
+    if low >= high:
+        return None
+    if dialect.order == "cells":
+        return math.floor(low), math.ceil(high) - 1
+    step, most = 10.0**-dialect.decimals, _largest(dialect, axis)
+    low, high = (
+        math.floor(edge) if dialect.bins else round(edge, dialect.decimals) for edge in (low, high)
+    )
+    low = min(low, most - step)
+    return low, min(max(high, low + step), most)  # a thin box keeps an area

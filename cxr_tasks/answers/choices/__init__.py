@@ -1,6 +1,5 @@
 """Read which of some lettered options a reply chooses.
 
-`reading` runs the steps: find the `mentions` of options, keep those on the question's `topic`,
-give each its stance (`stances`, by the words in `cues`), and revise those by the reply's `layout`.
-A reply that names findings and no option is read `by_findings`.
+`reading` runs the steps: find the `mentions` of options, keep those on the question's `topic`, and
+give them `stances` by the words in `cues`. A reply that names no option is read by its findings.
 """

@@ -4,14 +4,12 @@ A cue that ends in $ is sought just before the option, and the others just after
 """
 
 import re
+from functools import partial
 
 from cxr_tasks.text import negation
 from cxr_tasks.text.observations import QUESTION
 
-
-def _cue(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern, re.IGNORECASE)
-
+_cue = partial(re.compile, flags=re.IGNORECASE)
 
 _OPEN = r"[\s\"'(\[<{]*"
 _CLOSE = r"[ \"')\]>}]*"

@@ -52,7 +52,7 @@ _ALSO = {
     "stable": ("no significant change", "no interval change", "remained the same", "same"),
 }
 # These are everyday words too, and name an option only where they stand alone.
-_ONLY_ALONE = {*YES, *NO, "better", "same"}
+_ONLY_ALONE = {*YES, *NO, "better", "same"} - {"yes"}
 _STANDS_ALONE = re.compile(r" ?(?:[^\w\s]|$)|\n| (?:or|and|because|since|there|it|the|this)\b")
 _NOT_A_VIEW = re.compile(r" (?:ribs?|chest wall|aspects?|costophrenic|border|to)\b", re.IGNORECASE)
 
@@ -144,19 +144,14 @@ def _by_text(text: str, options: tuple[str, ...]) -> Iterator[Mention]:
     pattern, letters = _pattern(options)
     for match in pattern.finditer(text) if letters else ():
         words = match[0].lower()
-        if words in _ONLY_ALONE and not _stands_alone(text, match):
-            continue
+        if words in _ONLY_ALONE:
+            before = text[max(0, match.start() - 3) : match.start()]
+            is_inside = not match[0].isascii() and before[-1:].isalpha() and before != "答案是"
+            if is_inside or not _STANDS_ALONE.match(text, match.end()):
+                continue
         is_anatomy = words == "lateral" and _NOT_A_VIEW.match(text, match.end())
         if words in letters and not is_anatomy:
             yield Mention(letters[words], match.start(), match.end(), False)
-
-
-def _stands_alone(text: str, match: re.Match[str]) -> bool:
-    if match[0].lower() == "yes":
-        return True
-    before = text[max(0, match.start() - 3) : match.start()]
-    is_inside = not match[0].isascii() and before[-1:].isalpha() and not before.endswith("答案是")
-    return not is_inside and bool(_STANDS_ALONE.match(text, match.end()))
 
 
 @functools.lru_cache(maxsize=256)
@@ -178,7 +173,7 @@ def _pattern(options: tuple[str, ...]) -> tuple[re.Pattern[str], dict[str, str]]
 
 
 def _bounded(words: str) -> str:
-    """Chinese has no spaces between words, so only Latin letters and digits need a boundary."""
+    """Bound the Latin letters and digits at the ends. Chinese has no spaces between words."""
     opening = r"(?<![A-Za-z\d])(?<!\d\.)" if words[0].isascii() and words[0].isalnum() else ""
     closing = r"(?![A-Za-z\d]|\.\d)" if words[-1].isascii() and words[-1].isalnum() else ""
     return f"{opening}{re.escape(words)}{closing}"

@@ -1,8 +1,11 @@
-"""What a reply says of the options that it names: that they are its answer, or are not."""
+"""What a reply says of the options that it names: that they are its answer, or are not.
+
+The words round each option give it a stance. Lists, corrections and the reply's opening revise it.
+"""
 
 import functools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import pairwise
@@ -14,8 +17,17 @@ from cxr_tasks.text.sentences import sentence_start
 
 _WINDOW = 80  # characters on each side of a mention; it keeps the time linear
 _WORDS = ("yes", "no", "是的", "是", "不是", "否")
+_NEGATIVE_OPTION = re.compile(r"not? |no,|absent\Z")
 _LABEL_STOP = re.compile(r"(?<=\b[A-Z])\.")
 _cached = functools.lru_cache(maxsize=1024)  # a looping reply repeats its surroundings
+
+_CORRECTION = re.compile(
+    r"\b(?:wait|actually|correction|on second thoughts?|on reflection|reconsider\w*|i mean)\b"
+    r"|\b(?:on|upon) (?:a )?(?:closer|further|second) (?:look|inspection|review)\b"
+    r"|等等|更正|重新考虑",
+    re.IGNORECASE,
+)
+_ANSWERED = re.compile(r"[ \"')\]>}]*(?:[.!,\n]|$| (?:because|since)\b)")
 
 
 class Stance(IntEnum):
@@ -69,18 +81,16 @@ def find_candidates(
     for candidate in found:
         candidate.opens_line = _follows(cues.LINE_START, _before(text, candidate.start))
     is_review = sum(each.opens_line for each in found) > 1  # it has a line for each option
-    negatives = {x for x, words in zip(ascii_uppercase, options, strict=False) if _is_no(words)}
+    lettered = zip(ascii_uppercase, options, strict=False)
+    negatives = {x for x, words in lettered if words in NO or _NEGATIVE_OPTION.match(words)}
     for candidate in found:
-        before, after = (
-            _before(text, candidate.start),
-            text[candidate.end : candidate.end + _WINDOW],
-        )
+        before = _before(text, candidate.start)
+        after = text[candidate.end : candidate.end + _WINDOW]
         is_word = text[candidate.start : candidate.end].lower() in _WORDS
         is_no = candidate.letters <= negatives
         stance = _stance(before, after, candidate.by_letter or is_word, is_review, is_no)
-        if stance is not Stance.FINAL:
-            stance = min(stance, _strongest_allowed(before, after))
-        candidate.stance = stance
+        is_final = stance is Stance.FINAL
+        candidate.stance = stance if is_final else min(stance, _strongest_allowed(before, after))
         candidate.is_afterthought = bool(
             _follows(cues.AFTERTHOUGHT, before)
             or cues.ALSO_RIGHT.match(after)
@@ -89,18 +99,9 @@ def find_candidates(
     return found
 
 
-def lead_in(text: str, candidate: Candidate) -> str:
-    """Return a candidate's sentence, up to the option."""
-    return _sentence_so_far(_before(text, candidate.start).rstrip())
-
-
 def _sentence_so_far(before: str) -> str:
-    """The stop in "B. Edema" ends no sentence."""
+    """Return the sentence up to an option. The stop in "B. Edema" ends none."""
     return sentence_start(_LABEL_STOP.sub(")", before), also_at=".;\n")
-
-
-def _is_no(option: str) -> bool:
-    return option in NO or option.startswith(("no ", "not ", "no,")) or option == "absent"
 
 
 def _before(text: str, start: int) -> str:
@@ -118,7 +119,7 @@ def _is_denied(before: str) -> bool:
 
 @_cached
 def _strongest_allowed(before: str, after: str) -> Stance:
-    """What is only supposed is no firm answer, and what would be so is not so."""
+    """Limit a stance: what is only supposed is no firm answer, and what would be so is not so."""
     lead = cues.FRESH_START.split(_sentence_so_far(before))[-1]
     clause = f"{lead} {cues.CLAUSE_BREAK.split(after)[0]}"
     if cues.CONDITION.search(clause):
@@ -128,36 +129,29 @@ def _strongest_allowed(before: str, after: str) -> Stance:
 
 @_cached
 def _stance(before: str, after: str, is_terse: bool, is_review: bool, is_no: bool) -> Stance:
-    """`is_terse`: it is a letter, yes or no, which a mere pause sets apart."""
+    """Read a stance. A letter, yes or no `is_terse`, and a mere pause sets it apart."""
     if cues.DENIED_AFTER.match(after) or cues.DISOWNED.search(cues.FRESH_START.split(before)[-1]):
         return Stance.REJECTED
     if cues.FINAL.search(before):
         return Stance.FINAL
     if cues.DECLARED.search(before):
         return Stance.DECLARED
-    if _is_denied(before):
-        return Stance.REJECTED
     opens_line = _follows(cues.LINE_START, before)
-    if not is_no and (
-        cues.MARKED_WRONG.match(after)
-        or (is_review and opens_line and cues.ANSWERED_NO.match(after))
-    ):
+    is_answered_no = is_review and opens_line and cues.ANSWERED_NO.match(after)
+    if _is_denied(before) or (not is_no and (is_answered_no or cues.MARKED_WRONG.match(after))):
         return Stance.REJECTED
     if cues.APPROVED.match(after) or (before.endswith("<") and after.startswith(">")):
         return Stance.APPROVED
     is_first = opens_line and "\n" not in before and not before.startswith("\u2026")
     is_sentence = cues.SENTENCE_START.search(before) and cues.FULL_STOP.match(after)
-    if (
-        is_sentence
-        or (opens_line and cues.LINE_END.match(after))
-        or (is_first and (cues.PAUSE if is_terse else cues.FULL_STOP).match(after))
-    ):
+    is_opening = is_first and (cues.PAUSE if is_terse else cues.FULL_STOP).match(after)
+    if is_sentence or is_opening or (opens_line and cues.LINE_END.match(after)):
         return Stance.ALONE
     return Stance.CONCLUDED if cues.CONCLUDED.search(before) else Stance.NAMED
 
 
 def _without_echoes(text: str, mentions: Sequence[Mention], count: int) -> list[Mention]:
-    """Drops each copy of the whole list of options, with their letters and in their order."""
+    """Drop each copy of the whole list of options, with their letters and in their order."""
     echo = [(letter, by) for letter in ascii_uppercase[:count] for by in (True, False)]
     kept: list[Mention] = []
     for mention in mentions:
@@ -170,40 +164,35 @@ def _without_echoes(text: str, mentions: Sequence[Mention], count: int) -> list[
     return kept
 
 
-def _joined(text: str, mentions: Sequence[Mention]) -> Iterator[Candidate]:
+def _joined(text: str, mentions: Sequence[Mention]) -> list[Candidate]:
     units: list[list[Mention]] = []
     for mention in mentions:
-        last = units[-1][-1] if units else None
-        if last and (_is_its_text(text, last, mention) or _is_its_letter(text, last, mention)):
-            units[-1].append(mention)
-        else:
-            units.append([mention])
-    candidate: Candidate | None = None
+        if not (units and _are_one_option(text, units[-1][-1], mention)):
+            units.append([])
+        units[-1].append(mention)
+    found: list[Candidate] = []
     for unit in units:
-        gap = text[candidate.end : unit[0].start] if candidate else ""
-        if candidate and _continues(text, candidate, gap, unit[-1].end):
-            candidate.has_or |= bool(cues.OR.search(gap))
-            candidate.mentions += unit
+        gap = text[found[-1].end : unit[0].start] if found else ""
+        if found and _continues(text, found[-1], gap, unit[-1].end):
+            found[-1].has_or |= bool(cues.OR.search(gap))
+            found[-1].mentions += unit
         else:
-            if candidate:
-                yield candidate
-            candidate = Candidate(unit)
-    if candidate:
-        yield candidate
+            found.append(Candidate(unit))
+    return found
 
 
-def _is_its_text(text: str, letter: Mention, words: Mention) -> bool:
-    """A letter with another option's text is joined too, and so names two."""
-    if not letter.by_letter or words.by_letter or words.start - letter.end > 8:
+def _are_one_option(text: str, first: Mention, second: Mention) -> bool:
+    """Tell whether they are a letter and words, as in "D. Edema" and "edema (option D)".
+
+    A letter with another option's text is joined too, and so names two.
+    """
+    gap, is_same = text[first.end : second.start], first.letter == second.letter
+    if first.by_letter == second.by_letter:
         return False
-    is_beside = cues.AFTER_ITS_LETTER.fullmatch(text, letter.end, words.start)
-    return bool(is_beside and (letter.letter == words.letter or cues.PAUSE.match(text, words.end)))
-
-
-def _is_its_letter(text: str, words: Mention, letter: Mention) -> bool:
-    """As in "edema (option D)"."""
-    is_same = letter.by_letter and not words.by_letter and letter.letter == words.letter
-    return is_same and text[words.end : letter.start].lower().strip() in ("(", "(option")
+    if second.by_letter:
+        return is_same and gap.lower().strip() in ("(", "(option")
+    is_beside = len(gap) <= 8 and cues.AFTER_ITS_LETTER.fullmatch(gap)
+    return bool(is_beside and (is_same or cues.PAUSE.match(text, second.end)))
 
 
 def _continues(text: str, candidate: Candidate, gap: str, end: int) -> bool:
@@ -218,3 +207,87 @@ def _continues(text: str, candidate: Candidate, gap: str, end: int) -> bool:
     if ";" in gap and _is_denied(_before(text, candidate.start)):  # "not A; B"
         return False
     return not (gap.strip() in (",", ";", "(") and cues.NEW_SUBJECT.match(text, end))
+
+
+def still_standing(text: str, found: list[Candidate], count: int, several: bool) -> list[Candidate]:
+    """Revise the stances, and drop the candidates withdrawn. There are `count` options."""
+    items = [each for each in found if each.by_letter and _is_item(text, each)]
+    is_list = len(items) > 1 and items[0] is found[0] and _goes_on(text, *items[:2])
+    for first, second in pairwise(items):
+        if first.stance and second.stance and _goes_on(text, first, second):
+            for item in (first, second):
+                if item.stance is Stance.ALONE:  # but only as an item of a list
+                    item.stance = Stance.NAMED
+    if several and (explained := _explained_together(text, found, count)):
+        found, is_list = explained, True
+    # A model that says "wait" and then concludes anew has withdrawn what came before.
+    firm = [each for each in found if each.stance >= Stance.CONCLUDED]
+    turns = list(_CORRECTION.finditer(text, 0, firm[-1].start)) if firm else []
+    standing = [each for each in found if not turns or each.start >= turns[-1].end()]
+    if standing and standing[0] is found[0] and not is_list:
+        _favour_opening(text, found, several)
+    return standing
+
+
+def _is_item(text: str, candidate: Candidate) -> bool:
+    return candidate.opens_line or bool(cues.ITEM.match(text, candidate.start))
+
+
+def _goes_on(text: str, first: Candidate, second: Candidate) -> bool:
+    is_next = ord(min(second.letters)) - ord(max(first.letters)) == 1
+    is_next &= not text.startswith(" is ", second.end)
+    return is_next and not cues.HEADING.search(text, first.end, second.start)
+
+
+def _explained_together(text: str, found: list[Candidate], count: int) -> list[Candidate] | None:
+    """Join options that are listed, each with its reason, into one answer."""
+    declared = [each for each in found if each.stance >= Stance.DECLARED]
+    first = declared[-1] if declared else next((each for each in found if each.by_letter), None)
+    if not first or first.stance in (Stance.REJECTED, Stance.APPROVED):
+        return None
+    heading = cues.HEADING.search(text, first.end)
+    stop = heading.start() if heading else len(text)
+    listed, last = [first], first
+    for each in found:
+        if last.end <= each.start < stop and each.by_letter and _is_item(text, each):
+            if min(each.letters) <= max(last.letters) or each.stance is Stance.APPROVED:
+                break
+            last = each
+            if each.stance:
+                listed.append(each)
+    is_bare = first.end - first.start == 1 and cues.LINE_END.match(text, first.end)
+    if len(listed) == 1 or is_bare or not _is_item(text, first):
+        return None
+    whole = Candidate([mention for each in listed for mention in each.mentions])
+    end = text.find("\n", whole.end)
+    ends = [*(each.start for each in listed[1:]), len(text) if end < 0 else end]
+    reasons = zip(listed, ends, strict=True)
+    # Reasons against, or a word on every option, make it a review whose verdicts we cannot tell.
+    whole.has_or = any(cues.NEGATION.search(text, each.end, to) for each, to in reasons) or (
+        not declared and len(whole.letters) == count
+    )
+    whole.stance = first.stance if declared else Stance.NAMED if whole.has_or else Stance.CONCLUDED
+    others = [each for each in found if not whole.start <= each.start < whole.end]
+    return sorted([whole, *others], key=lambda each: each.start)
+
+
+def _favour_opening(text: str, found: Sequence[Candidate], several: bool) -> None:
+    """Take what follows an opening answer as its explanation, unless it states the answer anew."""
+    opening, *later = found
+    is_declared = opening.stance >= Stance.DECLARED
+    is_first = is_declared or (opening.opens_line and "\n" not in text[: opening.start])
+    if not (is_first and opening.stance >= Stance.ALONE and _ANSWERED.match(text, opening.end)):
+        return
+    for each in later:
+        if each.stance not in (Stance.APPROVED, Stance.DECLARED) or each.letters == opening.letters:
+            continue
+        lead = _sentence_so_far(_before(text, each.start).rstrip())
+        if each.stance is Stance.DECLARED:
+            is_rival = bool(cues.OF_THE_ANSWER.search(lead))
+        else:
+            is_rival = several and not each.letters <= opening.letters
+            is_rival |= "answer" in cues.CLAUSE_BREAK.split(text[each.end : each.end + 30])[0]
+        if not is_rival:
+            each.stance = Stance.NAMED
+        elif not is_declared and not cues.THEREFORE.search(lead):
+            opening.stance = max(opening.stance, each.stance)  # a tie, and so unreadable

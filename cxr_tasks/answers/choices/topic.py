@@ -1,6 +1,7 @@
-"""Whether an option's word is said of what the question asks, or of something else.
+"""Read a reply by the findings that it names, and set them against what the question asks.
 
-"No" in "Pneumothorax: No" and "stable" in "the heart is stable" answer no question on edema.
+"No" in "Pneumothorax: No" and "stable" in "the heart is stable" answer no question on edema, while
+"there is mild edema" does.
 """
 
 import functools
@@ -9,11 +10,15 @@ from collections.abc import Sequence
 
 from cxr_tasks.answers.choices import cues
 from cxr_tasks.answers.choices.mentions import AMOUNTS, NO, YES, Mention, question_kind
-from cxr_tasks.core.vocabulary import broader_than
-from cxr_tasks.text.clinical_words import describes_chest
+from cxr_tasks.core.vocabulary import BROADER, broader_than
 from cxr_tasks.text.finding_names import read_names, standardised
-from cxr_tasks.text.observations import clauses
-from cxr_tasks.text.sentences import sentence_rest, sentence_start
+from cxr_tasks.text.observations import (
+    clauses,
+    describes_chest,
+    with_marks_in_words,
+    without_generalities,
+)
+from cxr_tasks.text.sentences import sentence_rest, sentence_start, split_sentences
 
 _WINDOW = 120
 _AFTER_A_LETTER = re.compile(r"(?<![A-Za-z])[A-Z][.:)]? \(?$")
@@ -31,6 +36,22 @@ _WITH_THE_OTHER = re.compile(
 )
 _DIFFERS = re.compile(r"^(?:in|mis|un|no|fail|poor)|n't")
 _RESERVATION = re.compile(r"\b(?:but|however|except|although|whereas)\b")
+
+_VERDICT = re.compile(
+    r"(?:it is |it's |probably )?(?:present|(?P<denial>absent|not(?: present| seen)?))\.?",
+    re.IGNORECASE,
+)
+_OBSERVES = re.compile(
+    r"\b(?:there|here|shows?|showing|demonstrat\w+|reveal\w*|see|seen|presen\w+|noted|visible"
+    r"|evident|identified|observed|detected|found|appears?|has|have|consistent|compatible|suggest\w*"
+    r"|indicat\w+|represent\w*|due to|signs?|evidence|likely|left|right|bilateral\w*|mild\w*|small"
+    r"|moderate\w*|large|severe\w*|enlarged|widened|in place|yes|positive|diagnosis"
+    r"|in keeping|reflect\w*|confirm\w*|probabl\w+|blunt(?:ed|ing)|finding is)\b",
+    re.IGNORECASE,
+)
+# With one of these, a finding can be both affirmed and denied.
+_ONE_PART = re.compile(r"\b(?:left|right|small|trace)\b", re.IGNORECASE)
+_NAME_WORDS = 3  # so short a sentence is a finding's bare name
 
 
 def on_topic(
@@ -102,7 +123,7 @@ def _is_its_change(nearest_first: Sequence[str], word: str, topic: str) -> bool:
 
 @functools.lru_cache(maxsize=1024)
 def _names_topic(words: str, topic: str) -> bool | None:
-    """False if they name only other findings, and None if they name none. With no topic, any is."""
+    """Tell whether words name the topic, or with none any finding. None if they name no finding."""
     if topic and topic.lower() in words:
         return True
     names = read_names(words)
@@ -112,3 +133,59 @@ def _names_topic(words: str, topic: str) -> bool | None:
     topics = set(standardised([topic])) if topic else named
     wider = {each for name in topics for each in broader_than(name)}
     return any(name in wider or topics & {name, *broader_than(name)} for name in named)
+
+
+def sets_of(options: Sequence[str]) -> list[frozenset[str]] | None:
+    """List the findings of each option, if every option is made of standard names."""
+    sets = [frozenset(standardised(re.split(",|;| and ", option))) for option in options]
+    is_known = all(names and names <= BROADER.keys() for names in sets)
+    return sets if is_known and len(set(sets)) == len(sets) > 1 else None
+
+
+def chosen_set(text: str, sets: Sequence[frozenset[str]]) -> int | None:
+    """Return the place of the option whose findings, and no others on offer, the text affirms."""
+    names = read_names(without_generalities(text))
+    offered = frozenset().union(*sets)
+    affirmed = {_on_offer(name, offered) for name in names.affirmed} - {None}
+    doubted = {_on_offer(name, offered) for name in names.doubted} - {None}
+    if names.is_undecided or (doubted - affirmed and len(affirmed | doubted) > 1):
+        return None
+    said = affirmed | doubted
+    return next((place for place, its in enumerate(sets) if its == said), None)
+
+
+def says_present(text: str, topic: str) -> bool | None:
+    """Tell whether a text says that the finding `topic` is present. None if it does not say.
+
+    Without a topic, all that the text says of findings must point one way.
+    """
+    if verdict := _VERDICT.fullmatch(text):
+        return not verdict["denial"]
+    told = (each for each in split_sentences(text, also_at=";") if not each.endswith("?"))
+    text = without_generalities(with_marks_in_words("".join(told)))
+    names = read_names(text)
+    if names.is_undecided:
+        return None
+    # To name a finding is not yet to say that the image has it.
+    sentences = split_sentences(text, also_at=";")
+    seen = [
+        each for each in sentences if _OBSERVES.search(each) or len(each.split()) <= _NAME_WORDS
+    ]
+    if len(seen) < len(sentences):
+        names.affirmed &= read_names("".join(seen)).affirmed
+    if not (topics := frozenset(standardised([topic])) & BROADER.keys()):
+        is_present, is_absent = bool(names.affirmed), bool(names.denied)
+        return is_present if is_present != is_absent and not names.doubted else None
+    is_present = any(_on_offer(name, topics) for name in names.affirmed)
+    is_doubted = any(_on_offer(name, topics) for name in names.doubted)
+    is_absent = bool(topics & names.denied)
+    if not (is_present or is_doubted or is_absent):
+        is_normal = names.says_normal and not read_names(text).named
+        return False if is_normal and "Support Devices" not in topics else None
+    if is_present and is_absent and not _ONE_PART.search(text):
+        return None
+    return None if is_doubted and not is_present else is_present
+
+
+def _on_offer(name: str, offered: frozenset[str]) -> str | None:
+    return next((each for each in (name, *broader_than(name)) if each in offered), None)

@@ -1,6 +1,6 @@
 """The six sections of an IMCS consultation report."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from cxr_tasks.text.characters import printable
 from cxr_tasks.text.chinese import layout
@@ -16,11 +16,12 @@ _STANDARD = {heading: heading for heading in HEADINGS} | {
 
 def sections_of(text: str) -> dict[str, str]:
     """Read the sections, in the publisher's order. Those under the same heading are joined."""
-    written = _in_json(layout.json_in(text)) or layout.sections(text, _STANDARD)
+    fields = value.items() if isinstance(value := layout.json_in(text), dict) else ()
+    in_json = [(heading, _json_text(body)) for heading, body in fields if heading in _STANDARD]
     bodies: dict[str, list[str]] = {}
-    for heading, body in written:
+    for heading, body in in_json or layout.sections(text, _STANDARD):
         first, *others = body.split("\n")
-        lines = [first, *(layout.without_bullet(line) for line in others if line.strip("- "))]
+        lines = [first, *(layout.BULLET.sub("", line) for line in others if line.strip("- "))]
         plain = layout.unwrapped(" ".join(" ".join(lines).split()), trimmed=",")
         bodies.setdefault(_STANDARD[heading], []).append(plain)
     return {heading: " ".join(bodies[heading]).strip() for heading in HEADINGS if heading in bodies}
@@ -30,15 +31,7 @@ def as_lines(sections: Mapping[str, str]) -> str:
     return "\n".join(f"{heading}：{body}" for heading, body in sections.items())
 
 
-def _in_json(value: object) -> Iterable[tuple[str, str]]:
-    if not isinstance(value, dict):
-        return []
-    return [
-        (heading, " ".join(layout.texts_in(body) or []) if isinstance(body, list) else _text(body))
-        for heading, body in value.items()
-        if heading in _STANDARD
-    ]
-
-
-def _text(value: object) -> str:
-    return "" if value is None else printable(str(value))
+def _json_text(body: object) -> str:
+    if isinstance(body, list):
+        return " ".join(layout.texts_in(body) or [])
+    return "" if body is None else printable(str(body))

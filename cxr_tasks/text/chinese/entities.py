@@ -35,7 +35,12 @@ def entities_in(text: str, own_types: Iterable[str]) -> list[Entity] | None:
     """Read entities from JSON, or from a line for each type. Return None if it is neither."""
     types = STANDARD_TYPES | {name: name for name in own_types}
     entities = _in_json(layout.json_in(text), types)
-    return _in_lines(text, types) if entities is None and not layout.is_json(text) else entities
+    if entities is not None or layout.is_json(text):
+        return entities
+    if not (sections := layout.sections(text, types)):
+        return [] if layout.says_nothing(text) else None
+    lines = ((heading, line) for heading, body in sections for line in _own_lines(body))
+    return [(types[heading], entity) for heading, line in lines for entity in _listed(line)]
 
 
 def as_names(entities: Iterable[Entity]) -> tuple[str, ...]:
@@ -55,7 +60,7 @@ def of_type(names: Iterable[str], its_type: str) -> list[str]:
 
 
 def _in_json(value: object, types: Mapping[str, str]) -> list[Entity] | None:
-    """From lists by type, or from CBLUE's objects with `type` and `entity`."""
+    """Read lists by type, or CBLUE's objects with `type` and `entity`."""
     if isinstance(value, dict) and len(value) == 1 and not value.keys() & types.keys():
         (value,) = value.values()
     fields: list[tuple[object, object]]
@@ -91,30 +96,18 @@ def _first(item: Mapping[object, object], keys: Sequence[str]) -> object:
     return next((item[key] for key in keys if key in item), None)
 
 
-def _in_lines(text: str, types: Mapping[str, str]) -> list[Entity] | None:
-    sections = layout.sections(text, types)
-    if not sections:
-        return [] if layout.says_nothing(text) else None
-    return [
-        (types[heading], entity)
-        for heading, body in sections
-        for line in _own_lines(body)
-        for entity in _listed(line)
-    ]
-
-
 def _own_lines(body: str) -> Iterator[str]:
-    """The rest of a heading's line and the list under it, but no remark that follows."""
+    """Yield the rest of a heading's line and the list under it, but no remark that follows."""
     first, *others = body.split("\n")
     yield first
     is_open = not unwrapped(first)
     for line in others:
         if not line.strip():
             is_open = False
-        elif _LABELLED.match(line) or not (is_open or layout.is_bullet(line)):
+        elif _LABELLED.match(line) or not (is_open or layout.BULLET.match(line)):
             return
         else:
-            yield layout.without_bullet(line)
+            yield layout.BULLET.sub("", line)
 
 
 def _listed(line: str) -> Iterator[str]:

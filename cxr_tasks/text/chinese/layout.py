@@ -13,7 +13,7 @@ _OPENING = re.compile(r"[\[{]")
 _WRAPPERS = dict(zip("<《＜〈[【{“‘「\"'", ">》＞〉]】}”’」\"'", strict=True))
 _MOST_WRAPPERS = 4
 _OPENERS, _CLOSERS = "(（[【“", ")）]】”"
-_BULLET = re.compile(r"\s*(?:[-*•·]\s+|[-•](?![\x00-\x7f])|\d{1,2}(?:[.．、](?!\d)|[)）])\s*)")
+BULLET = re.compile(r"\A\s*(?:[-*•·]\s+|[-•](?![\x00-\x7f])|\d{1,2}(?:[.．、](?!\d)|[)）])\s*)")
 _NOTHING = re.compile(
     r"(?:[\u4e00-\u9fff]{0,8}(?:没有|无|未[找提发识][到及现别])[\u4e00-\u9fff]{0,10}(?:实体|标准词|术语)"
     r"|暂?无|没有|空|无相关|未提及|未提到|none|null|n/a|[-—/]*)",
@@ -28,7 +28,10 @@ REMARK = re.compile(
 
 def without_markup(text: str) -> str:
     """Remove Markdown's marks, and any \\boxed{} or angle brackets round the answer."""
-    text = _LAYOUT.sub("", _last_boxed(text)).replace("\r\n", "\n").strip()
+    _, boxed, rest = text.rpartition("\\boxed{")
+    if boxed:
+        text = _LATEX_TEXT.sub(r"\1", rest[: _closing_place(rest, "{", "}", 0)])
+    text = _LAYOUT.sub("", text).replace("\r\n", "\n").strip()
     if text[:1] == "<" and _closing_place(text, "<", ">") == len(text) - 1:
         return text[1:-1].strip() or text
     return text
@@ -79,15 +82,6 @@ def unwrapped(text: str, trimmed: str = "。.,，;；") -> str:
     return text.strip()
 
 
-def is_bullet(line: str) -> bool:
-    return bool(_BULLET.match(line))
-
-
-def without_bullet(line: str) -> str:
-    bullet = _BULLET.match(line)
-    return line[bullet.end() :] if bullet else line
-
-
 def pieces(line: str, separators: str) -> Iterator[str]:
     """Cut a line at those separators that stand outside brackets and quotes."""
     depth, start, is_quoted = 0, 0, False
@@ -120,14 +114,7 @@ def sections(text: str, headings: Iterable[str]) -> list[tuple[str, str]]:
         if match["alone"] is None or text[max(match.start() - 1, 0) : match.start()] in ("", "\n")
     ]
     ends = [*(match.start() for match in found[1:]), len(text)]
-    return [
-        (match["name"], text[match.end() : end]) for match, end in zip(found, ends, strict=False)
-    ]
-
-
-def _last_boxed(text: str) -> str:
-    _, command, rest = text.rpartition("\\boxed{")
-    return _LATEX_TEXT.sub(r"\1", rest[: _closing_place(rest, "{", "}", 0)]) if command else text
+    return [(each["name"], text[each.end() : end]) for each, end in zip(found, ends, strict=False)]
 
 
 def _closing_place(text: str, opener: str, closer: str, start: int = 1) -> int | None:

@@ -9,7 +9,6 @@ from cxr_tasks.text.chinese.layout import folded, pieces, unwrapped
 JOINER = "##"
 
 _SEPARATORS = ",，、;；|｜"
-_LONGEST_TERM = 60  # characters
 _MOST_PARTS = 6  # of one offered term that has separators inside it
 _LABEL = re.compile(
     r"(?:科室|术语|标准词|答案|答|结果|如下|[Aa]nswer)(?:应该|应)?[是为]?[ \t]{0,3}[:：]"
@@ -23,7 +22,8 @@ _SET_ASIDE = re.compile(
     r"[^\n。；;]*(?:\n[^\n:：]+$)*",
     re.MULTILINE,
 )
-_LEAD_IN = re.compile(r"根据|基于|综上|因此|所以|好的")
+# Too long for a term, or a sentence, or the opening of one.
+_PROSE = re.compile(r"\A.{61}|。|\A(?:根据|基于|综上|因此|所以|好的)", re.DOTALL)
 _GLOSS = re.compile(r"[:：(（]| [-—]")
 # A sentence of only these words and offered terms recommends those terms. None of them negates.
 _FILLER = re.compile(
@@ -45,30 +45,26 @@ def terms_in(text: str, offered: Sequence[str]) -> tuple[list[str], bool]:
 
 
 def _names_in(text: str, known: Known) -> tuple[list[str], bool]:
-    if (listed := _json_list(text)) is not None:
-        parts = (part.strip() for each in listed for part in each.split(JOINER))
-        return list(filter(None, parts)), False
-    if layout.is_json(text):
-        return [], True
-    kept = _answer_lines(_SET_ASIDE.sub("", text))
-    lines = [unwrapped(layout.without_bullet(line)) for line in kept]
-    written = [name for line in lines for name in _in_line(line, known)]
-    names = [name for name in written if not layout.says_nothing(name)]
-    terms = [name for name in names if folded(name) in known or not _is_prose(name)]
-    return terms, len(terms) < len(names) or not written
-
-
-def _json_list(text: str) -> list[str] | None:
     value = layout.json_in(text)
     for _ in range(2):  # as in {"结果": [{"标准词": "肺炎"}]}
         if isinstance(value, dict | list):
             items = value if isinstance(value, list) else [value]
             value = [term for item in items for term in _terms_of(item)]
-    return layout.texts_in(value)
+    if (listed := layout.texts_in(value)) is not None:
+        parts = (part.strip() for each in listed for part in each.split(JOINER))
+        return list(filter(None, parts)), False
+    if layout.is_json(text):
+        return [], True
+    kept = _answer_lines(_SET_ASIDE.sub("", text))
+    lines = [unwrapped(layout.BULLET.sub("", line)) for line in kept]
+    written = [name for line in lines for name in _in_line(line, known)]
+    names = [name for name in written if not layout.says_nothing(name)]
+    terms = [name for name in names if folded(name) in known or not _PROSE.search(name)]
+    return terms, len(terms) < len(names) or not written
 
 
 def _terms_of(item: object) -> list[object]:
-    """An object's one field that holds the answer; [None] if there is no telling which."""
+    """List an object's one field that holds the answer; [None] if there is no telling which."""
     if not isinstance(item, dict):
         return [item]
     labels = {f"{key}:".capitalize(): value for key, value in item.items()}
@@ -82,7 +78,7 @@ def _terms_of(item: object) -> list[object]:
 
 
 def _answer_lines(text: str) -> list[str]:
-    """The paragraph after the last label such as 推荐科室：, or else all up to an explanation."""
+    """List the lines after the last label such as 推荐科室：, or else all up to an explanation."""
     remark = layout.REMARK.search(text, 1)
     before = text[: remark.start()] if remark else text
     for part in (before.rstrip(), text.rstrip()):
@@ -108,7 +104,7 @@ def _in_line(line: str, known: Known) -> Iterator[str]:
 
 
 def _rejoined(parts: Sequence[str], known: Known) -> Iterator[str]:
-    """An offered term may have a comma inside it."""
+    """Join the parts of each offered term that has a comma inside it."""
     start = 0
     while start < len(parts):
         sizes = range(min(_MOST_PARTS, len(parts) - start), 1, -1) if known else ()
@@ -118,7 +114,7 @@ def _rejoined(parts: Sequence[str], known: Known) -> Iterator[str]:
 
 
 def _offered_in(part: str, known: Known) -> list[str]:
-    """The offered terms that it names and then explains, or recommends in a plain sentence."""
+    """List the offered terms that it names and then explains, or recommends in a plain sentence."""
     if not known or folded(part) in known:
         return []
     if term := _glossed(part, known):
@@ -135,7 +131,3 @@ def _glossed(text: str, known: Known) -> str:
     gloss = _GLOSS.search(text)
     term = text[: gloss.start()] if gloss else ""
     return term if term and folded(term) in known else ""
-
-
-def _is_prose(name: str) -> bool:
-    return len(name) > _LONGEST_TERM or "。" in name or bool(_LEAD_IN.match(name))

@@ -1,11 +1,93 @@
 """Label the 14 CheXpert findings by rules, with no weights.
 
-`report` runs the steps: cut the text into `words`, drop background `sections`, find the `terms` of
-the `vocabulary` and the `cues`, resolve `sizes`, and work out each cue's `scope`.
+The steps: cut the text into words, drop background sections, find the `terms` of the `vocabulary`,
+resolve `sizes`, and work out each cue's `scope`.
 """
 
-from cxr_tasks.text.labeller.report import Mention, find_mentions, label_report
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from cxr_tasks.text.labeller.scope import assign_labels
+from cxr_tasks.text.labeller.sizes import resolve_sizes
+from cxr_tasks.text.labeller.terms import (
+    Lexicon,
+    Role,
+    Sentence,
+    with_answers_joined,
+    words_by_sentence,
+)
+from cxr_tasks.text.labeller.vocabulary import VOCABULARY
+from cxr_tasks.text.labels import FINDINGS, Label, Labels
 
 VERSION = 2  # raise it when a change to a rule changes a label
 
-__all__ = ["VERSION", "Mention", "find_mentions", "label_report"]
+_LEXICON = Lexicon(VOCABULARY)
+_WEAKEST_FIRST = (Label.UNMENTIONED, Label.NEGATIVE, Label.UNCERTAIN, Label.POSITIVE)
+
+_BACKGROUND = re.compile("comparisons?|history|indications?|information|reason|technique")
+_FINDINGS_HEADINGS = {"finding", "findings"}
+_DESCRIPTION = {*_FINDINGS_HEADINGS, "conclusion", "impression", "impressions"}
+_LONGEST_HEADING_WORDS = 4
+
+
+@dataclass(frozen=True)
+class Mention:
+    """One naming of a finding, at text[start:end]."""
+
+    finding: str
+    label: Label
+    start: int
+    end: int
+
+
+def find_mentions(text: str, lexicon: Lexicon = _LEXICON) -> Iterator[Mention]:
+    """Find the positive, negative and uncertain mentions in a report or a single sentence."""
+    for sentence in _describing(words_by_sentence(with_answers_joined(text))):
+        terms = resolve_sizes(lexicon.find_terms(sentence))
+        findings = [term for term in terms if term.role is Role.FINDING]
+        if findings:
+            assign_labels(terms, len(sentence))
+        for term in findings:
+            if term.finding and term.label:
+                start, end = sentence[term.first].start, sentence[term.stop - 1].end
+                yield Mention(term.finding, term.label, start, end)
+
+
+def label_report(text: str) -> Labels:
+    """Label each of FINDINGS. Of its mentions, positive beats uncertain beats negative.
+
+    No Finding is positive unless a finding other than Support Devices is positive or uncertain,
+    so it is positive for an empty report.
+    """
+    labels = dict.fromkeys(FINDINGS, Label.UNMENTIONED)
+    is_abnormal = False
+    for mention in find_mentions(text):
+        finding = mention.finding
+        labels[finding] = max(labels[finding], mention.label, key=_WEAKEST_FIRST.index)
+        is_abnormal |= mention.label is not Label.NEGATIVE and finding != "Support Devices"
+    if not is_abnormal:
+        labels["No Finding"] = Label.POSITIVE
+    return tuple(labels.values())
+
+
+def _describing(sentences: Iterable[Sentence]) -> Iterator[Sentence]:
+    """Drop a background section, or only its first sentence if no Findings heading ends it."""
+    in_background = False
+    held: list[Sentence] = []
+    for sentence in sentences:
+        words = [word.text for word in sentence]
+        heading = words[: words.index(":")] if ":" in words[: _LONGEST_HEADING_WORDS + 1] else []
+        opens_background = any(map(_BACKGROUND.fullmatch, heading))
+        before_colons = (place for place, word in enumerate(words[1:]) if word == ":")
+        in_background |= opens_background
+        if not in_background:
+            yield sentence
+        elif places := [place for place in before_colons if words[place] in _DESCRIPTION]:
+            if words[places[0]] not in _FINDINGS_HEADINGS:
+                yield from held  # Findings that have no heading may stand before the Impression
+            in_background, held = False, []
+            yield sentence[places[0] :]
+        elif not opens_background:
+            held.append(sentence)
+    yield from held

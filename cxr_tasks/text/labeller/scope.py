@@ -26,18 +26,16 @@ _TWO_WAY_CUES = {
     Role.DOUBTS: Label.UNCERTAIN,
 }
 _FORWARD_CUES = _LEADING_CUES | _TWO_WAY_CUES
+_AFFIRMING = (Role.ASSERTS, Role.STABLE, Role.LARGE, Role.CHANGE, Role.PSEUDO_NEGATION)
 _ANSWERS = {
     **_FORWARD_CUES,
     **_TRAILING_CUES,
     Role.NORMAL: Label.NEGATIVE,
     Role.BORDERLINE: Label.UNCERTAIN,
-    Role.ASSERTS: Label.POSITIVE,
-    Role.STABLE: Label.POSITIVE,
-    Role.LARGE: Label.POSITIVE,
-    Role.CHANGE: Label.POSITIVE,
-    Role.PSEUDO_NEGATION: Label.POSITIVE,
+    **dict.fromkeys(_AFFIRMING, Label.POSITIVE),
 }
 _CONDITIONS = {Role.FINDING, Role.OTHER_CONDITION}
+_NAMING = {*_CONDITIONS, Role.OTHER_ANATOMY, Role.ASSERTS, Role.ARTICLE}
 _STATEMENT_OPENERS = {
     Role.ASSERTS,
     Role.NORMAL,
@@ -46,7 +44,6 @@ _STATEMENT_OPENERS = {
     Role.DOUBTS,
     Role.DOUBTS_NEXT,
 }
-_WEAK_SCOPES = {Label.UNCERTAIN, Label.POSITIVE}
 _REACH_WORDS = 14  # bounds a cue in text that has no punctuation
 _NEAR_WORDS = 3
 
@@ -72,10 +69,13 @@ class _Scope:
 
 def assign_labels(terms: list[Term], word_count: int) -> None:
     """Give every finding among one sentence's terms its label."""
-    if terms[-1].role is Role.DENIES_NEXT and _is_answer(terms, word_count):
-        terms[-1].role = Role.DENIES_PREVIOUS
+    *others, last = terms
+    is_answer = bool(others) and others[-1].stop == last.first == word_count - 1
+    if is_answer and last.role is Role.DENIES_NEXT:  # as in the table row "Edema | no"
+        last.role = Role.DENIES_PREVIOUS
     _answer_headings(terms, word_count)
     for clause in _clauses(terms):
+        _mark_lists(clause)
         _apply_trailing_cues(clause)
         _apply_leading_cues(clause)
     _doubt_alternatives(terms)
@@ -88,13 +88,6 @@ def _label(findings: list[Term], label: Label) -> None:
     for finding in findings:
         if finding.label is None:
             finding.label = label
-
-
-def _is_answer(terms: list[Term], word_count: int) -> bool:
-    """Whether the sentence ends in one word after a finding, as in the table row "Edema | no"."""
-    *others, last = terms
-    is_last_word = last.first + 1 == word_count
-    return is_last_word and bool(others) and others[-1].stop == last.first
 
 
 def _answer_headings(terms: list[Term], word_count: int) -> None:
@@ -125,29 +118,21 @@ def _clauses(terms: list[Term]) -> Iterator[list[_Phrase]]:
     previous: Term | None = None
     for term in terms:
         if term.role is Role.NEW_CLAUSE:
-            yield _mark_lists(clause)
+            yield clause
             clause = [_Phrase()]
         elif term.role in (Role.COMMA, Role.AND):
             clause.append(_Phrase(term.role))
         else:
-            if previous and _runs_on(previous, term):
-                clause.append(_Phrase())
+            is_adjacent = previous and previous.role is Role.FINDING and previous.stop == term.first
+            if is_adjacent and term.role in (Role.ASSERTS, Role.ARTICLE, Role.STABLE):
+                clause.append(_Phrase())  # a stop is missing: "no pneumothorax small effusion"
             clause[-1].terms.append(term)
             clause[-1].roles.add(term.role)
         previous = term
-    yield _mark_lists(clause)
+    yield clause
 
 
-def _runs_on(previous: Term, term: Term) -> bool:
-    """Whether a full stop is missing, as in "no pneumothorax small effusion"."""
-    return (
-        previous.role is Role.FINDING
-        and previous.stop == term.first
-        and term.role in (Role.ASSERTS, Role.ARTICLE, Role.STABLE)
-    )
-
-
-def _mark_lists(clause: list[_Phrase]) -> list[_Phrase]:
+def _mark_lists(clause: list[_Phrase]) -> None:
     or_follows = False
     for phrase in reversed(clause):
         for term in reversed(phrase.terms):
@@ -156,7 +141,6 @@ def _mark_lists(clause: list[_Phrase]) -> list[_Phrase]:
             elif term.role in _LEADING_CUES or term.role is Role.LINK:
                 or_follows = False  # that "or" belongs to the list which this word opens
         phrase.ends_in_or = or_follows and phrase.joiner is Role.COMMA
-    return clause
 
 
 def _apply_trailing_cues(clause: list[_Phrase]) -> None:
@@ -173,7 +157,8 @@ def _apply_trailing_cues(clause: list[_Phrase]) -> None:
                 reached = candidates if in_list or not has_own else candidates[own_from:]
                 if term.role is Role.REMOVES:
                     reached = [found for found in reached if found.finding == "Support Devices"]
-                if reached and (has_own or _stands_alone(phrase)):
+                # A phrase that names nothing speaks of the last: "the effusion, now resolved".
+                if reached and (has_own or phrase.roles.isdisjoint(_NAMING)):
                     _label([f for f in reached if term.first - f.stop <= _REACH_WORDS], label)
                     term.role = Role.VERB
                 candidates, own_from = [], 0
@@ -183,22 +168,15 @@ def _apply_trailing_cues(clause: list[_Phrase]) -> None:
             candidates = []
 
 
-def _stands_alone(phrase: _Phrase) -> bool:
-    """Whether the phrase names nothing itself, as the second in "the effusion, now resolved"."""
-    return phrase.roles.isdisjoint({*_CONDITIONS, Role.OTHER_ANATOMY, Role.ASSERTS, Role.ARTICLE})
-
-
 def _trailing_label(term: Term, following: Term | None) -> Label | None:
-    if term.role in _TRAILING_CUES:
-        return _TRAILING_CUES[term.role]
-    if term.role not in _TWO_WAY_CUES:
-        return None
     is_adjective = (
         following is not None
         and following.role in (*_CONDITIONS, Role.ASSERTS, Role.OTHER_ANATOMY)
         and following.first - term.stop <= 1
     )
-    return None if is_adjective else _TWO_WAY_CUES[term.role]
+    if term.role in _TWO_WAY_CUES and not is_adjective:
+        return _TWO_WAY_CUES[term.role]
+    return _TRAILING_CUES.get(term.role)
 
 
 def _apply_leading_cues(clause: list[_Phrase]) -> None:
@@ -209,13 +187,11 @@ def _apply_leading_cues(clause: list[_Phrase]) -> None:
         for term in phrase.terms:
             if scope:
                 scope = _advance(scope, term)
-            if (label := _FORWARD_CUES.get(term.role)) is not None and _yields(scope, label):
+            label = _FORWARD_CUES.get(term.role)
+            # In "no opacity concerning for pneumonia", the first cue holds.
+            holds = scope and scope.label in (Label.NEGATIVE, Label.UNMENTIONED)
+            if label is Label.NEGATIVE or (label is not None and not holds):
                 scope = _Scope(term, label, term.stop + _REACH_WORDS)
-
-
-def _yields(scope: _Scope | None, label: Label) -> bool:
-    """In "no opacity concerning for pneumonia", the first cue holds."""
-    return scope is None or scope.label in _WEAK_SCOPES or label is Label.NEGATIVE
 
 
 def _advance(scope: _Scope, term: Term) -> _Scope | None:
@@ -238,9 +214,8 @@ def _advance(scope: _Scope, term: Term) -> _Scope | None:
 
 def _ends_list(scope: _Scope, phrase: _Phrase) -> bool:
     """Whether the phrase makes a statement of its own, and so is not the scope's next item."""
-    if scope.has_verb or scope.cue.role is Role.NOT or phrase.joiner is None:
-        return True
-    if Role.STABLE in phrase.roles:
+    is_ended = scope.has_verb or scope.cue.role is Role.NOT
+    if is_ended or phrase.joiner is None or Role.STABLE in phrase.roles:
         return True
     if scope.cue.role is Role.REMOVES:
         return Role.VERB in phrase.roles

@@ -59,40 +59,33 @@ def _subjects(terms: list[Term]) -> list[_Subject]:
     joint: Term | None = None  # the last joiner or break since the last noun
     for term, leads_noun in zip(terms, _lead_nouns(terms), strict=True):
         subject = subjects[-1]
+        last = subject.nouns[-1] if subject.nouns else None
         if term.role in _NOUNS:
-            listed = joint is not None and joint.role in _JOINERS
-            if leading or subject.has_predicate or not (listed or _ends_name(subject, term)):
+            goes_on = (joint and joint.role in _JOINERS) or (last and last.stop == term.first)
+            if leading or subject.has_predicate or not goes_on:
                 subjects.append(subject := _Subject(sizes=leading))
             subject.nouns.append(term)
             leading, joint = [], None
         elif term.role in _JOINERS or term.role in _BREAKS:
             joint = term
         elif term.role is Role.VERB and joint is None:
-            _take_over_list(subjects)
+            _part_last_noun(subjects)
             subjects[-1].has_predicate = True
         elif term.role in _LABEL_OF_SIZE:
-            if leads_noun and (joint or subject.sizes or not _awaits_size(subject)):
+            if leads_noun and (joint or subject.sizes or not (last and last.role is Role.OUTLINE)):
                 leading.append(term)
             elif _continues(subject, joint, term):
-                _take_over_list(subjects)
+                _part_last_noun(subjects)
                 subjects[-1].sizes.append(term)
                 subjects[-1].has_predicate = True
     return subjects
 
 
-def _take_over_list(subjects: list[_Subject]) -> None:
-    """In "enlarged heart, lungs are clear" the predicate is the last noun's alone."""
+def _part_last_noun(subjects: list[_Subject]) -> None:
+    """Give the predicate to the last noun alone, as in "enlarged heart, lungs are clear"."""
     subject = subjects[-1]
     if subject.sizes and not subject.has_predicate and len(subject.nouns) > 1:
         subjects.append(_Subject(nouns=[subject.nouns.pop()]))
-
-
-def _ends_name(subject: _Subject, noun: Term) -> bool:
-    return bool(subject.nouns) and subject.nouns[-1].stop == noun.first
-
-
-def _awaits_size(subject: _Subject) -> bool:
-    return bool(subject.nouns) and subject.nouns[-1].role is Role.OUTLINE
 
 
 def _continues(subject: _Subject, joint: Term | None, size: Term) -> bool:

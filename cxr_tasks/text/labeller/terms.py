@@ -1,15 +1,63 @@
-"""Find the known phrases of a sentence, longest first.
+"""Cut a report into normalised words, and find the known phrases among them, longest first.
 
 A phrase is a row of slots with spaces between them. `a|b` fills a slot with either word, `[a|b]`
 may be left out, `a_b` is two words in one slot, and `word(s)` has an optional ending.
 """
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import cached_property
+from typing import NamedTuple
 
-from cxr_tasks.text.labeller.words import Sentence
 from cxr_tasks.text.labels import Label
+from cxr_tasks.text.sentences import LIST_MARKER, split_sentences
+
+
+class Word(NamedTuple):
+    text: str  # in lower case and American spelling; a punctuation mark is a word too
+    start: int
+    end: int
+
+
+Sentence = list[Word]
+
+_TOKEN = re.compile(
+    r"""
+      (?:[a-z]\.){2,3}                        # e.g., a.m.
+    | [^\W\d_]+ (?:['\u2019][a-z]{1,2}\b)?    # a word, with its contraction
+    | \d+ (?:\.\d+)?                          # a number, with its decimals
+    | [,;:?/&]
+    | \n\s*
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_ANSWERED = re.compile(r"\?\s++(?=(?:yes|no)(?:[.,;!]|\s*+\Z))", re.IGNORECASE)
+
+_RESPELLINGS = {
+    "&": "and",
+    "can't": "can not",
+    "cannot": "can not",
+    "cant": "can not",
+    "doesnt": "does not",
+    "haemorrhage": "hemorrhage",
+    "haemopneumothorax": "hemopneumothorax",
+    "haemothorax": "hemothorax",
+    "isnt": "is not",
+    "oedema": "edema",
+    "oedematous": "edematous",
+    "oesophageal": "esophageal",
+    "oesophagus": "esophagus",
+    "there's": "there is",
+    "theres": "there is",
+    "tumour": "tumor",
+    "tumours": "tumors",
+    "visualised": "visualized",
+    "won't": "will not",
+}
+_CONTRACTIONS = {"n't": "not", "'s": "", "'re": "are", "'ve": "have"}
 
 
 class Role(Enum):
@@ -77,29 +125,26 @@ class Term:
 class _Node:
     meaning: Meaning | None = None
     layer: int = 0
-    following: dict[str, "_Node"] = field(default_factory=dict)
+    following: dict[str, "_Node"] = field(default_factory=lambda: defaultdict(_Node))
 
 
 class Lexicon:
     """The known phrases. Each layer has a meaning's phrases, one a line, and overrides the last."""
 
     def __init__(self, *layers: Mapping[Meaning, str]) -> None:
-        self._root = _Node()
-        for layer, phrases in enumerate(layers):
+        self._layers = layers
+
+    @cached_property
+    def _root(self) -> _Node:
+        root = _Node()
+        for layer, phrases in enumerate(self._layers):
             for meaning, lines in phrases.items():
                 for phrase in filter(str.strip, lines.splitlines()):
-                    self._add(phrase, meaning, layer)
-
-    def _add(self, phrase: str, meaning: Meaning, layer: int) -> None:
-        ends = [self._root]
-        for written in phrase.split():
-            skipping = ends if written.startswith("[") else []
-            choices = list(_choices(written.strip("[]")))
-            ends = skipping + [_descend(node, words) for node in ends for words in choices]
-        for node in ends:
-            if node.layer == layer and node.meaning not in (None, meaning):
-                raise ValueError(f"{phrase.strip()!r} means both {node.meaning} and {meaning}")
-            node.meaning, node.layer = meaning, layer
+                    for node in _ends_of(phrase, root):
+                        if node.layer == layer and node.meaning not in (None, meaning):
+                            raise ValueError(f"{phrase!r} means both {node.meaning} and {meaning}")
+                        node.meaning, node.layer = meaning, layer
+        return root
 
     def find_terms(self, sentence: Sentence) -> list[Term]:
         words = [word.text for word in sentence]
@@ -119,22 +164,56 @@ class Lexicon:
         return terms
 
 
+def with_answers_joined(text: str) -> str:
+    """Write "Edema? No." as "Edema: No.", which leaves every word in its place."""
+    return _ANSWERED.sub(lambda gap: ":".ljust(len(gap[0])), text)
+
+
+def words_by_sentence(text: str) -> Iterator[Sentence]:
+    """Yield the words of each sentence. The items of a list inside one are parted by commas."""
+    start = 0
+    for piece in split_sentences(text, also_at="."):  # a cue must not pass a stop
+        words: Sentence = []
+        for token in _TOKEN.finditer(text, start, start + len(piece)):
+            if token[0][0] != "\n":
+                words += _respell(token[0].lower(), *token.span())
+            elif words and words[-1].text != ":" and LIST_MARKER.match(text, token.end()):
+                words.append(Word(",", *token.span()))
+        start += len(piece)
+        if words:
+            yield words
+
+
+def _respell(token: str, start: int, end: int) -> list[Word]:
+    if token.isalpha() and token not in _RESPELLINGS:
+        return [Word(token, start, end)]
+    token = token.replace("\u2019", "'")
+    token = _RESPELLINGS.get(token, token)
+    for ending, full_word in _CONTRACTIONS.items():
+        if token.endswith(ending):
+            token = f"{token.removesuffix(ending)} {full_word}"
+    return [Word(part, start, end) for part in token.split()]
+
+
 def slot(*phrases: str) -> str:
     """Write plain phrases as the choices of one slot."""
     return "|".join(phrases).replace(" ", "_")
 
 
-def _choices(written: str) -> Iterator[list[str]]:
-    for choice in written.split("|"):
-        stem, _, ending = choice.removesuffix(")").partition("(")
-        yield stem.split("_")
-        if ending:
-            yield (stem + ending).split("_")
+def _ends_of(phrase: str, root: _Node) -> list[_Node]:
+    """Add every wording of a phrase to the tree, and list the nodes at which they end."""
+    ends = [root]
+    for written in phrase.split():
+        choices = set()
+        for choice in written.strip("[]").split("|"):
+            stem, _, ending = choice.removesuffix(")").partition("(")
+            choices |= {stem, stem + ending}
+        skipping = ends if written.startswith("[") else []
+        ends = skipping + [_descend(node, each) for node in ends for each in choices]
+    return ends
 
 
-def _descend(node: _Node, words: list[str]) -> _Node:
-    for word in words:
-        if word not in node.following:
-            node.following[word] = _Node()
+def _descend(node: _Node, choice: str) -> _Node:
+    for word in choice.split("_"):
         node = node.following[word]
     return node
