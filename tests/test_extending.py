@@ -12,6 +12,10 @@ import pytest
 import yaml
 from PIL import Image
 
+from cxr_tasks.tasks import definitions
+from support import from_demo
+from support.asking import samples
+from support.replay import Replay
 from support.chat_server import chat_server
 from support.paths import ROOT
 from support.studies import write_table
@@ -137,3 +141,37 @@ def test_a_broken_plugin_is_named_and_stops_nothing_else(run, installed, tmp_pat
         "cxr-tasks", "show", "ward_handover", status=2
     )
     assert "cxr_findings" in run("cxr-tasks", "tasks")
+
+
+@pytest.fixture
+def examples(tmp_path):
+    """The manual's YAMLs, each saved under the name in its first line."""
+    manual = (ROOT / "docs" / "how-to" / "extend.md").read_text("utf-8")
+    for name, content in re.findall(r"```yaml\n# (\S+)\n(.*?)```", manual, re.DOTALL):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(content)
+    return tmp_path
+
+
+def test_the_example_task_and_suite(examples, demo):
+    from lm_eval import evaluator
+    from lm_eval.tasks import TaskManager
+
+    from cxr_tasks.harness.models.wrapper import CxrLM
+
+    manifest = from_demo.write_manifest(demo, examples / "studies.jsonl")
+    manager = TaskManager(
+        include_defaults=False,
+        include_path=[definitions.FOLDER, examples / "tasks"],
+        metadata={"cxr_manifest": str(manifest)},
+    )
+    loaded = manager.load(["ward_impression", "hospital_suite"])
+    results = evaluator.evaluate(CxrLM(Replay(), journal=False), loaded, log_samples=False)
+    assert results["results"]["ward_impression"]["rougeL,none"] == 1
+    assert results["results"]["cxr_demo_summary"]["rougeL,none"] == 1
+    assert results["n-samples"]["cxr_demo_present"]["effective"] == 4
+
+
+def test_the_example_dialect(examples, demo):
+    asked = samples("cxr_demo_locate", "lab/WardNet-2", box_dialects=examples / "dialects.yaml")
+    assert "<at>" in next(iter(asked.values())).prompt
