@@ -49,6 +49,7 @@ class Dataset:
     access: str = ""  # how one gets it, in a few words
     citation: str = ""
     is_open: bool = False  # anyone may download it, so any server may be sent it
+    selects_by_pixels: bool = False  # without its image files, it would give other studies
 
     def __deepcopy__(self, memo: object) -> Self:
         return self  # lm-eval copies what `!function` gives, and a copy would be a second one

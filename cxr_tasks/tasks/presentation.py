@@ -5,6 +5,7 @@ import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import PIL.Image
 
@@ -44,6 +45,17 @@ class _ControlImage:
             return PIL.Image.new("L", size_px)
         read = functools.partial(self.recipe.load, image_id=image_id) if self.recipe else load
         return read(path, max_side).resize(size_px, PIL.Image.Resampling.BICUBIC)
+
+
+class AlteredLoad:
+    """Loads an image through a recipe or a control, for a `Rendering`."""
+
+    def __init__(self, source: degradations.Recipe | _ControlImage, **arguments: Any) -> None:
+        self._load = functools.partial(source.load, **arguments)
+        self.identity = [source.identity, "load", [], arguments]  # as stored journals' keys hold it
+
+    def __call__(self, path: Path, max_side: int | None) -> PIL.Image.Image:
+        return self._load(path, max_side)
 
 
 @dataclass(frozen=True)
@@ -100,10 +112,10 @@ class Presentation:
         rendering = Rendering(source, size_px, self.max_side, canvas)
         if self.control:
             replacement = _ControlImage(self.control, self.recipe)
-            read = functools.partial(replacement.load, size_px=bounded, image_id=image.id)
+            read = AlteredLoad(replacement, size_px=bounded, image_id=image.id)
             return replace(rendering, load=read)
         if self.recipe:
-            return replace(rendering, load=functools.partial(self.recipe.load, image_id=image.id))
+            return replace(rendering, load=AlteredLoad(self.recipe, image_id=image.id))
         return rendering
 
     def _sample(self, question: Question, sizes: Sizes) -> Sample:

@@ -166,7 +166,7 @@ def _edited(path: Path, sign: str) -> SetupError:
 _openi = partial(Dataset, citation="Demner-Fushman et al., JAMIA 2016", is_open=True)
 
 DATASETS = [
-    _openi("openi", nlm.read, "Open-i", "Downloaded for you"),
+    _openi("openi", nlm.read, "Open-i", "Downloaded for you", selects_by_pixels=True),
     _openi("openi-kaggle", read_kaggle, "Open-i, Kaggle's copy", "Kaggle account"),
     _openi("openi-r2gen", read_r2gen, "Open-i, R2Gen's split", "Open"),
     _openi("openi-rexrank", read_rexrank, "Open-i, ReXrank's file", "Open"),

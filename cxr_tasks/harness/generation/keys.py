@@ -1,6 +1,5 @@
 """The journal's key for a request: a hash of all that the model is given, images by content."""
 
-import functools
 import hashlib
 import logging
 import os
@@ -20,6 +19,7 @@ from cxr_tasks.core.signature import digest
 from cxr_tasks.files.hashes import UNREADABLE, hash_of
 from cxr_tasks.harness.request_data import attachment_of, images_of, media_of
 from cxr_tasks.images import ImageError, LazyImage, Rendering
+from cxr_tasks.tasks.presentation import AlteredLoad
 
 logger = logging.getLogger(__name__)
 
@@ -84,13 +84,9 @@ def _content(value: object) -> object:
 
 def _of_rendering(rendering: Rendering) -> object:
     """Describe an image by its file and the steps, in a fraction of the time of decoding it."""
-    load = rendering.load
-    steps: object = None
-    if load is not images.load:
-        recipe = getattr(getattr(load, "func", None), "__self__", None)
-        if not (isinstance(load, functools.partial) and recipe and hasattr(recipe, "identity")):
-            return [rendering.size_px, _sha256(rendering.pixels().tobytes())]
-        steps = [recipe.identity, load.func.__name__, load.args, load.keywords]
+    steps = rendering.load.identity if isinstance(rendering.load, AlteredLoad) else None
+    if steps is None and rendering.load is not images.load:
+        return [rendering.size_px, _sha256(rendering.pixels().tobytes())]
     canvas = rendering.canvas and astuple(rendering.canvas)
     return [_of_file(rendering.path), images.VERSION, rendering.max_side, canvas, steps]
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cxr_tasks import __version__
-from cxr_tasks.core.dataset import Release
+from cxr_tasks.core.dataset import DATASETS, Release
 from cxr_tasks.core.errors import SetupError, some_of
 from cxr_tasks.core.options import Options
 from cxr_tasks.core.records import Kind, Question
@@ -27,7 +27,6 @@ from cxr_tasks.tasks.registry import Task
 
 logger = logging.getLogger(__name__)
 
-_VIEWS_FROM_PIXELS = ("openi",)  # without its files, other studies would have a frontal image
 _NO_SIZE = (1, 1)  # for a missing prediction, which has no box to scale
 _WORD = re.compile(r"\w+")
 
@@ -55,7 +54,7 @@ def run_from(
     is_cut = options.limit or options.shard
     selected = questions.for_task(task, options, releases=releases) if is_cut else whole
     asked = selected.questions
-    if task.dataset in _VIEWS_FROM_PIXELS:
+    if DATASETS[task.dataset].selects_by_pixels:
         questions.check_images([each for each in asked if not _has_its_files(each)])
     setup = presentation.for_task(task, options, asked, settings.model)
     signature = setup.signed(selected.signature)
