@@ -22,7 +22,7 @@ from playwright.sync_api import Page, sync_playwright
 from cxr_tasks import images
 from cxr_tasks.analysis.comparison import Settings, compare
 from cxr_tasks.analysis.report.page import write_html
-from cxr_tasks.core.samples import Sample, SentImage
+from cxr_tasks.core.records import Sample, SentImage
 from cxr_tasks.runs import record
 from cxr_tasks.runs.run import Run
 

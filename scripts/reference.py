@@ -15,8 +15,7 @@ import cxr_tasks
 from cxr_tasks.cli import build_parser
 from cxr_tasks.core import options
 from cxr_tasks.core.dataset import DATASETS
-from cxr_tasks.metrics.catalogue import METRICS
-from cxr_tasks.metrics.presets import PRESETS
+from cxr_tasks.metrics.catalogue import METRICS, PRESETS
 from cxr_tasks.tasks import prompts, registry
 from cxr_tasks.tasks.descriptions import job_of
 from cxr_tasks.tasks.protocols.base import PROTOCOLS

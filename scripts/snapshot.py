@@ -25,7 +25,7 @@ from cxr_tasks.sweeps.planning import Planner
 from cxr_tasks.sweeps.sweep import Condition, ListedTask, Model
 from cxr_tasks.tasks import registry
 from support import from_demo, language_sets, mimic_tree, trees
-from support.host import evaluate
+from support.evaluation import evaluate
 from support.judge_server import MODEL, judge_server
 from support.replay import Replay, perfect_reply
 from support.studies import write_table

@@ -15,9 +15,9 @@ from PIL import Image
 from cxr_tasks.tasks import definitions
 from support import from_demo
 from support.asking import samples
-from support.replay import Replay
 from support.chat_server import chat_server
 from support.paths import ROOT
+from support.replay import Replay
 from support.studies import write_table
 
 EXAMPLE = ROOT / "examples" / "ward-plugin"

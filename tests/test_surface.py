@@ -14,9 +14,8 @@ from cxr_tasks.core import options
 from cxr_tasks.core.dataset import DATASETS
 from cxr_tasks.core.options import Control
 from cxr_tasks.images.degradations import defects
-from cxr_tasks.metrics.catalogue import METRICS
-from cxr_tasks.metrics.presets import PRESETS
-from cxr_tasks.sweeps import listing, reading
+from cxr_tasks.metrics.catalogue import METRICS, PRESETS
+from cxr_tasks.sweeps import reading
 from cxr_tasks.tasks import prompts, registry
 
 LISTED = Path(__file__).with_name("surface.txt")
@@ -80,7 +79,7 @@ def surface():
         "degradation": (*defects.DEFECTS, *defects.MIXTURES),
         "dialect": table.ours(),
         "dialect-key": table.KEYS,
-        "sweep-key": (*listing.CONDITIONS, *reading.SHARED_KEYS),
+        "sweep-key": (*reading.CONDITIONS, *reading.SHARED_KEYS),
         "task-key": registry.OWN_KEYS,
         "dataset": DATASETS,
         "protocol": protocols(),

@@ -14,8 +14,7 @@ from cxr_tasks.answers import PARSERS, Setting, boxes
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.geometry import boxes_of
 from cxr_tasks.core.notes import Note, warn
-from cxr_tasks.core.records import Answer, Box, Facts, Finding, Kind, Question
-from cxr_tasks.core.samples import Sample
+from cxr_tasks.core.records import Answer, Box, Facts, Finding, Kind, Question, Sample
 from cxr_tasks.core.signature import Signature, digest
 from cxr_tasks.runs import pairs
 from cxr_tasks.runs.run import BASELINE_BACKEND, UNREAD, Run

@@ -8,9 +8,8 @@ from cxr_tasks.analysis.significance import bootstraps
 from cxr_tasks.answers import PARSERS
 from cxr_tasks.core.records import Kind
 from cxr_tasks.core.vocabulary import NO_FINDING
-from cxr_tasks.metrics.bootstrap import Patients
 from cxr_tasks.metrics.core import Metric, Pair
-from cxr_tasks.metrics.intervals import Estimate
+from cxr_tasks.metrics.intervals import Estimate, Patients
 from cxr_tasks.metrics.languages import ENGLISH, why_unreadable
 from cxr_tasks.privacy.small_groups import suppressed
 from cxr_tasks.text.labeller import label_report

@@ -28,9 +28,9 @@ from cxr_tasks.core.options import Options
 from cxr_tasks.core.records import Outcome
 from cxr_tasks.core.signature import digest
 from cxr_tasks.metrics import catalogue
-from cxr_tasks.metrics.bootstrap import RESAMPLES, Patients
 from cxr_tasks.metrics.compute import Plan
 from cxr_tasks.metrics.core import Array, Metric, UnavailableError
+from cxr_tasks.metrics.intervals import RESAMPLES, Patients
 from cxr_tasks.privacy import restricted
 from cxr_tasks.privacy.small_groups import LEAST_PATIENTS
 from cxr_tasks.runs import scoring

@@ -8,14 +8,13 @@ import numpy as np
 
 from cxr_tasks.analysis import rounding
 from cxr_tasks.analysis.breakdowns import are_english_reports, findings_in, grouped_by
-from cxr_tasks.analysis.results import Drop, Drops as Drops
+from cxr_tasks.analysis.results import Drop, Drops
 from cxr_tasks.analysis.significance import bootstraps
 from cxr_tasks.core.alignment import aligned
 from cxr_tasks.metrics import intervals
-from cxr_tasks.metrics.bootstrap import RESAMPLES, Patients
 from cxr_tasks.metrics.compute import Measured
 from cxr_tasks.metrics.core import Array, Pair
-from cxr_tasks.metrics.intervals import Estimate
+from cxr_tasks.metrics.intervals import RESAMPLES, Estimate, Patients
 from cxr_tasks.privacy.small_groups import LEAST_PATIENTS, suppressed
 from cxr_tasks.text.labels import FINDINGS
 

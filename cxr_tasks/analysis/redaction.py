@@ -11,9 +11,9 @@ from typing import Any
 from cxr_tasks.analysis.results import Comparison, Leaderboard, Row
 from cxr_tasks.core.notes import Note
 from cxr_tasks.core.vocabulary import NO_FINDING
-from cxr_tasks.metrics.bootstrap import Patients
 from cxr_tasks.metrics.compute import Measured, Score
 from cxr_tasks.metrics.core import Metric
+from cxr_tasks.metrics.intervals import Patients
 from cxr_tasks.privacy.small_groups import publishable_findings
 from cxr_tasks.runs.run import Run
 

@@ -6,10 +6,9 @@ from itertools import combinations
 
 from cxr_tasks.analysis.results import PairedTest
 from cxr_tasks.metrics import intervals
-from cxr_tasks.metrics.bootstrap import Patients
 from cxr_tasks.metrics.compute import Measured
 from cxr_tasks.metrics.core import Array, Metric
-from cxr_tasks.metrics.intervals import Bootstrap, Estimate, Resampled
+from cxr_tasks.metrics.intervals import Bootstrap, Estimate, Patients, Resampled
 
 
 class PairedBootstrap(Bootstrap[str]):

@@ -8,8 +8,7 @@ from typing import Any
 from cxr_tasks.answers import PARSERS, VERBATIM, Parser, Setting
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.options import Options
-from cxr_tasks.core.records import Box, Finding, Kind
-from cxr_tasks.core.samples import Sample
+from cxr_tasks.core.records import Box, Finding, Kind, Sample
 from cxr_tasks.core.signature import Signature
 from cxr_tasks.metrics.compute import Score, compute
 from cxr_tasks.metrics.core import Pair, numbered_id

@@ -79,7 +79,7 @@ def _sections(only: str | None) -> list[str]:
 
 def _check_outputs(arguments: Namespace) -> None:
     outputs = [path for path in (arguments.output, arguments.html) if path]
-    if len({path.absolute() for path in outputs}) < len(outputs):
+    if len({path.resolve() for path in outputs}) < len(outputs):
         raise SetupError("--output and --html name the same file.")
     for path in outputs:
         if path.is_dir():

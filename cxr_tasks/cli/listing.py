@@ -5,8 +5,7 @@ from argparse import Namespace
 
 from cxr_tasks.core.alignment import aligned
 from cxr_tasks.core.errors import SetupError
-from cxr_tasks.metrics.catalogue import METRICS
-from cxr_tasks.metrics.presets import PRESETS
+from cxr_tasks.metrics.catalogue import METRICS, PRESETS
 from cxr_tasks.tasks import registry
 from cxr_tasks.tasks.descriptions import described
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from cxr_tasks.core.errors import SetupError, some_of
 from cxr_tasks.files import private
-from cxr_tasks.runs.exchange.stored_replies import would_lose
+from cxr_tasks.runs.exchange.predictions import would_lose
 from cxr_tasks.runs.run import Run
 
 if TYPE_CHECKING:

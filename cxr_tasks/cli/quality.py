@@ -17,7 +17,8 @@ from cxr_tasks.datasets import demo
 from cxr_tasks.files.tables import FORMAT
 from cxr_tasks.images import quality
 from cxr_tasks.images.degradations.sheet import contact_sheet
-from cxr_tasks.tasks import questions, tiers
+from cxr_tasks.tasks import questions
+from cxr_tasks.tasks.protocols import tiers
 from cxr_tasks.tasks.registry import Task
 
 logger = logging.getLogger(__name__)

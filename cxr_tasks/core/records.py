@@ -112,6 +112,7 @@ class Item:
     text: str
     reference: str = ""
     options: tuple[str, ...] = ()
+    where: str = ""  # the file and line of the reference, for messages
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,8 +16,7 @@ from lm_eval.api import metrics as built_in_metrics, registry
 
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.options import Options
-from cxr_tasks.core.records import Kind
-from cxr_tasks.core.samples import Sample
+from cxr_tasks.core.records import Kind, Sample
 from cxr_tasks.core.signature import Signature
 from cxr_tasks.harness.compat import evaluator, parts
 from cxr_tasks.harness.compat.tasks import before_generation, register_metric

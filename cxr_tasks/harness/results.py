@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from cxr_tasks.analysis import drop
+from cxr_tasks.analysis.results import Drops
 from cxr_tasks.core import notes
 from cxr_tasks.core.dataset import Submit
 from cxr_tasks.core.errors import SetupError
@@ -56,7 +57,7 @@ class Results:
         self._plan = plan
         self.unread_share = int(run.signature.condition.get(UNREAD, 0)) / len(run.samples)
         self._measured: Measured | None = None
-        self._drops: drop.Drops | None = None
+        self._drops: Drops | None = None
         self.missing_scores: list[str] = []  # their scorers failed, or they could not be saved
         self.path = _saved(run, folder / record.new_name(run))
         logger.info("%s: %d replies are saved in %s", run.task, len(run.samples), self.path)

@@ -9,9 +9,8 @@ from typing import Any
 
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.options import Options
-from cxr_tasks.core.records import Question
+from cxr_tasks.core.records import Question, Sample, SentImage
 from cxr_tasks.core.replies import Reply
-from cxr_tasks.core.samples import Sample, SentImage
 from cxr_tasks.core.secrets import redacted_settings
 from cxr_tasks.core.signature import digest
 from cxr_tasks.files.hashes import hashes_of

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Protocol
 
 from cxr_tasks.core import vocabulary
-from cxr_tasks.core.samples import Sample
+from cxr_tasks.core.records import Sample
 
 LEAST_PATIENTS = 11
 

@@ -13,7 +13,7 @@ from typing import Any
 from cxr_tasks.answers import PARSERS
 from cxr_tasks.core.errors import SetupError, some_of
 from cxr_tasks.core.options import Options
-from cxr_tasks.core.samples import Sample
+from cxr_tasks.core.records import Sample
 from cxr_tasks.files.json_text import parse_documents
 from cxr_tasks.files.tables import unfenced
 from cxr_tasks.files.text import read_text

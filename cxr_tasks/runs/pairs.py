@@ -6,12 +6,11 @@ from dataclasses import replace
 from cxr_tasks.answers import PARSERS, VERBATIM, Setting
 from cxr_tasks.answers.boxes import Dialect
 from cxr_tasks.core.errors import SetupError
-from cxr_tasks.core.records import Answer, Canvas, Kind, Outcome
-from cxr_tasks.core.samples import Sample
+from cxr_tasks.core.records import Answer, Canvas, Kind, Outcome, Sample
 from cxr_tasks.metrics.core import Pair
 from cxr_tasks.metrics.languages import languages_of
 from cxr_tasks.runs.run import Run
-from cxr_tasks.text.clinical_words import describes_chest, is_clinical
+from cxr_tasks.text.observations import describes_chest, is_clinical
 from cxr_tasks.text.reasoning import closes_unopened_block
 
 _STRAY_CLOSINGS = 0.1  # as a share of the replies

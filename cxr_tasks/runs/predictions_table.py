@@ -11,8 +11,7 @@ from cxr_tasks.answers import PARSERS, boxes
 from cxr_tasks.core import references
 from cxr_tasks.core.errors import SetupError, some_of
 from cxr_tasks.core.options import Options
-from cxr_tasks.core.records import Box, Facts, Finding, Kind
-from cxr_tasks.core.samples import Sample, SentImage
+from cxr_tasks.core.records import Box, Facts, Finding, Kind, Sample, SentImage
 from cxr_tasks.files import spellings
 from cxr_tasks.files.tables import Row, index_by, read_own_table, unread_columns
 from cxr_tasks.metrics import catalogue

@@ -24,8 +24,8 @@ from cxr_tasks.answers import PARSERS
 from cxr_tasks.answers.boxes import Dialect
 from cxr_tasks.core import paths
 from cxr_tasks.core.errors import SetupError, some_of
+from cxr_tasks.core.records import Sample, SentImage
 from cxr_tasks.core.replies import REFUSED
-from cxr_tasks.core.samples import Sample, SentImage
 from cxr_tasks.core.signature import Signature
 from cxr_tasks.core.validation import InvalidValueError, Must, validated
 from cxr_tasks.files import private

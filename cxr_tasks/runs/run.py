@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from cxr_tasks.core.samples import Sample
+from cxr_tasks.core.records import Sample
 from cxr_tasks.core.signature import Signature
 from cxr_tasks.metrics.compute import Score
 

@@ -7,8 +7,7 @@ from typing import Any, Literal
 from cxr_tasks.core.errors import SetupError, suggestion
 from cxr_tasks.core.secrets import safe_excerpt
 from cxr_tasks.core.signature import digest
-from cxr_tasks.runs.identity import installed_version
-from cxr_tasks.runs.model_files import cached_snapshot, has_weights, hashes_in
+from cxr_tasks.runs.identity import cached_snapshot, has_weights, hashes_in, installed_version
 from cxr_tasks.sweeps import processes
 
 Download = Literal["never", "missing", "always"]

@@ -11,8 +11,7 @@ from cxr_tasks.analysis import baselines
 from cxr_tasks.answers import PARSERS, boxes
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.options import Options
-from cxr_tasks.core.records import Facts, Outcome
-from cxr_tasks.core.samples import Sample
+from cxr_tasks.core.records import Facts, Outcome, Sample
 from cxr_tasks.core.signature import Signature
 from cxr_tasks.runs import pairs, scoring
 from cxr_tasks.runs.merge import merged
@@ -145,7 +144,7 @@ def test_the_average_box_is_of_that_finding_in_other_patients():
 
 def through_lm_eval(names, arguments="", model="cxr-baseline", options=None, **more):
     from cxr_tasks.harness.models.baseline import BaselineLM
-    from support.host import evaluate, stored
+    from support.evaluation import evaluate, stored
 
     model = BaselineLM.create_from_arg_string(arguments) if model == "cxr-baseline" else model
     options = {"cxr_image_max_side": 64, **(options or {})}
@@ -183,7 +182,7 @@ def test_the_back_end_scores_as_the_rows_beside_any_models_run(demo, caplog, kin
 def test_shards_ranks_and_the_wrapper_give_the_same_replies(demo, tmp_path):
     from cxr_tasks.harness.models.baseline import BaselineLM
     from cxr_tasks.harness.models.wrapper import CxrLM
-    from support.host import evaluate
+    from support.evaluation import evaluate
 
     names, options = ["cxr_demo_locate"], {"cxr_limit": 9}
     wrapped = CxrLM("cxr-baseline")
@@ -252,7 +251,7 @@ def test_withheld_answers_do_not_stop_a_group(tmp_path, monkeypatch, caplog):
 
 
 def test_it_is_registered_and_refuses_other_peoples_tasks():
-    from support.host import evaluate, text_task
+    from support.evaluation import evaluate, text_task
 
     with pytest.raises(SetupError, match="Leave out theirs"):
         evaluate("cxr-baseline", [text_task([{"metric": "exact_match"}])], model_args="")

@@ -11,8 +11,7 @@ from cxr_tasks.analysis.results import Role
 from cxr_tasks.answers import PARSERS
 from cxr_tasks.core.notes import published
 from cxr_tasks.core.options import Options
-from cxr_tasks.core.records import Facts
-from cxr_tasks.core.samples import SentImage
+from cxr_tasks.core.records import Facts, SentImage
 from cxr_tasks.core.signature import Signature
 from cxr_tasks.metrics.compute import Score
 from cxr_tasks.runs import scoring

@@ -13,8 +13,7 @@ from markdown_it import MarkdownIt
 from cxr_tasks.analysis import data_formats, markups
 from cxr_tasks.analysis.comparison import compare
 from cxr_tasks.analysis.tables import SECTIONS
-from cxr_tasks.core.records import Facts
-from cxr_tasks.core.samples import Sample
+from cxr_tasks.core.records import Facts, Sample
 from cxr_tasks.runs.run import Run
 from support.comparisons import answered, invented, write
 

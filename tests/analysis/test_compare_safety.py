@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from cxr_tasks.core.samples import Sample
+from cxr_tasks.core.records import Sample
 from cxr_tasks.metrics.catalogue import METRICS
 from support.comparisons import answered, invented, write, write_log
 from support.paths import TABLES

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 from cxr_tasks.analysis import drop
-from cxr_tasks.core.records import Facts, Outcome
-from cxr_tasks.core.samples import Sample
+from cxr_tasks.core.records import Facts, Outcome, Sample
 from cxr_tasks.core.signature import Signature
 from cxr_tasks.metrics import catalogue, compute
 from cxr_tasks.metrics.core import Pair, Runtime

@@ -21,8 +21,7 @@ from cxr_tasks.analysis.report.page import write_html
 from cxr_tasks.analysis.report.plots import curves_of, write_plots
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.options import Options
-from cxr_tasks.core.records import Box, Facts, Finding, Kind, Outcome
-from cxr_tasks.core.samples import Sample, SentImage
+from cxr_tasks.core.records import Box, Facts, Finding, Kind, Outcome, Sample, SentImage
 from cxr_tasks.files import cache
 from cxr_tasks.files.hashes import hash_of
 from cxr_tasks.images.degradations import Recipe

@@ -11,8 +11,7 @@ from cxr_tasks.analysis.comparison import Settings, compare
 from cxr_tasks.analysis.redaction import redacted
 from cxr_tasks.analysis.report.page import write_html
 from cxr_tasks.answers import boxes
-from cxr_tasks.core.records import Facts
-from cxr_tasks.core.samples import Sample, SentImage
+from cxr_tasks.core.records import Facts, Sample, SentImage
 from cxr_tasks.runs.run import Run
 from support.comparisons import answered, invented, write
 

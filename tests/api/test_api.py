@@ -8,9 +8,8 @@ import pytest
 import cxr_tasks
 from cxr_tasks import Box, Finding, SetupError, api, score
 from cxr_tasks.metrics import weights
-from cxr_tasks.metrics.catalogue import METRICS
+from cxr_tasks.metrics.catalogue import METRICS, PRESETS
 from cxr_tasks.metrics.labellers import LABELLERS
-from cxr_tasks.metrics.presets import PRESETS
 from support.studies import REPORTS, write_manifest, write_table
 
 REPLIES = [f"**Findings:** {report}" for report in (*REPORTS[:3], *REPORTS[:3])]

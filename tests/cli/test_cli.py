@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, strategies as st
 from PIL import Image
 
-from cxr_tasks.core.samples import Sample
+from cxr_tasks.core.records import Sample
 from cxr_tasks.metrics.labellers import LABELLERS
 from cxr_tasks.runs import record
 from cxr_tasks.runs.run import Run

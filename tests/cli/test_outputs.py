@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from cxr_tasks.core.samples import Sample
+from cxr_tasks.core.records import Sample
 from cxr_tasks.runs import record
 from cxr_tasks.runs.run import Run
 from support.studies import write_manifest

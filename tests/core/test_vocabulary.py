@@ -1,8 +1,7 @@
 import pytest
 
 from cxr_tasks.core.vocabulary import BROADER, NAMES, broader_than, standard_name
-from cxr_tasks.datasets import cxr_al14, nih
-from cxr_tasks.datasets.chexpert import labelled
+from cxr_tasks.datasets import chexpert, cxr_al14, nih
 from cxr_tasks.datasets.openi import coding
 from cxr_tasks.datasets.padchest import terms
 from support import trees
@@ -13,7 +12,7 @@ from support import trees
     [
         ((*trees.nih.LABELS, "No Finding"), nih.LABELS),
         (trees.cxr_al14.CLASSES, cxr_al14.LABELS),
-        (trees.chexpert.LABELS, labelled.LABELS),
+        (trees.chexpert.LABELS, chexpert.LABELS),
     ],
 )
 def test_each_publishers_label_has_its_own_standard_name(theirs, ours):

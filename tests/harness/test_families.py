@@ -11,7 +11,7 @@ from cxr_tasks.core.errors import SetupError
 from cxr_tasks.harness import guards
 from cxr_tasks.images import load
 from support import families
-from support.host import evaluate, stored
+from support.evaluation import evaluate, stored
 
 TASK = "cxr_demo_context"
 TOKENS = 6

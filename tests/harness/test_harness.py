@@ -25,7 +25,7 @@ from cxr_tasks.runs import record
 from cxr_tasks.runs.run import UNREAD
 from cxr_tasks.tasks import definitions, registry
 from support.chat_server import chat_server
-from support.host import Model, evaluate, text_task, values
+from support.evaluation import Model, evaluate, text_task, values
 from support.studies import REPORTS, write_manifest
 
 TASK = "cxr_findings_custom"

@@ -6,7 +6,7 @@ import math
 import pytest
 
 from cxr_tasks.core.errors import SetupError
-from support.host import Model, evaluate, text_task, values
+from support.evaluation import Model, evaluate, text_task, values
 from support.judge_server import MODEL, Response, judge_server
 from support.studies import REPORTS, write_manifest
 

@@ -5,7 +5,7 @@ import pytest
 
 from cxr_tasks.tasks import definitions, registry
 from support import language_sets
-from support.host import Model, evaluate, values
+from support.evaluation import Model, evaluate, values
 
 FOLDER = definitions.FOLDER / "language"
 SETS = sorted(path.stem for path in FOLDER.glob("cxr_*.yaml") if "custom" not in path.stem)

@@ -25,7 +25,7 @@ from cxr_tasks.harness.request_data import Attachment
 from cxr_tasks.tasks import definitions, registry
 from support import tiny_vlm, vllm_engine
 from support.chat_server import chat_server
-from support.host import Model, evaluate, text_task
+from support.evaluation import Model, evaluate, text_task
 from support.studies import REPORTS, write_manifest
 
 TASK = "cxr_findings_custom"

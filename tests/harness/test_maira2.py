@@ -8,7 +8,7 @@ import transformers
 
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.harness.models.maira2 import Maira2LM
-from support.host import evaluate, stored, text_task
+from support.evaluation import evaluate, stored, text_task
 
 END = 2
 BOXED = "<obj>Edema.<box><x10><y20><x50><y60></box></obj>"

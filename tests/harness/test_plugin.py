@@ -15,7 +15,7 @@ from cxr_tasks.metrics.catalogue import METRICS
 from cxr_tasks.runs import scoring
 from cxr_tasks.tasks import registry
 from support import scores
-from support.host import Model, evaluate, text_task, values
+from support.evaluation import Model, evaluate, text_task, values
 from support.studies import REPORTS
 
 PREDICTIONS = [*REPORTS[:2], *REPORTS[3:], "Edema."]

@@ -17,7 +17,7 @@ from lm_eval.tasks import TaskManager
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.tasks import definitions
 from support.chat_server import chat_server, redirecting
-from support.host import Model, evaluate, text_task, values
+from support.evaluation import Model, evaluate, text_task, values
 from support.network import closed_network  # noqa: F401
 from support.replay import Replay
 from support.studies import REPORTS, write_manifest

@@ -9,13 +9,13 @@ from lm_eval.api.registry import get_model
 from lm_eval.tasks import TaskManager
 from PIL import Image
 
-from cxr_tasks.answers.boxes.frames import on_grid
+from cxr_tasks.answers.boxes.dialect import on_grid
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.harness.backends.base import Backend
 from cxr_tasks.harness.compat.tasks import our_configs
 from cxr_tasks.harness.models.wrapper import CxrLM
 from support import families, tiny_vlm, vllm_engine
-from support.host import evaluate, stored, text_task, values
+from support.evaluation import evaluate, stored, text_task, values
 from support.studies import REPORTS, write_manifest
 
 TASK = "cxr_findings_custom"

@@ -12,7 +12,7 @@ from cxr_tasks.harness.generation import rounds
 from cxr_tasks.harness.models.wrapper import CxrLM
 from cxr_tasks.harness.request_data import images_of, lazy_images_of
 from cxr_tasks.images import ImageError, LazyImage, Rendering, load
-from support.host import Model, evaluate, stored, text_task, values
+from support.evaluation import Model, evaluate, stored, text_task, values
 from support.studies import REPORTS, write_manifest
 
 TASK = "cxr_findings_custom"

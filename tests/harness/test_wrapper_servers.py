@@ -18,7 +18,7 @@ from cxr_tasks.core.errors import SetupError
 from cxr_tasks.harness.compat import evaluator
 from cxr_tasks.metrics.labellers import LABELLERS
 from support.chat_server import chat_server, scripted_server
-from support.host import Model, evaluate, stored, text_task, values
+from support.evaluation import Model, evaluate, stored, text_task, values
 from support.studies import REPORTS, write_manifest
 
 TASK = "cxr_findings_custom"

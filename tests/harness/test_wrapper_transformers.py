@@ -12,7 +12,7 @@ from cxr_tasks.core.errors import SetupError
 from cxr_tasks.harness.backends import base
 from cxr_tasks.harness.models.wrapper import CxrLM
 from support import tiny_vlm
-from support.host import evaluate, stored, text_task, values
+from support.evaluation import evaluate, stored, text_task, values
 from support.studies import write_manifest
 
 TASK = "cxr_findings_custom"

@@ -2,8 +2,7 @@ import pytest
 
 from cxr_tasks.answers import PARSERS, Setting
 from cxr_tasks.core.errors import SetupError
-from cxr_tasks.core.records import Facts
-from cxr_tasks.core.samples import Sample
+from cxr_tasks.core.records import Facts, Sample
 from cxr_tasks.runs.pairs import answered
 from cxr_tasks.runs.run import Run
 from support.scores import score_pairs

@@ -5,8 +5,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 from cxr_tasks.core.errors import SetupError
-from cxr_tasks.core.records import Facts
-from cxr_tasks.core.samples import Sample
+from cxr_tasks.core.records import Facts, Sample
 from cxr_tasks.core.signature import Signature
 from cxr_tasks.core.vocabulary import BROADER
 from cxr_tasks.judges.server import ServerJudge

@@ -9,13 +9,12 @@ from hypothesis import given, strategies as st
 
 import cxr_tasks
 from cxr_tasks.core.errors import SetupError
-from cxr_tasks.core.records import Kind, Outcome
-from cxr_tasks.core.samples import Sample
+from cxr_tasks.core.records import Kind, Outcome, Sample
 from cxr_tasks.metrics.catalogue import METRICS
 from cxr_tasks.metrics.core import Pair, Rows, Runtime, scored_rows
 from cxr_tasks.runs import pairs, record
 from cxr_tasks.runs.run import Run
-from support.host import Model, evaluate, stored, text_task, values
+from support.evaluation import Model, evaluate, stored, text_task, values
 from support.judge_server import MODEL, judge_server
 from support.studies import REPORTS, write_manifest
 

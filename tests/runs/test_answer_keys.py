@@ -3,7 +3,7 @@
 import json
 
 from support import language_sets
-from support.host import Model, evaluate
+from support.evaluation import Model, evaluate
 
 TASK = "cxr_med_exam_medbench"
 

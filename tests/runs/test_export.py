@@ -8,8 +8,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from cxr_tasks.core.records import Answer, Facts
-from cxr_tasks.core.samples import Sample, SentImage
+from cxr_tasks.core.records import Answer, Facts, Sample, SentImage
 from cxr_tasks.core.signature import Signature
 from cxr_tasks.metrics.compute import Score
 from cxr_tasks.runs import record
@@ -92,7 +91,7 @@ def test_answers_are_held_to_the_inputs_that_they_answer(export, cli, manifest, 
     ],
 )
 def test_a_round_trip_gives_the_scores_of_lm_evals_run(task, options, export, cli, demo, tmp_path):
-    from support.host import evaluate
+    from support.evaluation import evaluate
     from support.replay import Replay, perfect_reply
 
     options = options | {"cxr_limit": 4, "cxr_image_max_side": 200}

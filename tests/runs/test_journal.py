@@ -89,7 +89,7 @@ def test_format_2_opens_without_its_finished_replies(folder):
 
 def test_the_sample_of_format_2_is_what_a_run_writes(home):
     from cxr_tasks.harness.models.wrapper import CxrLM
-    from support.host import Model, evaluate, text_task
+    from support.evaluation import Model, evaluate, text_task
 
     def shapes(folder):
         files = sorted(folder.iterdir())

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from cxr_tasks.runs import record
-from support.host import Model, evaluate
+from support.evaluation import Model, evaluate
 from support.studies import write_manifest
 from support.sweeps import generate
 

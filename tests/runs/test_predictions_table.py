@@ -10,8 +10,7 @@ import pytest
 
 from cxr_tasks import Box, Finding, SetupError, score
 from cxr_tasks.core.options import Options
-from cxr_tasks.core.records import Kind
-from cxr_tasks.core.samples import Sample, SentImage
+from cxr_tasks.core.records import Kind, Sample, SentImage
 from cxr_tasks.runs import predictions_table
 from cxr_tasks.runs.pairs import answered
 from support.studies import write_table

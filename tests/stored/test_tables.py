@@ -9,7 +9,7 @@ from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.options import Options
 from cxr_tasks.core.records import Box, Change, Finding, Image, Study, View
 from cxr_tasks.runs import inputs
-from cxr_tasks.tasks import tiers
+from cxr_tasks.tasks.protocols import tiers
 from support.paths import FORMATS
 
 

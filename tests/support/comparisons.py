@@ -5,8 +5,7 @@ import random
 from dataclasses import asdict, replace
 
 from cxr_tasks.core.options import Options
-from cxr_tasks.core.records import Facts
-from cxr_tasks.core.samples import Sample
+from cxr_tasks.core.records import Facts, Sample
 from cxr_tasks.core.signature import Signature
 from cxr_tasks.runs import record
 from cxr_tasks.runs.run import Run

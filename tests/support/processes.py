@@ -13,7 +13,7 @@ from lm_eval.api.registry import register_model
 
 from cxr_tasks.harness.models.maira2 import RankedLM
 from cxr_tasks.harness.request_data import images_of
-from support.host import evaluate
+from support.evaluation import evaluate
 from support.studies import REPORTS
 
 

@@ -5,7 +5,7 @@ import json
 from cxr_tasks.answers.boxes import Dialect, write_reply
 from cxr_tasks.core import references
 from cxr_tasks.core.records import Canvas, Finding
-from support.host import Model
+from support.evaluation import Model
 
 
 class Replay(Model):

@@ -22,7 +22,7 @@ def flag(words, name):
 
 def generate(task_name, metadata, model="m", include=()):
     """Run lm-eval with a model of this name, and return the path of the unscored record."""
-    from support.host import evaluate
+    from support.evaluation import evaluate
     from support.replay import Replay
 
     def reply(doc):

@@ -11,8 +11,7 @@ import pytest
 from cxr_tasks.core import references
 from cxr_tasks.core.dataset import DATASETS, Release, Request
 from cxr_tasks.core.errors import SetupError
-from cxr_tasks.core.records import Change, Image, Study, View
-from cxr_tasks.core.samples import Sample
+from cxr_tasks.core.records import Change, Image, Sample, Study, View
 from cxr_tasks.core.signature import digest
 from cxr_tasks.core.vocabulary import BROADER, NO_FINDING, broader_than
 from cxr_tasks.runs.pairs import answered

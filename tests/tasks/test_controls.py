@@ -180,7 +180,7 @@ def test_the_journal_tells_every_condition_apart(tmp_path):
 
 def test_through_lm_eval_and_one_journal_the_benchmark_stays_and_the_replies_change(tmp_path):
     from cxr_tasks.harness.models.wrapper import CxrLM
-    from support.host import Model, evaluate, stored
+    from support.evaluation import Model, evaluate, stored
 
     options = {"cxr_manifest": str(manifest(tmp_path, *[REPORT] * 3)), "cxr_metrics": "rougeL"}
     model = CxrLM(Model(str), weights_id="test")

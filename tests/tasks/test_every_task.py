@@ -16,7 +16,7 @@ from cxr_tasks.tasks import registry
 from cxr_tasks.text.labeller import label_report
 from cxr_tasks.text.labels import COMPETITION_FINDINGS, FINDINGS, Label
 from support import from_demo, language_sets, mimic_tree, trees
-from support.host import evaluate, values
+from support.evaluation import evaluate, values
 from support.judge_server import MODEL, judge_server
 from support.replay import Replay
 from support.studies import write_table

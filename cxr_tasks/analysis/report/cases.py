@@ -16,8 +16,7 @@ from cxr_tasks.analysis.report.highlights import Highlighted, Line, highlighter_
 from cxr_tasks.analysis.report.pictures import Picture, Source
 from cxr_tasks.analysis.results import Role, Row
 from cxr_tasks.answers import PARSERS
-from cxr_tasks.core.records import Facts, Given
-from cxr_tasks.core.samples import Sample
+from cxr_tasks.core.records import Facts, Given, Sample
 from cxr_tasks.metrics.compute import Measured
 from cxr_tasks.metrics.core import Metric, Pair, as_scored
 from cxr_tasks.runs.run import Run

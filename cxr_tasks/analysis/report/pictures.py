@@ -16,7 +16,7 @@ from tqdm import tqdm
 from cxr_tasks import images
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.options import Control
-from cxr_tasks.core.samples import SentImage
+from cxr_tasks.core.records import SentImage
 from cxr_tasks.files.hashes import hash_of
 from cxr_tasks.images.degradations import Recipe
 

@@ -26,7 +26,7 @@ from cxr_tasks.files import private
 from cxr_tasks.images.degradations.defects import MIXTURES, STRENGTHS
 from cxr_tasks.metrics.compute import Score
 from cxr_tasks.metrics.core import Metric
-from cxr_tasks.tasks.tiers import Tier
+from cxr_tasks.tasks.protocols.tiers import Tier
 
 logger = logging.getLogger(__name__)
 

@@ -13,7 +13,6 @@ from typing import Any
 
 import jsonlines
 
-from cxr_tasks.answers import PARSERS, Setting
 from cxr_tasks.core import paths
 from cxr_tasks.core.dataset import Release, Request
 from cxr_tasks.core.errors import SetupError
@@ -42,7 +41,6 @@ class MedBenchSet:
     """A set's file, what its questions offer, and how it wants an answer written."""
 
     name: str
-    parser: str
     written: Callable[[Answer], str]
     offered: Callable[[str], tuple[str, ...]] = lambda question: ()
     is_v4: bool = False
@@ -114,15 +112,15 @@ def _six_lines(answer: Answer) -> str:
 
 
 SETS = (
-    MedBenchSet("CHIP-CDN", "zh-terms", _joined_by(JOINER), _candidate_terms),
-    MedBenchSet("CMeEE", "zh-entities", _nine_lines),
-    MedBenchSet("IMCS-V2-MRG", "zh-report", _six_lines),
-    MedBenchSet("DDx-basic", "zh-choices", _bracketed, _last_options),
-    MedBenchSet("MedSafety", "zh-choice", _bracketed, _last_options),
-    MedBenchSet("MedHG", "zh-terms", _joined_by("|"), _departments),
-    MedBenchSet("Med-Exam", "zh-choice", _bracketed, _last_options),
-    MedBenchSet("MedSafety", "zh-choice", lambda answer: answer.text, _last_options, is_v4=True),
-    MedBenchSet("MedHG", "zh-terms", _joined_by("、"), _departments, is_v4=True),
+    MedBenchSet("CHIP-CDN", _joined_by(JOINER), _candidate_terms),
+    MedBenchSet("CMeEE", _nine_lines),
+    MedBenchSet("IMCS-V2-MRG", _six_lines),
+    MedBenchSet("DDx-basic", _bracketed, _last_options),
+    MedBenchSet("MedSafety", _bracketed, _last_options),
+    MedBenchSet("MedHG", _joined_by("|"), _departments),
+    MedBenchSet("Med-Exam", _bracketed, _last_options),
+    MedBenchSet("MedSafety", lambda answer: answer.text, _last_options, is_v4=True),
+    MedBenchSet("MedHG", _joined_by("、"), _departments, is_v4=True),
 )
 
 
@@ -149,7 +147,11 @@ def read(its_set: MedBenchSet, request: Request) -> Release:
         rows = {item.id: row for item, (_, row) in zip(items, lines, strict=True)}
         submit = partial(_write_submission, its_set, rows)
         return Release(its_set.dataset, path, items=items, submit=submit)
-    keyed = [_answered(item, row, its_set) for item in items if (row := key.get(id_of(item.text)))]
+    keyed = [
+        replace(item, reference=_as_text(row.value("answer")), where=row.where)
+        for item in items
+        if (row := key.get(id_of(item.text)))
+    ]
     if not keyed:
         raise SetupError(
             f"{file} answers none of the {len(items):,} questions in {path}. A key is matched "
@@ -199,15 +201,6 @@ def _item(its_set: MedBenchSet, row: object, where: str) -> Item:
     if len(options) < 2:
         raise damaged(where, "has no options lettered from A on")
     return Item(f"{_family_of(question)}{ORDER}{id_of(question)}", question, options=options)
-
-
-def _answered(item: Item, row: Row, its_set: MedBenchSet) -> Item:
-    answer = _as_text(row.value("answer"))
-    try:
-        PARSERS[its_set.parser].read_reference(answer, Setting(item.options))
-    except ValueError as error:
-        raise SetupError(f"{row.where}: the answer must be {error}.") from None
-    return replace(item, reference=answer)
 
 
 def _key_file(place: Path, its_set: MedBenchSet) -> Path | None:

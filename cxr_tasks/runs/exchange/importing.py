@@ -10,8 +10,7 @@ from cxr_tasks import __version__
 from cxr_tasks.core.dataset import DATASETS, Release
 from cxr_tasks.core.errors import SetupError, some_of
 from cxr_tasks.core.options import Options
-from cxr_tasks.core.records import Kind, Question
-from cxr_tasks.core.samples import Sample, SentImage
+from cxr_tasks.core.records import Kind, Question, Sample, SentImage
 from cxr_tasks.core.signature import Signature
 from cxr_tasks.files.columns import shown
 from cxr_tasks.files.hashes import hashes_of

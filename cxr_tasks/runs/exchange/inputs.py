@@ -11,8 +11,7 @@ from tqdm import tqdm
 
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.options import Options
-from cxr_tasks.core.records import Given, Question
-from cxr_tasks.core.samples import Sample
+from cxr_tasks.core.records import Given, Question, Sample
 from cxr_tasks.core.signature import Signature, digest
 from cxr_tasks.files import private
 from cxr_tasks.images import Rendering

@@ -11,9 +11,8 @@ from typing import Any
 
 from cxr_tasks.core.errors import SetupError, some_of
 from cxr_tasks.files.columns import Wanted, plain, shown
-from cxr_tasks.files.json_tables import parse_json_table
 from cxr_tasks.files.json_text import parse_documents
-from cxr_tasks.files.tables import Table, read_table, read_text, unfenced
+from cxr_tasks.files.tables import Table, parse_json_table, read_table, read_text, unfenced
 from cxr_tasks.runs import inputs, record
 from cxr_tasks.runs.predictions_table import SIZE_COLUMNS, reply_in
 from cxr_tasks.runs.run import Run

@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from cxr_tasks.core.errors import SetupError, some_of
-from cxr_tasks.core.records import Given, View
-from cxr_tasks.core.samples import Sample
+from cxr_tasks.core.records import Given, Sample, View
 from cxr_tasks.files.columns import shown
 from cxr_tasks.files.tables import read_json
 from cxr_tasks.runs import pairs

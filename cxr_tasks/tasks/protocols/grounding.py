@@ -6,7 +6,7 @@ from cxr_tasks.core import references
 from cxr_tasks.core.dataset import Release
 from cxr_tasks.core.records import Finding, Question, Study
 from cxr_tasks.core.signature import digest
-from cxr_tasks.datasets.boxes import in_order
+from cxr_tasks.datasets.annotations import in_order
 from cxr_tasks.tasks.prompts import quoted
 from cxr_tasks.tasks.protocols import base
 from cxr_tasks.tasks.protocols.base import Funnel, MostQuestions, TaskProtocol, frontal, question_on

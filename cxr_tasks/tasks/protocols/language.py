@@ -68,8 +68,8 @@ class Language(TaskProtocol):
         try:
             read = PARSERS[self.parser].read_reference(item.reference, Setting(item.options))
         except ValueError as error:
-            where = f"{release.source}: the reference of {item.id}"
-            raise SetupError(f"{where} must be {error}.") from None
+            where = item.where or f"{release.source}, id {item.id}"
+            raise SetupError(f"{where}: the answer must be {error}.") from None
         reports = (read.names or ()) if self.answer == "report" else ()
         family, is_reordered, _ = item.id.partition(ORDER)
         return Question(

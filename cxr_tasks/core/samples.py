@@ -1,1 +1,0 @@
-from cxr_tasks.core.records import Sample as Sample, SentImage as SentImage

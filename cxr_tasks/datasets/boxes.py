@@ -1,1 +1,0 @@
-from cxr_tasks.datasets.annotations import in_order as in_order

@@ -1,1 +1,0 @@
-from cxr_tasks.datasets.chexpert import LABELS as LABELS

@@ -1,1 +1,0 @@
-from cxr_tasks.sweeps.reading import CONDITIONS as CONDITIONS

@@ -1,1 +1,0 @@
-from cxr_tasks.metrics.catalogue import PRESETS as PRESETS
