@@ -13,6 +13,7 @@ from cxr_tasks.cli import build_parser
 from cxr_tasks.core import options
 from cxr_tasks.core.dataset import DATASETS
 from cxr_tasks.core.options import Control
+from cxr_tasks.harness.generation.arguments import OwnArguments
 from cxr_tasks.images.degradations import defects
 from cxr_tasks.metrics.catalogue import METRICS, PRESETS
 from cxr_tasks.sweeps import reading
@@ -52,6 +53,7 @@ def python_names():
 def back_ends():
     for point in metadata.distribution("cxr-tasks").entry_points.select(group="lm_eval.models"):
         yield from parts_of(point.name, arguments_of(point.load()))
+    yield from parts_of("cxr", arguments_of(OwnArguments))
 
 
 def protocols():
