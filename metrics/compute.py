@@ -119,7 +119,11 @@ def measure(plan: Plan, pairs: Iterable[Pair]) -> Measured:
     for scorer, variant in plan.scorers.items():
         try:
             if scorer not in errors:
-                rows[scorer] = core.scored_rows(scorer, ordered, plan.runtime)
+                scored = core.scored_rows(scorer, ordered, plan.runtime)
+                for metric in plan.variants:
+                    if metric.scorer == scorer:
+                        metric.check(scored)
+                rows[scorer] = scored
         except SetupError as error:
             errors[scorer] = str(error)
         except Exception as error:  # the other scorers' work must survive

@@ -136,6 +136,8 @@ class Metric:
     needs_judge: bool = False  # its scorer asks `Runtime.judge`
 
     def __post_init__(self) -> None:
+        if self.reads is not None:
+            object.__setattr__(self, "reads", Kind(self.reads))  # a plugin gives it as a text
         has_methods = hasattr(self.scorer, "prepare") and hasattr(self.scorer, "rows")
         if isinstance(self.scorer, type) or not (has_methods and isinstance(self.scorer, Hashable)):
             raise SetupError(
@@ -150,6 +152,16 @@ class Metric:
     def rewards_answers(self) -> bool:
         """Whether it says how good the answers are, and so is also given for those alone."""
         return self.reads is not None and self.higher_is_better is not None
+
+    def check(self, rows: Rows) -> None:
+        """Try the formula, and refuse rows by which a non-answer would be the best answer."""
+        self.formula(rows.values.sum(axis=0, keepdims=True))
+        if self.rewards_answers and not self.higher_is_better and rows.kept == (-1,):
+            raise SetupError(
+                f"Lower is better for {self.name}, so the 0 of a non-answer would be a perfect "
+                "score. Give such a pair its cost in the scorer, and return "
+                "Rows(values, kept=slice(None))."
+            )
 
     def cases_in(self, rows: Array) -> Array:
         """Count each row's cases: by default one, if it has a score by itself."""

@@ -191,7 +191,8 @@ def _job(tasks: Sequence[Task]) -> tuple[str, ...]:
 def _dataset_rows() -> Iterator[tuple[str, ...]]:
     """Yield a row for each publication, with all its splits and layouts."""
     for datasets in _grouped(DATASETS.values(), lambda it: it.citation or it.title).values():
-        title = "".join(_shared_start(dataset.title for dataset in datasets)).strip(", ")
+        title = " ".join(_shared_start(it.title.replace(",", "").split() for it in datasets))
+        title = title if len(datasets) > 1 else datasets[0].title
         access = " / ".join(dict.fromkeys(dataset.access for dataset in datasets))
         yield title, _code(dataset.name for dataset in datasets), access, datasets[0].citation
 
@@ -242,19 +243,19 @@ def _python() -> Iterator[str]:
         "are examples of [scoring](../how-to/other-programs.md#from-python) and of "
         "[extending](../how-to/extend.md)."
     )
-    yield "\n".join(_paragraph(_python_line(name)) for name in cxr_tasks.__all__)
+    yield "\n\n".join(map(_python_entry, cxr_tasks.__all__))
 
 
-def _python_line(name: str) -> str:
+def _python_entry(name: str) -> str:
     value = getattr(cxr_tasks, name)
     if not callable(value):
         return f"- `{name}`"
     # Without a docstring of its own, a dataclass has its signature as one.
-    summary = inspect.cleandoc(value.__doc__ or "").partition("\n\n")[0]
+    summary = inspect.cleandoc(value.__doc__ or "")
     summary = "" if summary.startswith(f"{name}(") else summary
     if inspect.isfunction(value) or dataclasses.is_dataclass(value):
         name = f"{name}({', '.join(inspect.signature(value).parameters)})"
-    return f"- `{name}`: {summary}" if summary else f"- `{name}`"
+    return f"{_paragraph(f'- `{name}`')}\n\n{textwrap.indent(summary, '  ')}".rstrip()
 
 
 def _grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:

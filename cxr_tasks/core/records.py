@@ -82,7 +82,12 @@ class Study:
 
     Fill in what the dataset has. A section that the report lacks is empty. Each protocol keeps the
     studies that have what it needs, so a study with labels serves every question on findings.
+    `labels` maps a finding's name to True or False: leave out one that is uncertain or unknown.
+    `grounded` holds findings with boxes, and `locate` asks about those that have a `label`.
     """
+
+    # So that validation looks inside a study, its images and its boxes.
+    __pydantic_config__ = {"revalidate_instances": "always", "coerce_numbers_to_str": True}  # noqa: RUF012
 
     id: str  # unique in the dataset
     images: tuple[Image, ...] = ()

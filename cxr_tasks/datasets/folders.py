@@ -135,9 +135,9 @@ class Copy:
 def find_copy(name: str, origin: str) -> Copy:
     """List the user's copy of a dataset.
 
-    Args:
-        name: The name of its folder in `CXR_DATA`, which `CXR_DATA_<NAME>` may replace.
-        origin: Where to get it. In messages it follows "Get it from".
+    `name` is its folder in `CXR_DATA`, which `CXR_DATA_<NAME>` may replace. In messages, `origin`
+    follows "Get it from". The copy's `require(pattern)` finds a file, and `require_images(names)`
+    maps file names to paths.
     """
     root = paths.dataset_folder(name)
     if root and not root.exists():

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from string import ascii_uppercase
 from typing import Any
 
 import PIL.Image
@@ -146,6 +147,9 @@ class Presentation:
 
     def _prompt(self, question: Question, renderings: Sequence[Rendering]) -> str:
         wording = self.wordings[question.template]
+        if Kind.CHOICE in self.kinds:
+            lettered = "\n".join(map("{}. {}".format, ascii_uppercase, question.facts.options))
+            return wording.filled({"options": lettered, **question.fields})
         if self.dialect is None:
             return wording.filled(question.fields)
         is_report = Kind.GROUNDED in self.kinds
@@ -189,6 +193,11 @@ def for_task(
         if is_set and not has_images:
             logger.warning("%s shows no image, so %s does nothing to it.", task.name, option)
     templates = {question.template for question in questions}
+    for name in sorted(templates & task.protocol.templates.keys()) if dialect else ():
+        if "box_format" not in task.protocol.templates[name]:
+            logger.warning(
+                "The template %s has no $box_format, so it must say how to write boxes.", name
+            )
     return Presentation(
         kinds=task.parser.kinds,
         wordings=prompts.wordings(templates, options.prompts, task.protocol.templates),

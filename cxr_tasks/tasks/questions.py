@@ -8,10 +8,12 @@ from pathlib import Path
 from cxr_tasks import images
 from cxr_tasks.answers import Setting
 from cxr_tasks.core.dataset import Reader, Release, Request
-from cxr_tasks.core.errors import SetupError
+from cxr_tasks.core.errors import SetupError, some_of
 from cxr_tasks.core.options import Control, Options, control_named
-from cxr_tasks.core.records import Image, Kind, Question
+from cxr_tasks.core.records import Image, Kind, Question, Study
 from cxr_tasks.core.signature import Signature, digest
+from cxr_tasks.core.validation import InvalidValueError, validated
+from cxr_tasks.core.vocabulary import standard_name
 from cxr_tasks.files.spellings import SPREADSHEET_ERROR
 from cxr_tasks.images import ImageInfo
 from cxr_tasks.tasks import controls
@@ -132,6 +134,8 @@ def _fault(question: Question, task: Task) -> str | None:
 
 def _read(reader: Reader, request: Request) -> Release:
     release = reader(request)
+    if not getattr(reader, "func", reader).__module__.startswith("cxr_tasks."):
+        release = _with_checked_studies(release)
     if request.manifest and release.source != request.manifest:
         message = "The data is %s, and not your manifest, which only tasks named *_custom read."
         logger.warning(message, release.source)
@@ -142,6 +146,27 @@ def _read(reader: Reader, request: Request) -> Release:
             f" {unit}. Its scores cannot be set beside those of a whole one."
         )
     return release
+
+
+def _with_checked_studies(release: Release) -> Release:
+    """Give the studies of someone else's reader the types and label names that ours have."""
+    if not isinstance(release, Release):
+        raise SetupError(f"A dataset's reader gave a {type(release).__name__}. Give a Release.")
+    studies, unknown = [], set()
+    for place, given in enumerate(release.studies):
+        try:
+            study = validated(Study, given)
+        except InvalidValueError as error:
+            where = f"{release.name}, study {getattr(given, 'id', place)}"
+            raise SetupError(f"{where}: {error}. Mend the dataset's reader.") from None
+        names = {name: standard_name(name) for name in study.labels}
+        unknown |= {name for name in names if not names[name]}
+        labels = {ours: study.labels[name] for name, ours in names.items() if ours}
+        studies.append(replace(study, labels=labels))
+    if unknown:
+        message = "%s: these labels are no standard findings, and are not asked about: %s."
+        logger.warning(message, release.name, some_of(sorted(unknown)))
+    return replace(release, studies=studies)
 
 
 def _size(release: Release) -> dict[str, int]:

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import pytest
 
-from cxr_tasks import SetupError, TaskProtocol, View, question_on
+from cxr_tasks import Box, SetupError, TaskProtocol, View, question_on
 from cxr_tasks.core.options import Options
 from cxr_tasks.tasks import presentation, questions
 from cxr_tasks.tasks.protocols.base import PROTOCOLS
@@ -118,3 +118,12 @@ def test_a_dialects_prompt_does_not_replace_its_template_and_its_boxes_move(demo
     sample, _ = shown(protocol, "paligemma", degrade="tilt:severe")
     assert sample.prompt.startswith("Mark the lines.")
     assert sample.clean_reference == BOX != sample.reference
+
+
+def test_options_are_lettered_and_boxes_may_be_objects(demo, monkeypatch, caplog):
+    monkeypatch.setitem(Own.templates, "which", "Which?\n$options")
+    choice = {"template": "which", "reference": "B", "options": ["Left", "Right"]}
+    assert shown(Own("choice", arguments=choice))[0].prompt == "Which?\nA. Left\nB. Right"
+    boxes = {"reference": [Box(0.2, 0.2, 0.6, 0.6)]}
+    assert shown(Own("boxes", arguments=boxes), boxes="fractions")[0].reference == BOX
+    assert "Ward has no $box_format" in caplog.text

@@ -65,7 +65,9 @@ class BaselineLM(LM):  # type: ignore[misc]
             except SetupError as error:
                 raise SetupError(f"{task.name}: {error}") from None
         else:
-            logger.warning("%s withholds its answers, so the replies are empty.", task.name)
+            logger.warning(
+                "%s withholds its answers, so a baseline's replies are empty.", task.name
+            )
             self._replies[task.name] = dict.fromkeys((question.id for question in scored), "")
         return baseline
 

@@ -3,13 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, is_dataclass
-from typing import Annotated, ClassVar, Self, TypeVar
+from typing import Annotated, ClassVar, Self, TypeVar, cast
 
+from cxr_tasks.core import references
 from cxr_tasks.core.dataset import Release
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.options import Options
 from cxr_tasks.core.plugins import Registry
-from cxr_tasks.core.records import Facts, Given, Image, Question, Study, View
+from cxr_tasks.core.records import Box, Facts, Given, Image, Question, Study, View
 from cxr_tasks.core.signature import digest
 from cxr_tasks.core.validation import Must
 from cxr_tasks.core.vocabulary import HARDWARE, NO_FINDING, present
@@ -122,7 +123,7 @@ def question_on(
     study: Study,
     template: str,
     images: Sequence[Image],
-    reference: str,
+    reference: str | Sequence[Box],
     *,
     part: str = "",
     fields: Mapping[str, str] | None = None,
@@ -132,8 +133,9 @@ def question_on(
 ) -> Question:
     """Make a question, with the study's patient, sex and age for intervals and subgroups.
 
-    `fields` fill the template. `part` tells apart several questions on one study. `options` are the
-    texts of a choice, in the order of their letters, and `topic` is what the question asks about,
+    `reference` is a report, the letter of an option, or boxes. `fields` fill the template, in which
+    `$options` lists the `options` with their letters, and `$box_format` says how to write boxes.
+    `part` tells apart several questions on one study, and `topic` is what the question asks about,
     for a score on each. `given` names what the model is shown: first a role for each image
     (frontal, lateral or prior), and then any sections of the report, such as indication.
     """
@@ -150,7 +152,10 @@ def question_on(
     # Questions on one study are resampled together, even where its patient is unknown.
     patient = study.patient or (study.id if part else None)
     name = f"{study.id}/{part}" if part else study.id
-    return Question(name, template, fields or {}, tuple(images), reference, patient, facts)
+    if isinstance(reference, list | tuple) and all(isinstance(box, Box) for box in reference):
+        reference = references.of_boxes(reference)
+    text = cast(str, reference)  # anything else is refused with the question's id
+    return Question(name, template, fields or {}, tuple(images), text, patient, facts)
 
 
 def _is_normal(study: Study) -> bool | None:
