@@ -49,7 +49,8 @@ class Words:
         return "words|v:1"
 
     def rows(self, pairs, runtime):
-        return cxr.Rows(np.array([(len(it.prediction.split()) > 2, 1.0) for it in pairs]))
+        rows = [(len(it.prediction.split()) > 2 or not it.is_answered, 1.0) for it in pairs]
+        return cxr.Rows(np.array(rows), kept=slice(None))
 
 
 def by_label(sums):
