@@ -17,7 +17,6 @@ from cxr_tasks.core import options
 from cxr_tasks.core.dataset import DATASETS
 from cxr_tasks.metrics.catalogue import METRICS, PRESETS
 from cxr_tasks.tasks import prompts, registry
-from cxr_tasks.tasks.descriptions import job_of
 from cxr_tasks.tasks.protocols.base import PROTOCOLS
 from cxr_tasks.tasks.registry import Task
 
@@ -185,7 +184,7 @@ def _job(tasks: Sequence[Task]) -> tuple[str, ...]:
         if task.default_metrics != usual:
             metrics.append(f"For {endings([task])}: {_code(task.default_metrics)}")
     degraded = ", with synthetic defects" if any(task.degrade for task in tasks) else ""
-    return f"`{job}`", job_of(tasks[0]) + degraded, data, "<br>".join(metrics)
+    return f"`{job}`", tasks[0].protocol.title + degraded, data, "<br>".join(metrics)
 
 
 def _dataset_rows() -> Iterator[tuple[str, ...]]:

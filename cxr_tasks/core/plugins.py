@@ -44,8 +44,8 @@ class Registry(Mapping[str, Entry]):
     yields them. An entry that has no `name` takes that of its entry point.
     """
 
-    def __init__(self, noun: str, kind: type[Any], hint: str = "") -> None:
-        self.noun, self.kind, self._hint = noun, kind, hint
+    def __init__(self, noun: str, kind: type[Any]) -> None:
+        self.noun, self.kind = noun, kind
 
     @functools.cached_property
     def _entries(self) -> dict[str, Entry]:
@@ -75,7 +75,7 @@ class Registry(Mapping[str, Entry]):
     def find(self, name: str) -> Entry:
         """Return the entry, or raise a SetupError that offers the nearest name."""
         if name not in self:
-            cure = suggestion(name, self) or self._hint or f" There are {', '.join(self)}."
+            cure = suggestion(name, self) or f" There are {', '.join(self)}."
             raise SetupError(f"There is no {self.noun} named {name!r}.{cure}")
         return self[name]
 

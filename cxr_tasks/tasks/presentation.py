@@ -5,7 +5,6 @@ import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from string import ascii_uppercase
 from typing import Any
 
 import PIL.Image
@@ -148,7 +147,7 @@ class Presentation:
     def _prompt(self, question: Question, renderings: Sequence[Rendering]) -> str:
         wording = self.wordings[question.template]
         if Kind.CHOICE in self.kinds:
-            lettered = "\n".join(map("{}. {}".format, ascii_uppercase, question.facts.options))
+            lettered = prompts.with_letters(question.facts.options)
             return wording.filled({"options": lettered, **question.fields})
         if self.dialect is None:
             return wording.filled(question.fields)

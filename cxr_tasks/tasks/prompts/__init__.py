@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from string import Template
+from string import Template, ascii_uppercase
 
 from cxr_tasks.core.errors import SetupError, some_of, suggestion
 from cxr_tasks.files.text import read_text, with_lf
@@ -76,6 +76,11 @@ def wordings(
         files = dict.fromkeys(names, replacements)
     known |= {name: _replacement(files[name], name, known[name]) for name in names if name in files}
     return {name: known[name] for name in names}
+
+
+def with_letters(options: Iterable[str]) -> str:
+    """List the options of a choice as `$options` shows them, a line for each letter."""
+    return "\n".join(map("{}. {}".format, ascii_uppercase, options))
 
 
 def quoted(text: str) -> str:

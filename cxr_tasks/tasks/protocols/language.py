@@ -11,6 +11,7 @@ from cxr_tasks.core.dataset import Release
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.records import Facts, Item, Question
 from cxr_tasks.datasets.language.items import ORDER
+from cxr_tasks.tasks.prompts import with_letters
 from cxr_tasks.tasks.protocols.base import Funnel, TaskProtocol
 from cxr_tasks.text.chinese.entities import TYPES
 
@@ -85,7 +86,7 @@ class Language(TaskProtocol):
 
     def _listed(self, item: Item) -> str:
         if self.answer in _CHOICES:
-            return "\n".join(map("{}. {}".format, ascii_uppercase, item.options))
+            return with_letters(item.options)
         return "\uff1b".join(item.options or (TYPES if self.answer == "entities" else ()))
 
 

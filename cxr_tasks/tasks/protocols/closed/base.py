@@ -18,6 +18,7 @@ from typing import ClassVar
 from cxr_tasks.core.dataset import Release
 from cxr_tasks.core.errors import SetupError
 from cxr_tasks.core.records import Given, Image, Question, Study
+from cxr_tasks.tasks.prompts import with_letters
 from cxr_tasks.tasks.protocols import base
 from cxr_tasks.tasks.protocols.base import Funnel, TaskProtocol, frontal, question_on, shuffled
 
@@ -95,7 +96,7 @@ class Closed(Sized):
         for block in self._blocks(release, funnel):
             options = _least_used_order(block, used)
             lettered = dict(zip(options, ascii_uppercase, strict=False))
-            listed = "\n".join(f"{letter}. {text}" for text, letter in lettered.items())
+            listed = with_letters(options)
             for case in shuffled(block.cases, lambda case: (case.study.id, case.part)):
                 used.update(_places(case, options))
                 yield question_on(
